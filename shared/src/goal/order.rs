@@ -1,0 +1,104 @@
+//! What follows `/goal`.
+
+use super::{Terms, condition, limits::Limits};
+use crate::{
+    Refusal,
+    command::{flags, table::GOAL_FLAGS},
+    guard::Protect,
+    text::first_word,
+};
+
+pub const MAX_CONDITION_CHARS: usize = 8000;
+const MAX_CHECKS: usize = 32;
+
+#[derive(Debug, PartialEq)]
+pub enum Order {
+    Status,
+    Clear,
+    Pause,
+    Resume(Limits),
+    Accept,
+    Draft(String),
+    Set(Terms),
+}
+
+impl Order {
+    pub fn parse(argument: &str, is_program: &dyn Fn(&str) -> bool) -> Result<Self, Refusal> {
+        let (word, rest) = first_word(argument);
+        Ok(match (word.to_lowercase().as_str(), rest) {
+            ("" | "status", "") => Self::Status,
+            ("clear" | "stop" | "off" | "cancel" | "reset" | "none", "") => Self::Clear,
+            ("pause", "") => Self::Pause,
+            ("accept", "") => Self::Accept,
+            ("resume", _) if rest.is_empty() || rest.starts_with("--") => Self::Resume(raised_limits(rest)?),
+            _ => return set(argument, is_program),
+        })
+    }
+}
+
+fn raised_limits(text: &str) -> Result<Limits, Refusal> {
+    let flags = flags::split("/goal resume", Limits::FLAGS, text)?;
+    if !flags.rest.is_empty() {
+        return Err(Refusal::usage(
+            "/goal resume takes only limit flags, as in /goal resume --max-turns 30.",
+        ));
+    }
+    let mut limits = Limits::default();
+    flags.given.iter().try_for_each(|(flag, value)| limits.set(flag, value))?;
+    Ok(limits)
+}
+
+fn set(argument: &str, is_program: &dyn Fn(&str) -> bool) -> Result<Order, Refusal> {
+    let flags = flags::split("/goal", GOAL_FLAGS, argument)?;
+    let length = flags.rest.chars().count();
+    if length > MAX_CONDITION_CHARS {
+        return Err(Refusal::usage(format!(
+            "The condition has {length} characters, and the most is 8,000. Put the detail in a file, and name the file."
+        )));
+    }
+    let mut terms = Terms { condition: flags.rest.to_owned(), ..Terms::default() };
+    let mut is_draft = false;
+    for (flag, value) in flags.given {
+        match flag {
+            "--draft" => is_draft = true,
+            "--check" => terms.checks.push(value),
+            "--protect" => terms.protect.push(Protect::Glob(value)),
+            "--run" => terms.run = Some(value),
+            "--sign-off" => terms.sign_off = Some(value),
+            _ => terms.limits.set(flag, &value)?,
+        }
+    }
+    let is_blank = !terms.condition.contains(char::is_alphanumeric) && !terms.condition.contains('`');
+    if is_draft {
+        return if is_blank {
+            Err(Refusal::usage("--draft needs a task to describe."))
+        } else {
+            Ok(Order::Draft(terms.condition))
+        };
+    }
+    let reading = condition::read(&terms.condition, is_program)?;
+    for check in reading.checks {
+        if !terms.checks.contains(&check) {
+            terms.checks.push(check);
+        }
+    }
+    terms.protect.extend(reading.protect);
+    terms.limits = terms.limits.or(reading.limits);
+    terms.needs_judge = reading.has_prose && !is_blank;
+    if terms.checks.is_empty() && !terms.needs_judge {
+        return Err(Refusal::usage(
+            "The condition is empty. Say what must become true, as in: /goal `cargo test` passes",
+        ));
+    }
+    if terms.checks.len() > MAX_CHECKS {
+        return Err(Refusal::usage(format!(
+            "A goal takes at most {MAX_CHECKS} checks. Put them in a script."
+        )));
+    }
+    if is_blank {
+        terms.condition =
+            terms.checks.iter().map(|check| format!("`{check}` exits 0")).collect::<Vec<_>>().join(" and ");
+    }
+    terms.protect.iter().try_for_each(Protect::validate)?;
+    Ok(Order::Set(terms))
+}

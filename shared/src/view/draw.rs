@@ -1,0 +1,214 @@
+//! A whole frame. Only the rows that show are laid out, however many there are.
+
+use super::{
+    Mode, View,
+    keys::HELP,
+    paint::{Line, Palette, Tone, diff_tone},
+    peek, rows,
+};
+use crate::{
+    Time,
+    request::RequestKind,
+    row::Group,
+    text::{one_line, plain, wrap},
+};
+use unicode_width::UnicodeWidthStr;
+
+const BAR_UP_TO: usize = 4;
+
+impl View {
+    /// Exactly `height` lines, none wider than `width`.
+    pub fn draw(&mut self, width: usize, height: usize, palette: Option<Palette>, now: Time) -> Vec<String> {
+        self.hit.clear();
+        let mut lines = vec![self.header(width, height <= BAR_UP_TO)];
+        if height > BAR_UP_TO {
+            let mut foot = self.foot(width);
+            foot.truncate(height - 3);
+            let room = height - 1 - foot.len();
+            self.page = room.saturating_sub(3).max(1);
+            let mut body = self.body(width, room, now);
+            body.resize(room, Line::default());
+            lines.extend(body.into_iter().chain(foot));
+        }
+        lines.resize(height, Line::default());
+        lines.iter().map(|line| line.paint(palette, width)).collect()
+    }
+
+    fn header(&self, width: usize, is_bar: bool) -> Line {
+        let [blocked, running, done] = self.fleet.counts();
+        let counts = [(blocked, Tone::Urgent), (running, Tone::Busy), (done, Tone::Plain)];
+        let build = |start: &str, names: [&str; 3], between: &str| {
+            let mut line = Line::new(Tone::Strong, start);
+            for (index, ((count, tone), name)) in counts.into_iter().zip(names).enumerate() {
+                line = line
+                    .and(Tone::Faint, if index > 0 { between } else { "" })
+                    .and(if count > 0 { tone } else { Tone::Faint }, format!("{count}{name}"));
+            }
+            self.fleet
+                .spend()
+                .into_iter()
+                .fold(line, |line, spend| line.and(Tone::Faint, format!("{between}{spend}")))
+        };
+        let words = [" blocked", " running", " done"];
+        let line = [build("fleet  ", words, " · "), build("", words, "  ")]
+            .into_iter()
+            .find(|line| line.width() <= width);
+        let line = line.unwrap_or_else(|| build("", [" blk", " run", " done"], " "));
+        match self.fleet.longest_blocked().and_then(|address| self.fleet.row(address)).filter(|_| is_bar) {
+            Some(row) => line.and(Tone::Urgent, format!("  {}: {}", one_line(&row.name), rows::label(row))),
+            None => line,
+        }
+    }
+
+    fn body(&mut self, width: usize, height: usize, now: Time) -> Vec<Line> {
+        match &self.mode {
+            Mode::Help => {
+                let entry = |(key, what): &(&str, &str)| {
+                    let parts = wrap(what, width.saturating_sub(11))
+                        .into_iter()
+                        .zip([*key].into_iter().chain(std::iter::repeat("")));
+                    parts
+                        .map(|(part, key)| {
+                            Line::new(Tone::Strong, format!(" {key:<10}")).and(Tone::Plain, part)
+                        })
+                        .collect::<Vec<_>>()
+                };
+                self.scrolled(HELP.iter().flat_map(entry).collect(), height)
+            }
+            Mode::Diff(diff) => {
+                self.scroll = self.scroll.min(diff.len().saturating_sub(height));
+                diff.iter()
+                    .skip(self.scroll)
+                    .take(height)
+                    .map(|line| Line::new(diff_tone(line), plain(line)))
+                    .collect()
+            }
+            Mode::Peek if let Some(row) = self.current().and_then(|address| self.fleet.row(address)) => {
+                let mut lines = rows::lines(row, true, width, &self.home, now);
+                lines.truncate(2);
+                lines.push(Line::new(Tone::Faint, "─".repeat(width)));
+                let room = height.saturating_sub(lines.len());
+                let inside =
+                    self.current_peek().map(|peek| peek::lines(row, peek, width, room)).unwrap_or_default();
+                lines.extend(self.scrolled(inside, room));
+                lines
+            }
+            _ => self.list(width, height, now),
+        }
+    }
+
+    fn scrolled(&mut self, mut lines: Vec<Line>, height: usize) -> Vec<Line> {
+        self.scroll = self.scroll.min(lines.len().saturating_sub(height));
+        lines.drain(..self.scroll);
+        if lines.len() > height && height > 0 {
+            let hidden = lines.len() - height + 1;
+            lines.truncate(height - 1);
+            lines.push(Line::new(Tone::Urgent, format!("↓ {hidden} more lines: PgDn")));
+        }
+        lines
+    }
+
+    fn list(&mut self, width: usize, height: usize, now: Time) -> Vec<Line> {
+        let lost = |(host, why): (&String, &String)| {
+            Line::new(Tone::Bad, one_line(&format!("{host} is unreachable: {why}")))
+        };
+        let mut lines: Vec<Line> = self.fleet.unreachable.iter().map(lost).collect();
+        if self.fleet.order.is_empty() {
+            let empty = if self.fleet.filter.is_empty() {
+                "No sessions yet. Type a task or a /goal, then Enter."
+            } else {
+                "No session matches the filter."
+            };
+            lines.push(Line::default());
+            lines.extend(
+                wrap(empty, width.saturating_sub(1))
+                    .into_iter()
+                    .map(|line| Line::new(Tone::Faint, format!(" {line}"))),
+            );
+            return lines;
+        }
+        let selected = self.position().unwrap_or(0);
+        // Rows move between groups, and the selection must stay on its session.
+        self.selected = self.selected.take().or(self.fleet.order.first().cloned());
+        let each = if width >= rows::ONE_LINE_FROM { 1 } else { 2 };
+        let spare = lines.len() + Group::ALL.len() + if width < 64 { 2 } else { 0 };
+        let sure_to_fit = (height.saturating_sub(spare) / each).max(1);
+        self.first_row = self
+            .first_row
+            .min(self.fleet.order.len().saturating_sub(sure_to_fit))
+            .clamp((selected + 1).saturating_sub(sure_to_fit), selected);
+        self.hit = vec![None; lines.len() + 1];
+        let (counts, mut group) = (self.fleet.counts(), None);
+        for (index, address) in self.fleet.order.iter().enumerate().skip(self.first_row) {
+            let Some(row) = self.fleet.row(address).filter(|_| lines.len() < height) else { break };
+            if group.replace(row.group()) != Some(row.group()) {
+                lines.push(
+                    Line::new(Tone::Strong, row.group().name())
+                        .and(Tone::Faint, format!(" {}", counts[row.group() as usize])),
+                );
+                self.hit.push(None);
+            }
+            lines.extend(rows::lines(row, index == selected, width, &self.home, now));
+            self.hit.resize(lines.len() + 1, Some(address.clone()));
+        }
+        self.hit.truncate(height + 1);
+        lines
+    }
+
+    fn foot(&self, width: usize) -> Vec<Line> {
+        let request = self.current_peek().and_then(|peek| peek.request.as_ref()).map(|request| request.kind);
+        let (label, placeholder, hints): (&str, &str, &[&str]) = match (&self.mode, request) {
+            (Mode::Confirm(question, _), _) => {
+                return vec![
+                    Line::new(Tone::Urgent, question),
+                    Line::new(Tone::Faint, "y confirms · other keys cancel"),
+                ];
+            }
+            (Mode::Help | Mode::Diff(_), _) => return vec![hint_line(&["Esc close", "↑↓ scroll"], width)],
+            (Mode::Filter, _) => ("filter: ", "", &["Enter keep", "Esc clear"]),
+            (Mode::Rename(_), _) => ("new name: ", "", &["Enter rename", "Esc cancel"]),
+            _ if !self.input.is_empty() => {
+                ("› ", "", &[if self.mode == Mode::Peek { "Enter send" } else { "Enter start" }, "Esc clear"])
+            }
+            (Mode::Peek, Some(RequestKind::Question)) => {
+                ("› ", "type a number or an answer", &["Ctrl-R decline", "Space close", "? keys"])
+            }
+            (Mode::Peek, Some(_)) => {
+                ("› ", "type to reply", &["Ctrl-Y approve", "Ctrl-R deny", "Space close", "? keys"])
+            }
+            (Mode::Peek, None) => ("› ", "type to reply", &["Space close", "Enter attach", "? keys"]),
+            (Mode::List, _) if !self.fleet.filter.is_empty() => {
+                ("› ", "filtered", &["Esc show all", "Space peek", "Enter attach"])
+            }
+            (Mode::List, _) => (
+                "› ",
+                "type to start a session",
+                &["? keys", "Space peek", "Enter attach", "← back", "Tab blocked"],
+            ),
+        };
+        let typed = plain(&crate::text::tail(&self.input, 4 * width + 8)).replace('\n', "⏎");
+        let room = width.saturating_sub(label.width() + 1);
+        let visible =
+            typed.char_indices().map(|(at, _)| &typed[at..]).find(|end| end.width() <= room).unwrap_or("");
+        let field = Line::new(Tone::Strong, label).and(Tone::Plain, visible);
+        let mut lines = vec![if self.input.is_empty() && !placeholder.is_empty() {
+            field.and(Tone::Faint, placeholder)
+        } else {
+            field.and(Tone::Plain, "▏")
+        }];
+        match &self.message {
+            Some((tone, text)) => {
+                lines.extend(wrap(text, width).into_iter().take(5).map(|line| Line::new(*tone, line)))
+            }
+            None => lines.push(hint_line(hints, width)),
+        }
+        lines
+    }
+}
+
+/// As many whole hints as fit.
+fn hint_line(hints: &[&str], width: usize) -> Line {
+    let fitting =
+        (1..=hints.len()).rev().map(|count| hints[..count].join(" · ")).find(|line| line.width() <= width);
+    Line::new(Tone::Faint, fitting.unwrap_or_default())
+}

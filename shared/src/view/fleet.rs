@@ -1,0 +1,148 @@
+//! The sessions that a view knows of, on every host, in the order shown.
+
+use crate::{
+    row::{Group, Row},
+    usage::Usd,
+    wire::Changes,
+};
+use std::{cmp::Reverse, collections::BTreeMap};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Address {
+    pub host: Option<String>,
+    pub id: String,
+}
+
+impl Address {
+    pub fn local(id: &str) -> Self {
+        Self { host: None, id: id.to_owned() }
+    }
+
+    pub fn key(&self) -> String {
+        self.host.as_ref().map_or_else(|| self.id.clone(), |host| format!("{host}:{}", self.id))
+    }
+
+    /// The arguments of `fleetsh` that apply `verb` to this session.
+    pub fn call(&self, verb: &[&str], more: &[&str]) -> Vec<String> {
+        let host = self.host.iter().map(|host| format!("--host={host}"));
+        host.chain([verb, &["--", &self.id], more].concat().into_iter().map(str::to_owned)).collect()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Fleet {
+    entries: BTreeMap<Address, (String, Row)>,
+    pub order: Vec<Address>,
+    pub unreachable: BTreeMap<String, String>,
+    pub filter: String,
+}
+
+impl Fleet {
+    pub fn row(&self, address: &Address) -> Option<&Row> {
+        self.entries.get(address).map(|(_, row)| row)
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = (&Address, &Row)> {
+        self.entries.iter().map(|(address, (_, row))| (address, row))
+    }
+
+    /// What the feed needs, to send only what has changed.
+    pub fn stamps(&self, host: Option<&str>) -> String {
+        let mut stamps = String::new();
+        for (address, (stamp, _)) in
+            self.entries.iter().filter(|(address, _)| address.host.as_deref() == host)
+        {
+            stamps.extend([&address.id, ":", stamp, ","]);
+        }
+        stamps
+    }
+
+    /// Gives the sessions that have just stopped work, and so deserve a notification.
+    pub fn apply(&mut self, host: Option<&str>, changes: Changes) -> Vec<Row> {
+        let address = |id: String| Address { host: host.map(str::to_owned), id };
+        let mut moved = !changes.removed.is_empty() || !self.filter.is_empty();
+        let mut arrivals = Vec::new();
+        host.map(|host| self.unreachable.remove(host));
+        for id in changes.removed {
+            self.entries.remove(&address(id));
+        }
+        for (stamp, mut row) in changes.rows {
+            row.host = host.map(str::to_owned);
+            let old = self.row(&address(row.id.clone()));
+            moved |= old.is_none_or(|old| rank(old) != rank(&row));
+            if old.is_some_and(|old| old.status.is_at_work())
+                && !row.status.is_at_work()
+                && row.status != crate::row::Status::Stopped
+            {
+                arrivals.push(row.clone());
+            }
+            self.entries.insert(address(row.id.clone()), (stamp, row));
+        }
+        if moved {
+            self.arrange();
+        }
+        arrivals
+    }
+
+    /// Its rows go too: nothing is known of them, and none may say that it is running.
+    pub fn lose(&mut self, host: &str, why: &str) {
+        self.entries.retain(|address, _| address.host.as_deref() != Some(host));
+        self.unreachable.insert(host.to_owned(), why.to_owned());
+        self.arrange();
+    }
+
+    pub fn arrange(&mut self) {
+        let filter = self.filter.to_lowercase();
+        let matches = |row: &Row| {
+            let goal = row.goal.as_ref().map_or("", |goal| &goal.condition);
+            let fields = [
+                &row.id,
+                &row.name,
+                &row.agent,
+                row.home(),
+                row.status.name(),
+                &row.detail,
+                goal,
+                row.host.as_deref().unwrap_or(""),
+            ];
+            filter
+                .split_whitespace()
+                .all(|word| fields.iter().any(|field| field.to_lowercase().contains(word)))
+        };
+        let mut shown: Vec<_> = self
+            .rows()
+            .filter(|(_, row)| filter.is_empty() || matches(row))
+            .map(|(address, row)| (rank(row), address))
+            .collect();
+        shown.sort_unstable();
+        self.order = shown.into_iter().map(|(_, address)| address.clone()).collect();
+    }
+
+    pub fn counts(&self) -> [usize; 3] {
+        let mut counts = [0; 3];
+        self.rows().for_each(|(_, row)| counts[row.group() as usize] += 1);
+        counts
+    }
+
+    pub fn spend(&self) -> Option<Usd> {
+        self.rows().filter_map(|(_, row)| row.usage.cost_usd).reduce(|total, cost| total + cost)
+    }
+
+    pub fn longest_blocked(&self) -> Option<&Address> {
+        self.rows()
+            .filter(|(_, row)| row.group() == Group::Blocked)
+            .min_by_key(|(_, row)| row.status_since)
+            .map(|(address, _)| address)
+    }
+}
+
+/// The longest blocked come first, and the latest done. Running rows keep still under the cursor.
+pub fn rank(row: &Row) -> (Group, Reverse<bool>, i64) {
+    let since = row.status_since.timestamp_millis();
+    let place = match row.group() {
+        Group::Blocked => since,
+        Group::Running => row.created.timestamp_millis(),
+        Group::Done => -since,
+    };
+    (row.group(), Reverse(row.pinned), place)
+}

@@ -1,0 +1,209 @@
+//! What each key does. None is one of zellij's: it takes Ctrl with b, g, h, n, o, p, q, s and t, and Alt.
+
+use super::{Action, Address, Mode, Purpose, View};
+use crate::{request::RequestKind, text::one_line};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Key {
+    Char(char),
+    Ctrl(char),
+    Paste(String),
+    Up,
+    Down,
+    Left,
+    Right,
+    PageUp,
+    PageDown,
+    Home,
+    End,
+    Enter,
+    Esc,
+    Tab,
+    Backspace,
+    Delete,
+    Click { line: usize },
+    WheelUp,
+    WheelDown,
+}
+
+pub const HELP: &[(&str, &str)] = &[
+    ("↑ ↓", "select"),
+    ("Space", "peek, or close the peek"),
+    ("Enter →", "attach"),
+    ("←", "back to where you were"),
+    ("typing", "start a session; in a peek, reply"),
+    ("Tab", "peek at the longest blocked"),
+    ("Ctrl-Y", "approve the request in the peek"),
+    ("Ctrl-R", "deny it"),
+    ("Ctrl-X", "stop; if it has stopped, remove"),
+    ("Delete", "remove"),
+    ("Ctrl-E", "rename"),
+    ("Ctrl-K", "pin to the top of its group"),
+    ("Ctrl-F", "filter"),
+    ("Ctrl-D", "diff"),
+    ("Ctrl-L", "merge its worktree"),
+    ("PgUp PgDn", "scroll"),
+    ("mouse", "click selects, and again peeks"),
+    ("Esc", "close, clear or leave"),
+];
+
+impl View {
+    pub fn press(&mut self, key: Key) -> Option<Action> {
+        self.message = None;
+        if self.mode == Mode::Peek && self.scrolls(&key) {
+            return None;
+        }
+        match (&self.mode, &key) {
+            (Mode::Confirm(_, call), _) => {
+                let call =
+                    matches!(key, Key::Char('y' | 'Y')).then(|| Action::Run(Purpose::Other, call.clone()));
+                self.mode = Mode::List;
+                call
+            }
+            (Mode::Help | Mode::Diff(_), _) => {
+                match key {
+                    Key::Up => self.scroll = self.scroll.saturating_sub(1),
+                    Key::Down => self.scroll += 1,
+                    _ if self.scrolls(&key) => {}
+                    _ => (self.mode, self.scroll) = (Mode::List, 0),
+                }
+                None
+            }
+            (Mode::Filter | Mode::Rename(_), _) => self.press_in_field(key),
+            _ if !self.input.is_empty() => self.press_while_typing(key),
+            _ => self.press_command(key),
+        }
+    }
+
+    fn scrolls(&mut self, key: &Key) -> bool {
+        self.scroll = match key {
+            Key::PageUp => self.scroll.saturating_sub(self.page),
+            Key::PageDown => self.scroll + self.page,
+            Key::WheelUp => self.scroll.saturating_sub(3),
+            Key::WheelDown => self.scroll + 3,
+            _ => return false,
+        };
+        true
+    }
+
+    fn edit(&mut self, key: Key) {
+        match key {
+            Key::Char(c) => self.input.push(c),
+            Key::Paste(text) => self.input += &text.replace("\r\n", "\n").replace('\r', "\n"),
+            Key::Backspace => drop(self.input.pop()),
+            Key::Ctrl('w') => self.input.truncate(self.input.trim_end().rfind(' ').map_or(0, |at| at + 1)),
+            Key::Ctrl('u' | 'c') | Key::Esc => self.input.clear(),
+            _ => {}
+        }
+    }
+
+    fn press_in_field(&mut self, key: Key) -> Option<Action> {
+        let closes = matches!(key, Key::Enter | Key::Esc | Key::Ctrl('c'));
+        self.edit(key);
+        let action = match &self.mode {
+            Mode::Rename(address) if closes && !self.input.trim().is_empty() => Some(Action::Run(
+                Purpose::Other,
+                address.call(&["send"], &[&format!("/rename {}", self.input)]),
+            )),
+            Mode::Filter => {
+                self.fleet.filter.clone_from(&self.input);
+                self.fleet.arrange();
+                None
+            }
+            _ => None,
+        };
+        if closes {
+            self.mode = Mode::List;
+            self.input.clear();
+        }
+        action
+    }
+
+    fn press_while_typing(&mut self, key: Key) -> Option<Action> {
+        if key != Key::Enter {
+            self.edit(key);
+            return None;
+        }
+        let line = std::mem::take(&mut self.input);
+        if self.mode == Mode::Peek {
+            let call = self.current()?.call(&["send"], &[&line]);
+            return Some(Action::Run(Purpose::Reply(line), call));
+        }
+        let call = [&self.session_flags[..], &["--bg".to_owned(), "--".to_owned(), line.clone()]].concat();
+        Some(Action::Run(Purpose::Start(line), call))
+    }
+
+    fn press_command(&mut self, key: Key) -> Option<Action> {
+        let in_peek = self.mode == Mode::Peek;
+        let rows_a_page = (self.page / 2).max(1).cast_signed();
+        match key {
+            Key::Up | Key::WheelUp => self.shift(-1),
+            Key::Down | Key::WheelDown => self.shift(1),
+            Key::PageUp => self.shift(-rows_a_page),
+            Key::PageDown => self.shift(rows_a_page),
+            Key::Home => self.shift(isize::MIN),
+            Key::End => self.shift(isize::MAX),
+            Key::Char(' ') | Key::Esc | Key::Left if in_peek => self.mode = Mode::List,
+            Key::Char(' ') => self.peek(self.current()?.clone()),
+            Key::Tab => self.peek(self.fleet.longest_blocked()?.clone()),
+            Key::Click { line } => match self.hit.get(line)?.clone()? {
+                clicked if self.current() == Some(&clicked) => self.peek(clicked),
+                clicked => self.select(clicked),
+            },
+            Key::Char('?') => (self.mode, self.scroll) = (Mode::Help, 0),
+            Key::Ctrl('f') => (self.mode, self.input) = (Mode::Filter, self.fleet.filter.clone()),
+            Key::Esc if !self.fleet.filter.is_empty() => self.arrive(None),
+            Key::Left | Key::Esc => return Some(Action::Back),
+            Key::Ctrl('c') => return Some(Action::Quit),
+            Key::Char(_) | Key::Paste(_) => self.edit(key),
+            _ => return self.act_on(self.current()?.clone(), &key),
+        }
+        None
+    }
+
+    fn act_on(&mut self, address: Address, key: &Key) -> Option<Action> {
+        let row = self.fleet.row(&address)?;
+        let run = |verb: &[&str]| Some(Action::Run(Purpose::Other, address.call(verb, &[])));
+        let confirm = |question: &str, verb: &str| {
+            Mode::Confirm(format!("{question} {}?", one_line(&row.name)), address.call(&[verb], &[]))
+        };
+        match key {
+            Key::Enter | Key::Right => return Some(Action::Attach(address)),
+            Key::Ctrl(letter @ ('y' | 'r')) => return self.answer(address, *letter == 'y'),
+            Key::Ctrl('x') if row.pending => return run(&["stop"]),
+            Key::Ctrl('x') | Key::Delete => self.mode = confirm("Remove", "rm"),
+            Key::Ctrl('l') => self.mode = confirm("Merge", "merge"),
+            Key::Ctrl('k') => return run(if row.pinned { &["pin", "--off"] } else { &["pin"] }),
+            Key::Ctrl('d') => return Some(Action::Run(Purpose::Diff, address.call(&["diff"], &[]))),
+            Key::Ctrl('e') => self.mode = Mode::Rename(address),
+            _ => {}
+        }
+        None
+    }
+
+    /// Only the request on the screen can be answered, so the first press outside a peek opens it.
+    fn answer(&mut self, address: Address, approves: bool) -> Option<Action> {
+        if self.mode != Mode::Peek {
+            self.peek(address);
+            return None;
+        }
+        let request = self
+            .current_peek()?
+            .request
+            .as_ref()
+            .filter(|request| !approves || request.kind != RequestKind::Question)?;
+        let verb = if approves { "approve" } else { "deny" };
+        Some(Action::Run(Purpose::Other, address.call(&[verb, &format!("--request={}", request.id)], &[])))
+    }
+
+    fn peek(&mut self, address: Address) {
+        self.select(address);
+        self.mode = Mode::Peek;
+    }
+
+    fn shift(&mut self, by: isize) {
+        let last = self.fleet.order.len().saturating_sub(1);
+        let to = self.position().unwrap_or(0).saturating_add_signed(by).min(last);
+        self.fleet.order.get(to).cloned().into_iter().for_each(|address| self.select(address));
+    }
+}

@@ -1,0 +1,89 @@
+//! Lines of toned text, and their colours. Only the terminal's own colours and attributes are used,
+//! so that light and dark themes both work, and no meaning rests on colour alone.
+
+use crate::text::fit;
+use anstyle::{AnsiColor, Color, Style};
+use unicode_width::UnicodeWidthStr;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    Plain,
+    Faint,
+    Strong,
+    Good,
+    Bad,
+    Urgent,
+    Busy,
+    Selected,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Palette {
+    pub good: Color,
+    pub bad: Color,
+    pub urgent: Color,
+    pub busy: Color,
+}
+
+impl Palette {
+    pub const TERMINAL: Self = Self {
+        good: Color::Ansi(AnsiColor::Green),
+        bad: Color::Ansi(AnsiColor::Red),
+        urgent: Color::Ansi(AnsiColor::Magenta),
+        busy: Color::Ansi(AnsiColor::Cyan),
+    };
+}
+
+/// With no palette, text is left as it is.
+pub fn paint(palette: Option<Palette>, tone: Tone, text: &str) -> String {
+    let Some(palette) = palette.filter(|_| !text.is_empty()) else { return text.to_owned() };
+    let style = match tone {
+        Tone::Plain => Style::new(),
+        Tone::Faint => Style::new().dimmed(),
+        Tone::Strong => Style::new().bold(),
+        Tone::Good => palette.good.on_default(),
+        Tone::Bad => palette.bad.on_default(),
+        Tone::Urgent => palette.urgent.on_default().bold(),
+        Tone::Busy => palette.busy.on_default(),
+        Tone::Selected => Style::new().invert().bold(),
+    };
+    format!("{style}{text}{style:#}")
+}
+
+pub fn diff_tone(line: &str) -> Tone {
+    match line.as_bytes() {
+        [b'+', b'+', b'+', ..] | [b'-', b'-', b'-', ..] | [b'd', b'i', b'f', b'f', ..] => Tone::Strong,
+        [b'+', ..] => Tone::Good,
+        [b'-', ..] => Tone::Bad,
+        [b'@', b'@', ..] => Tone::Faint,
+        _ => Tone::Plain,
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Line(Vec<(Tone, String)>);
+
+impl Line {
+    pub fn new(tone: Tone, text: impl Into<String>) -> Self {
+        Self::default().and(tone, text)
+    }
+
+    pub fn and(mut self, tone: Tone, text: impl Into<String>) -> Self {
+        self.0.push((tone, text.into()));
+        self
+    }
+
+    pub fn width(&self) -> usize {
+        self.0.iter().map(|(_, text)| text.width()).sum()
+    }
+
+    pub fn paint(&self, palette: Option<Palette>, mut width: usize) -> String {
+        let mut painted = String::new();
+        for (tone, text) in &self.0 {
+            let text = fit(text, width);
+            width -= text.width().min(width);
+            painted += &paint(palette, *tone, &text);
+        }
+        painted
+    }
+}

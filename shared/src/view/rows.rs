@@ -1,0 +1,119 @@
+//! One session, as lines of the list.
+
+use super::paint::{Line, Tone};
+use crate::{
+    Time,
+    row::{Group, Row, Status},
+    span::Span,
+    text::{cell, head, one_line},
+};
+use unicode_width::UnicodeWidthStr;
+
+pub const ONE_LINE_FROM: usize = 140;
+const TWO_COLUMNS_FROM: usize = 64;
+const FIGURES_FROM: usize = 34;
+
+pub fn tone(row: &Row) -> Tone {
+    match row.status {
+        Status::Failed => Tone::Bad,
+        _ if row.group() == Group::Blocked => Tone::Urgent,
+        Status::Running => Tone::Busy,
+        Status::Done if row.detail == "achieved" => Tone::Good,
+        _ => Tone::Plain,
+    }
+}
+
+/// Seconds would need a redraw each second.
+pub fn rough(from: Time, to: Time) -> String {
+    let span = Span::between(from, to);
+    if span < Span::minutes(1) { "<1m".to_owned() } else { span.rough() }
+}
+
+/// The status and its detail, in the fewest words that tell one from another.
+pub fn label(row: &Row) -> String {
+    let detail = one_line(&row.detail);
+    let label = match row.status {
+        Status::Running if detail == "working" => "running".to_owned(),
+        Status::Blocked if row.request.is_some() => detail,
+        Status::Done | Status::Stopped => detail,
+        status => format!("{}: {detail}", status.name()),
+    };
+    if row.inferred { format!("{label} (inferred)") } else { label }
+}
+
+pub fn progress(row: &Row, now: Time) -> String {
+    let next = row.wakes_at.map(|at| format!("in {}", rough(now, at)));
+    next.or(row.goal.as_ref().map(|goal| format!("{}/{}", goal.turns, goal.max_turns))).unwrap_or_default()
+}
+
+pub fn place(row: &Row, home: &str) -> String {
+    let folder = match row
+        .home()
+        .strip_prefix(home)
+        .filter(|rest| home.len() > 1 && (rest.is_empty() || rest.starts_with('/')))
+    {
+        Some(rest) if row.host.is_none() => format!("~{rest}"),
+        _ => row.home().to_owned(),
+    };
+    let folder =
+        if folder.width() > 22 { format!("…/{}", folder.rsplit('/').next().unwrap_or("")) } else { folder };
+    let host = row.host.as_ref().map_or(String::new(), |host| format!("{host}:"));
+    one_line(&format!("{host}{folder}{}", if row.checkout.is_some() { " (worktree)" } else { "" }))
+}
+
+/// For a goal that has stopped, why it did matters more than the worker's last words.
+pub fn last_words(row: &Row) -> String {
+    let reason = row
+        .goal
+        .as_ref()
+        .filter(|goal| goal.state.blocking_code().is_some())
+        .and_then(|goal| goal.reason.as_deref());
+    one_line(&head(reason.unwrap_or(&row.last_response), 300))
+}
+
+pub fn lines(row: &Row, is_selected: bool, width: usize, home: &str, now: Time) -> Vec<Line> {
+    let cost = row.usage.cost_usd.map(|cost| cost.to_string()).unwrap_or_default();
+    let figures = match width {
+        FIGURES_FROM.. => {
+            format!(" {:>6} {cost:>6} {:>3}", progress(row, now), rough(row.last_activity, now))
+        }
+        _ => String::new(),
+    };
+    let room = width.saturating_sub(3 + figures.width());
+    let name_width = if width >= TWO_COLUMNS_FROM { 20 } else { room };
+    let name = one_line(&format!("{}{}", if row.pinned { "^" } else { "" }, row.name));
+    let start = Line::new(Tone::Strong, if is_selected { "▸" } else { " " })
+        .and(tone(row), if row.unread { "● " } else { "  " })
+        .and(if is_selected { Tone::Selected } else { Tone::Strong }, cell(&name, name_width));
+    let identity = one_line(&format!("{} {} {}", row.id, row.agent, place(row, home)));
+    let indented = |tone, text| Line::new(Tone::Plain, "   ").and(tone, text);
+    let status = |width| format!(" {}", cell(&label(row), width));
+    match width {
+        ONE_LINE_FROM.. => {
+            let words = cell(&last_words(row), room - name_width - 75);
+            vec![
+                start
+                    .and(tone(row), status(32))
+                    .and(Tone::Faint, format!(" {} ", cell(&identity, 40)))
+                    .and(Tone::Plain, words)
+                    .and(Tone::Faint, figures),
+            ]
+        }
+        TWO_COLUMNS_FROM.. => vec![
+            start.and(tone(row), status(room - name_width - 1)).and(Tone::Faint, figures),
+            indented(Tone::Faint, identity).and(Tone::Plain, format!("  {}", last_words(row))),
+        ],
+        _ => {
+            let mut lines = vec![start.and(Tone::Faint, figures), indented(tone(row), label(row))];
+            if is_selected {
+                lines.push(indented(Tone::Faint, identity));
+                lines.extend(
+                    Some(last_words(row))
+                        .filter(|words| !words.is_empty())
+                        .map(|words| indented(Tone::Plain, words)),
+                );
+            }
+            lines
+        }
+    }
+}

@@ -1,0 +1,145 @@
+use super::{paint::Palette, *};
+use crate::{
+    Time,
+    request::{Request, RequestKind},
+    row::Status,
+    span::Span,
+};
+use proptest::prelude::*;
+use unicode_width::UnicodeWidthStr;
+
+fn row(id: &str, status: Status, detail: &str) -> Row {
+    let (name, cwd) = (format!("job-{id}"), "/home/me/app".to_owned());
+    Row { id: id.into(), name, agent: "claude".into(), cwd, status, detail: detail.into(), ..Row::default() }
+}
+
+fn view(rows: Vec<Row>) -> View {
+    let mut view = View { home: "/home/me".into(), ..View::default() };
+    update(&mut view, rows);
+    view
+}
+
+fn update(view: &mut View, rows: Vec<Row>) -> Vec<Row> {
+    view.apply(
+        None,
+        Changes { rows: rows.into_iter().map(|row| (String::new(), row)).collect(), ..Changes::default() },
+    )
+}
+
+fn screen(view: &mut View, width: usize, height: usize) -> String {
+    view.draw(width, height, None, Time::default())
+        .iter()
+        .map(|line| line.trim_end().to_owned() + "\n")
+        .collect()
+}
+
+fn three() -> View {
+    view(vec![
+        row("a", Status::Done, "achieved"),
+        row("b", Status::Running, "check: make"),
+        row("c", Status::Blocked, "stalled"),
+    ])
+}
+
+#[test]
+fn forty_columns_without_colour_say_who_needs_you() {
+    let expected = "\
+fleet  1 blocked · 1 running · 1 done
+Blocked 1
+▸  job-c                             <1m
+   blocked: stalled
+   c claude ~/app
+Running 1
+   job-b                             <1m
+   running: check: make
+Done 1
+   job-a                             <1m
+   achieved
+
+› type to start a session
+? keys · Space peek · Enter attach
+";
+    assert_eq!(screen(&mut three(), 40, 14), expected);
+    assert_eq!(
+        screen(&mut three(), 70, 1),
+        "fleet  1 blocked · 1 running · 1 done  job-c: blocked: stalled\n"
+    );
+}
+
+#[test]
+fn only_the_request_on_the_screen_can_be_approved() {
+    let mut view = three();
+    assert_eq!(view.press(Key::Ctrl('y')), None);
+    assert_eq!(view.press(Key::Ctrl('y')), None, "the peek has not loaded");
+    assert!(view.refresh().is_some() && view.refresh().is_none());
+    let request = Request {
+        id: "r1".into(),
+        kind: RequestKind::Permission,
+        title: "Bash: ls".into(),
+        body: "ls".into(),
+        options: vec![],
+    };
+    view.finished(
+        Purpose::Peek,
+        Ok(serde_json::to_string(&Peek { request: Some(request), ..Peek::default() }).unwrap()),
+    );
+    let call = ["approve", "--request=r1", "--", "c"].map(String::from).to_vec();
+    assert_eq!(view.press(Key::Ctrl('y')), Some(Action::Run(Purpose::Other, call)));
+}
+
+#[test]
+fn a_reply_goes_to_the_peeked_session_although_rows_move() {
+    let mut view = three();
+    view.press(Key::Char(' '));
+    view.press(Key::Paste("--force; yes".into()));
+    assert_eq!(
+        update(&mut view, vec![row("c", Status::Done, "replied"), row("b", Status::Blocked, "limit")]).len(),
+        1
+    );
+    let Some(Action::Run(purpose, call)) = view.press(Key::Enter) else { panic!() };
+    assert_eq!(call, ["send", "--", "c", "--force; yes"]);
+    view.finished(purpose, Err("refused".into()));
+    assert!(screen(&mut view, 80, 24).contains("--force; yes▏\nrefused"), "a refused line is given back");
+}
+
+#[test]
+fn tab_goes_to_the_longest_blocked_and_a_filter_narrows() {
+    let late = Row {
+        status_since: Time::default() + Span::minutes(1),
+        pinned: true,
+        ..row("d", Status::Blocked, "limit")
+    };
+    let mut view = three();
+    update(&mut view, vec![late]);
+    view.press(Key::Tab);
+    assert_eq!(view.press(Key::Enter), Some(Action::Attach(Address::local("c"))));
+    [Key::Esc, Key::Ctrl('f'), Key::Paste("ACHIEVED".into()), Key::Enter]
+        .into_iter()
+        .for_each(|key| assert_eq!(view.press(key), None));
+    assert_eq!(view.fleet.order, [Address::local("a")]);
+}
+
+#[test]
+fn a_click_selects_the_row_under_it() {
+    let mut view = three();
+    let line = screen(&mut view, 80, 24).lines().position(|line| line.contains("job-a")).unwrap();
+    view.press(Key::Click { line });
+    assert_eq!(view.press(Key::Right), Some(Action::Attach(Address::local("a"))));
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(200))]
+    #[test]
+    fn every_frame_fits_and_holds_text_only(
+        text in "(\\PC|\x1b\\[31m|\x07|\n){0,50}", width in 0usize..200, height in 0usize..40, count in 0usize..30,
+        keys in prop::collection::vec(prop::sample::select(vec![Key::Down, Key::End, Key::Char(' '), Key::Char('?'), Key::PageDown, Key::Ctrl('x'), Key::Char('日')]), 0..6),
+    ) {
+        let hostile = |id: usize| Row { name: text.clone(), cwd: text.clone(), last_response: text.clone(), ..row(&id.to_string(), Status::Failed, &text) };
+        let mut view = view((0..count).map(hostile).collect());
+        keys.into_iter().for_each(|key| drop(view.press(key)));
+        let frame = view.draw(width, height, None, Time::default());
+        prop_assert_eq!(frame.len(), height);
+        prop_assert!(frame.iter().all(|line| line.width() <= width && !line.contains(char::is_control)));
+        prop_assert_eq!(view.draw(width, height, Some(Palette::TERMINAL), Time::default()).len(), height);
+    }
+}
