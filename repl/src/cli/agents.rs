@@ -1,0 +1,123 @@
+//! `fleetsh agents`, `fleetsh status`, and the feed that other views read.
+
+use super::SessionFlags;
+use crate::{
+    client::launch::Launcher,
+    fleet::{self, feed::Feed, view::Setup},
+    prompt::{self, Start},
+    store::Store,
+    terminal::{self, say},
+    zellij::Zellij,
+};
+use anyhow::{Context, Result};
+use fleetsh_shared::{
+    row::{Group, Row, exit_code},
+    text::{cell, fit, one_line},
+    view::rows,
+};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+use unicode_width::UnicodeWidthStr;
+
+/// A poll whose view has gone ends by itself after this.
+const FEED_PATIENCE: Duration = Duration::from_secs(20);
+
+pub fn run(
+    store: &Store,
+    as_json: bool,
+    folder: Option<PathBuf>,
+    is_native: bool,
+    flags: SessionFlags,
+) -> Result<u8> {
+    let folder = folder
+        .map(|folder| folder.canonicalize().with_context(|| format!("--cwd {}", folder.display())))
+        .transpose()?;
+    if as_json || !terminal::is_interactive() {
+        let mut rows = fleet::list(store);
+        rows.retain(|row| {
+            folder.as_ref().is_none_or(|folder| {
+                [row.home(), &row.cwd].iter().any(|path| Path::new(path).starts_with(folder))
+            })
+        });
+        say(if as_json {
+            serde_json::to_string(&rows)?
+        } else {
+            table(&rows, &store.home.to_string_lossy())
+        })?;
+        return Ok(exit_code::OK);
+    }
+    let launcher = Launcher::here(store, flags)?;
+    let session_flags = launcher.flags.for_other_sessions();
+    match Zellij::around(store).filter(|zellij| zellij.has_plugin() && !is_native && folder.is_none()) {
+        Some(zellij) => zellij.visit_fleet(None, session_flags).map(|()| exit_code::OK),
+        None => prompt::run(launcher, Start::Fleet(Setup { session_flags, folder })),
+    }
+}
+
+fn table(rows: &[Row], home: &str) -> String {
+    let now = chrono::Utc::now();
+    let cells = |row: &Row| {
+        let cost = row.usage.cost_usd.map_or("-".to_owned(), |cost| cost.to_string());
+        let (detail, place) = (fit(&one_line(&row.detail), 40), rows::place(row, home));
+        [
+            row.id.clone(),
+            one_line(&row.name),
+            one_line(&row.agent),
+            row.status.name().to_owned(),
+            detail,
+            rows::progress(row, now),
+            cost,
+            rows::rough(row.last_activity, now),
+            place,
+        ]
+    };
+    let header =
+        ["ID", "NAME", "AGENT", "STATUS", "DETAIL", "GOAL/NEXT", "COST", "AGE", "FOLDER"].map(str::to_owned);
+    let lines: Vec<[String; 9]> = [header].into_iter().chain(rows.iter().map(cells)).collect();
+    let widths: [usize; 9] =
+        std::array::from_fn(|column| lines.iter().map(|line| line[column].width()).max().unwrap_or(0));
+    let line = |cells: &[String; 9]| {
+        cells
+            .iter()
+            .zip(widths)
+            .map(|(text, width)| cell(text, width))
+            .collect::<Vec<_>>()
+            .join("  ")
+            .trim_end()
+            .to_owned()
+    };
+    lines.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Nothing at all when there is nothing to tell, so that a prompt stays clean.
+pub fn status(store: &Store) -> Result<()> {
+    let rows = fleet::list(store);
+    let count = |group: Group| {
+        rows.iter().filter(|row| row.group() == group && (group != Group::Done || row.unread)).count()
+    };
+    let parts: Vec<String> = Group::ALL
+        .iter()
+        .filter(|group| count(**group) > 0)
+        .map(|group| format!("{} {}", count(*group), group.name().to_lowercase()))
+        .collect();
+    if parts.is_empty() { Ok(()) } else { say(parts.join(" · ")) }
+}
+
+pub fn feed(
+    store: &Store,
+    follows: bool,
+    zellij_session: Option<String>,
+    surroundings: &str,
+    stamps: &str,
+) -> Result<()> {
+    let mut feed = Feed::new(store, stamps, surroundings)?;
+    feed.zellij_session = zellij_session;
+    loop {
+        say(serde_json::to_string(&feed.next(FEED_PATIENCE))?)?;
+        if !follows {
+            return Ok(());
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! `fleetsh doctor`.
+
+use super::SessionFlags;
+use crate::{
+    client::launch::Launcher,
+    process::Place,
+    settings::{DEFAULT_AGENTS, Settings, profile::DriverKind},
+    store::Store,
+    terminal::{self, say},
+    zellij,
+};
+use anyhow::Result;
+use fleetsh_shared::{
+    row::exit_code,
+    span::Span,
+    text::one_line,
+    view::paint::{Tone, paint},
+};
+use futures_util::future::join_all;
+
+/// A program's version, or `None` if it is not installed.
+async fn version(place: &Place, program: &str, flag: Option<&str>) -> Option<String> {
+    let path = place.environment.find(program, &place.cwd)?;
+    // A user's own program may take any argument for a prompt, so it is not run.
+    let Some(flag) = flag else { return Some(path.to_string_lossy().into_owned()) };
+    let piped = crate::pipe::Piped::spawn(
+        place,
+        &[path.to_string_lossy().into_owned(), flag.to_owned()],
+        false,
+        crate::pipe::Capture::Both,
+    );
+    Some(match async { piped?.finish(None, Span::seconds(15)).await }.await {
+        Ok((fleetsh_shared::agent::Exit::OK, output)) => {
+            one_line(output.lines().rfind(|line| line.contains('.')).unwrap_or("installed"))
+        }
+        Ok((exit, _)) => format!("installed, but `{program} {flag}` {exit}"),
+        Err(error) => format!("{error:#}"),
+    })
+}
+
+fn report(label: &str, found: Result<String, String>) -> Result<()> {
+    let (tone, mark, text) = found.map_or_else(|text| (Tone::Bad, "✗", text), |text| (Tone::Good, "✓", text));
+    say(format!("{} {label:<10} {}", paint(terminal::palette(), tone, mark), one_line(&text)))
+}
+
+pub fn run(store: &Store) -> Result<u8> {
+    let launcher = Launcher::here(store, SessionFlags::default())?;
+    let trust = launcher.trust()?;
+    let loaded = Settings::load(store, trust.project());
+    report(
+        "settings",
+        loaded
+            .as_ref()
+            .map(|_| store.config.join("config.toml").display().to_string())
+            .map_err(|error| format!("{error:#}")),
+    )?;
+    report("folder", trust.obstacle(&launcher.place.cwd).map_or(Ok("trusted".to_owned()), Err))?;
+    let Ok(settings) = loaded else { return Ok(exit_code::ERROR) };
+
+    let mut programs: Vec<(String, Option<&str>, String)> = Vec::new();
+    for (name, profile) in &settings.agents {
+        let is_known = DEFAULT_AGENTS.contains(&name.as_str()) || profile.driver == DriverKind::Claude;
+        for program in profile.found_by.iter().chain(profile.command.0.first()) {
+            if !programs.iter().any(|(listed, ..)| listed == program) {
+                let mend =
+                    profile.install.clone().unwrap_or_else(|| format!("[agents.{name}] needs it on PATH"));
+                programs.push((program.clone(), is_known.then_some("--version"), mend));
+            }
+        }
+    }
+    let tools = [
+        ("git", "--version", "install git; worktrees need it"),
+        ("zellij", "--version", "cargo install --locked zellij"),
+        ("ssh", "-V", "install OpenSSH; --host needs it"),
+    ];
+    programs.extend(tools.map(|(program, flag, mend)| (program.to_owned(), Some(flag), mend.to_owned())));
+    // No agent starts in a folder that may not be trusted.
+    let elsewhere = tempfile::tempdir()?;
+    let place = Place { cwd: elsewhere.path().to_owned(), ..launcher.place.clone() };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let versions = runtime.block_on(join_all(programs.iter().map(|(program, flag, _)| {
+        version(if flag.is_some() { &place } else { &launcher.place }, program, *flag)
+    })));
+    for ((program, _, mend), version) in programs.iter().zip(versions) {
+        report(program, version.ok_or_else(|| format!("missing: {mend}")))?;
+    }
+    let agent = settings.default_agent(&launcher.place);
+    report(
+        "agent",
+        settings
+            .installed(agent, &launcher.place)
+            .map(|_| agent.unwrap_or_default().to_owned())
+            .map_err(|_| "none can run; install one from above".to_owned()),
+    )?;
+    report(
+        "judge",
+        settings
+            .judge(agent, &launcher.place)
+            .map(|(name, _)| name)
+            .map_err(|_| "none; goals must be checks alone".to_owned()),
+    )?;
+    report(
+        "plugin",
+        if zellij::PLUGIN.is_empty() {
+            Err(zellij::NO_PLUGIN.to_owned())
+        } else {
+            zellij::install_plugin(store).map_err(|error| format!("{error:#}"))
+        },
+    )?;
+    Ok(exit_code::OK)
+}

@@ -1,0 +1,330 @@
+//! The command line.
+
+use super::SessionFlags;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use fleetsh_shared::span::Span;
+use std::path::PathBuf;
+
+const EXAMPLES: &str = "\
+Examples:
+  fleetsh                                  Open the prompt
+  fleetsh -p '/goal `cargo test` passes'   Work until it does, then exit 0
+  fleetsh --bg '/loop 10m check the CI'    Repeat in the background
+  fleetsh agents                           See who needs you
+
+Exit codes:
+  0 achieved or finished   1 error   2 wrong usage   3 limit reached
+  4 needs a person   5 impossible   124 wait timed out   130, 143 stopped";
+
+/// Keeps coding agents working until a goal is verified, or on a schedule, and shows them all on one screen.
+#[derive(Debug, Parser)]
+#[command(name = "fleetsh", version, after_help = EXAMPLES, disable_help_subcommand = true, args_override_self = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub verb: Option<Verb>,
+    /// A prompt, a !command or a slash command
+    pub line: Option<String>,
+    /// Run LINE to its end with no prompt. Piped input is given to the agent with it
+    #[arg(short, long, conflicts_with = "bg")]
+    pub print: bool,
+    /// Start a background session, and print its id
+    #[arg(long)]
+    pub bg: bool,
+    /// With --bg, inside zellij: also give it a pane
+    #[arg(long, requires = "bg")]
+    pub pane: bool,
+    /// Run any command as a session, in a PTY
+    #[arg(long, value_name = "CMD", conflicts_with_all = ["line", "latest", "resume"], allow_hyphen_values = true)]
+    pub exec: Option<String>,
+    /// Continue the latest session in this folder
+    #[arg(short = 'c', long = "continue", conflicts_with = "resume")]
+    pub latest: bool,
+    /// Resume a session, or pick one from a list
+    #[arg(short, long, value_name = "ID", num_args = 0..=1, default_missing_value = "")]
+    pub resume: Option<String>,
+    /// With -p: what to print
+    #[arg(long, value_enum, value_name = "FORMAT", requires = "print", ignore_case = true)]
+    pub output_format: Option<OutputFormat>,
+    /// With -p: print the whole transcript on stderr
+    #[arg(long, requires = "print")]
+    pub verbose: bool,
+    /// Do this on a machine from [hosts] in the settings
+    #[arg(long, global = true, value_name = "NAME")]
+    pub host: Option<String>,
+    #[command(flatten)]
+    pub flags: SessionFlags,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum OutputFormat {
+    Text,
+    Json,
+    StreamJson,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum ReceiptFormat {
+    Text,
+    #[value(alias = "md")]
+    Markdown,
+    Json,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum State {
+    #[value(alias = "running")]
+    Working,
+    #[value(alias = "done")]
+    Idle,
+    Blocked,
+}
+
+#[derive(Debug, Args)]
+pub struct Target {
+    /// A session's id, a unique prefix, or its name
+    pub id: String,
+}
+
+#[derive(Debug, Args)]
+pub struct Answering {
+    /// A session's id, a unique prefix, or its name
+    pub id: String,
+    /// Answer only if this is still the request's id
+    #[arg(long, value_name = "REQUEST")]
+    pub request: Option<String>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Verb {
+    /// Show the fleet: who is running, who needs you, who is done
+    Agents {
+        /// Print an array of sessions
+        #[arg(long)]
+        json: bool,
+        /// Only sessions in this folder or under it
+        #[arg(long, value_name = "DIR")]
+        cwd: Option<PathBuf>,
+        /// Inside zellij, draw in this terminal and not with the plugin
+        #[arg(long)]
+        native: bool,
+        #[command(flatten)]
+        flags: SessionFlags,
+    },
+    /// Open a session's prompt, or its program's screen
+    Attach {
+        #[command(flatten)]
+        target: Target,
+        #[arg(long, hide = true)]
+        left_leaves: bool,
+    },
+    /// Print a session's request, goal and latest output
+    Peek {
+        #[command(flatten)]
+        target: Target,
+        /// Print it as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a session's transcript
+    Logs {
+        #[command(flatten)]
+        target: Target,
+        /// Go on printing until nothing is pending
+        #[arg(short, long)]
+        follow: bool,
+        /// Print one record a line
+        #[arg(long)]
+        json: bool,
+        /// Print all that its programs printed in the PTY
+        #[arg(long, conflicts_with = "json")]
+        pty: bool,
+    },
+    /// Give a session a line, as if typed at its prompt
+    Send {
+        #[command(flatten)]
+        target: Target,
+        /// A prompt, a !command or a slash command
+        #[arg(allow_hyphen_values = true)]
+        line: String,
+    },
+    /// Approve a session's pending request
+    Approve(Answering),
+    /// Deny a session's pending request
+    Deny(Answering),
+    /// Wait until a session is neither running nor waiting
+    Wait {
+        #[command(flatten)]
+        target: Target,
+        /// Exit 124 after this long, such as 10m
+        #[arg(long, value_name = "DURATION", value_parser = seconds_or_span)]
+        timeout: Option<Span>,
+    },
+    /// Stop a session and all that it started. It can be resumed
+    Stop(Target),
+    /// Stop a session and delete it
+    Rm {
+        #[command(flatten)]
+        target: Target,
+        /// Even if its worktree has unmerged work
+        #[arg(long)]
+        force: bool,
+    },
+    /// Keep a session at the top of its group
+    Pin {
+        #[command(flatten)]
+        target: Target,
+        /// Unpin it
+        #[arg(long)]
+        off: bool,
+    },
+    /// Print the evidence for a session's goal
+    Receipt {
+        #[command(flatten)]
+        target: Target,
+        /// Markdown suits a pull request
+        #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+        format: ReceiptFormat,
+        /// The same as --format json
+        #[arg(long, conflicts_with = "format")]
+        json: bool,
+        /// The same as --format markdown
+        #[arg(long, conflicts_with_all = ["format", "json"])]
+        markdown: bool,
+    },
+    /// Print what a session has changed
+    Diff(Target),
+    /// Bring a session's worktree into your checkout
+    Merge(Target),
+    /// Run lines by cron, each in a fresh session
+    #[command(subcommand)]
+    Schedule(ScheduleVerb),
+    /// Print spend by day, agent and session
+    Usage {
+        /// How many days to cover
+        #[arg(long, default_value = "7", value_name = "N")]
+        days: u16,
+        /// Print it as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a short count of sessions, for prompts and status bars
+    Status,
+    /// Restart what a reboot interrupted
+    Revive,
+    /// Revive at every login
+    #[command(subcommand)]
+    Service(ServiceVerb),
+    /// Trust a folder and everything under it
+    Trust {
+        /// The current folder, if left out
+        dir: Option<PathBuf>,
+    },
+    /// Open zellij with a prompt beside the fleet
+    Zellij(SessionFlags),
+    /// Report a program's state, from inside its session
+    Signal {
+        #[arg(value_enum, ignore_case = true)]
+        state: State,
+        /// Its reply or its question, or a hook's JSON
+        #[arg(allow_hyphen_values = true)]
+        message: Option<String>,
+        /// Read the message from stdin
+        #[arg(long)]
+        stdin: bool,
+    },
+    /// Print the shell integration
+    Init { shell: Shell },
+    /// Print the completions
+    Completions { shell: Shell },
+    /// Print the man page
+    Man,
+    /// Say what is installed, what is missing, and what mends it
+    Doctor,
+    #[command(flatten)]
+    Internal(Internal),
+}
+
+#[derive(Debug, Subcommand)]
+pub enum ScheduleVerb {
+    /// Add a schedule, and show its next times
+    Add {
+        /// Five fields of Unix cron, in local time
+        cron: String,
+        /// A prompt, a !command or a /goal
+        line: String,
+        #[command(flatten)]
+        flags: Box<SessionFlags>,
+    },
+    /// Show the schedules, and their last runs
+    List {
+        /// Print them as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Run a schedule now, and print its session's id
+    Run { schedule: String },
+    /// Remove a schedule
+    Rm { schedule: String },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum ServiceVerb {
+    /// Write and start a systemd user unit or a launchd agent
+    Install,
+    /// Stop and remove it
+    Uninstall,
+    #[command(hide = true)]
+    Run,
+}
+
+/// How fleetsh's own parts call each other.
+#[derive(Debug, Subcommand)]
+pub enum Internal {
+    #[command(hide = true)]
+    Supervise { id: String },
+    #[command(hide = true)]
+    Host {
+        id: String,
+        #[arg(long)]
+        crashed: bool,
+    },
+    #[command(hide = true)]
+    Scheduler,
+    #[command(hide = true)]
+    Mcp { state: PathBuf, id: String },
+    #[command(hide = true)]
+    Feed {
+        #[arg(long)]
+        follow: bool,
+        #[arg(long)]
+        zellij: Option<String>,
+        #[arg(long, default_value = "")]
+        surroundings: String,
+        #[arg(default_value = "")]
+        stamps: String,
+    },
+    #[command(hide = true)]
+    OpenPane {
+        #[arg(long)]
+        on: Option<String>,
+        id: String,
+    },
+    #[command(hide = true)]
+    CompleteWords {
+        #[arg(allow_hyphen_values = true)]
+        words: Vec<String>,
+    },
+    #[command(hide = true)]
+    PrintEnvironment,
+}
+
+fn seconds_or_span(typed: &str) -> Result<Span, fleetsh_shared::Refusal> {
+    typed.parse().or_else(|error| format!("{typed}s").parse().map_err(|_| error))
+}

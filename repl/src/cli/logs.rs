@@ -1,0 +1,96 @@
+//! `fleetsh logs`. It reads the files, so it starts no host.
+
+use crate::{
+    fleet::feed::Bell,
+    pty::log,
+    store::{Folder, journal::Reader},
+    terminal::{self, say},
+    transcript::Transcript,
+};
+use anyhow::Result;
+use fleetsh_shared::text::plain;
+use std::{
+    fs::File,
+    io::{BufRead, BufReader, IsTerminal, Write},
+    os::unix::fs::MetadataExt,
+    path::PathBuf,
+    time::Duration,
+};
+
+pub fn run(folder: &Folder, follows: bool, as_json: bool, from_pty: bool) -> Result<()> {
+    let row = folder.row();
+    let is_plain_command =
+        row.agent == "shell" && row.goal.is_none() && row.loops.is_empty() && folder.pty_log().exists();
+    if from_pty || (is_plain_command && !as_json) {
+        let mut output = PtyOutput::open(folder.pty_log());
+        repeat(folder, follows, || output.print_new())?;
+        return if output.line.is_empty() { Ok(()) } else { output.print_line(&mut std::io::stdout()) };
+    }
+    let width = if std::io::stdout().is_terminal() { terminal::size().cols.into() } else { usize::MAX };
+    let (mut reader, mut transcript) =
+        (Reader::open(&folder.journal())?, Transcript::new(terminal::palette(), width, true));
+    repeat(folder, follows, || {
+        while let Some(record) = reader.next_record()? {
+            if as_json {
+                say(serde_json::to_string(&record)?)
+            } else {
+                transcript.event(&record.event).iter().try_for_each(say)
+            }?;
+        }
+        Ok(())
+    })
+}
+
+fn repeat(folder: &Folder, follows: bool, mut print_new: impl FnMut() -> Result<()>) -> Result<()> {
+    let bell = follows.then(|| Bell::on(folder.path.clone()));
+    loop {
+        let row = folder.row();
+        print_new()?;
+        match &bell {
+            Some(bell) if row.pending && row.pid.is_some() => bell.wait(Duration::MAX),
+            _ => return Ok(()),
+        }
+    }
+}
+
+struct PtyOutput {
+    path: PathBuf,
+    file: Option<BufReader<File>>,
+    line: Vec<u8>,
+}
+
+impl PtyOutput {
+    fn open(path: PathBuf) -> Self {
+        Self { file: File::open(log::older(&path)).ok().map(BufReader::new), path, line: Vec::new() }
+    }
+
+    /// A line that redraws itself is printed as its last version.
+    fn print_line(&mut self, out: &mut impl Write) -> Result<()> {
+        let line = String::from_utf8_lossy(&self.line);
+        let last = line.trim_end_matches(['\r', '\n']).rsplit('\r').next().unwrap_or_default();
+        writeln!(out, "{}", last.split('\t').map(plain).collect::<Vec<_>>().join("\t"))?;
+        self.line.clear();
+        Ok(())
+    }
+
+    fn print_new(&mut self) -> Result<()> {
+        let mut out = std::io::BufWriter::new(std::io::stdout());
+        loop {
+            while let Some(file) = &mut self.file
+                && file.read_until(b'\n', &mut self.line)? > 0
+                && self.line.ends_with(b"\n")
+            {
+                self.print_line(&mut out)?;
+            }
+            let reading =
+                self.file.as_ref().and_then(|file| file.get_ref().metadata().ok()).map(|it| it.ino());
+            match File::open(&self.path)
+                .ok()
+                .filter(|newest| newest.metadata().ok().map(|it| it.ino()) != reading)
+            {
+                Some(newest) => self.file = Some(BufReader::new(newest)),
+                None => return Ok(out.flush()?),
+            }
+        }
+    }
+}

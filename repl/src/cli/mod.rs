@@ -1,0 +1,189 @@
+//! From the command line to what it asks for.
+
+mod agents;
+mod complete;
+mod doctor;
+mod flags;
+mod grammar;
+mod headless;
+pub mod local;
+mod logs;
+mod revive;
+mod service;
+mod sessions;
+mod start;
+
+pub use flags::SessionFlags;
+pub use grammar::ScheduleVerb;
+
+use crate::{
+    client::launch::{Launcher, current_folder},
+    fleet::{self, ledger::Report, remote},
+    host, process,
+    prompt::{self, Start},
+    schedule,
+    settings::trust,
+    store::{Mark, Store, environment::Environment},
+    terminal::{self, say},
+    workspace::{self, worktree},
+    zellij,
+};
+use anyhow::{Context, Result, ensure};
+use clap::{CommandFactory, Parser};
+use fleetsh_shared::{Refusal, request::Answer, row::exit_code, view::Address, wire::ToHost};
+use grammar::{Cli, Internal, ReceiptFormat, Shell, Verb};
+use std::path::Path;
+
+pub fn run() -> Result<u8> {
+    let mut cli = Cli::parse();
+    let store = Store::locate()?;
+    if let Some(host) = &cli.host {
+        return forward(&store, host, &cli);
+    }
+    let Some(verb) = cli.verb.take() else { return start::run(&store, cli) };
+    if cli.print
+        || cli.bg
+        || cli.latest
+        || cli.exec.is_some()
+        || cli.resume.is_some()
+        || cli.line.is_some()
+        || cli.flags != SessionFlags::default()
+    {
+        return Err(Refusal::usage("A command's flags go after it. To send a prompt that is also a command's name, put `--` before it.").into());
+    }
+    match verb {
+        Verb::Agents { json, cwd, native, flags } => agents::run(&store, json, cwd, native, flags),
+        Verb::Attach { target, left_leaves } => {
+            let folder = fleet::find(&store, &target.id)?;
+            start::need_terminal()?;
+            prompt::run(
+                Launcher::here(&store, SessionFlags::default())?,
+                if left_leaves { Start::Guest(folder) } else { Start::Attach { folder, line: None } },
+            )
+        }
+        Verb::Wait { target, timeout } => sessions::wait(&fleet::find(&store, &target.id)?, timeout),
+        Verb::Doctor => doctor::run(&store),
+        Verb::Zellij(flags) => zellij::open(&store, &flags.with_full_paths(&current_folder()?)?.arguments()),
+        verb => act(&store, verb).map(|()| exit_code::OK),
+    }
+}
+
+fn act(store: &Store, verb: Verb) -> Result<()> {
+    let find = |id: &str| fleet::find(store, id);
+    match verb {
+        Verb::Peek { target, json } => sessions::peek(&find(&target.id)?, json),
+        Verb::Logs { target, follow, json, pty } => logs::run(&find(&target.id)?, follow, json, pty),
+        Verb::Send { target, line } => sessions::send(&find(&target.id)?, &line),
+        Verb::Approve(it) => sessions::answer(&find(&it.id)?, it.request, Answer::Approve),
+        Verb::Deny(it) => sessions::answer(&find(&it.id)?, it.request, Answer::Deny),
+        Verb::Stop(target) => crate::client::call(&find(&target.id)?, &ToHost::Stop).map(drop),
+        Verb::Rm { target, force } => sessions::remove(&find(&target.id)?, force),
+        Verb::Pin { target, off } => find(&target.id)?.mark(Mark::Pinned, !off),
+        Verb::Receipt { target, json: true, .. } => {
+            sessions::receipt(&find(&target.id)?, ReceiptFormat::Json)
+        }
+        Verb::Receipt { target, markdown: true, .. } => {
+            sessions::receipt(&find(&target.id)?, ReceiptFormat::Markdown)
+        }
+        Verb::Receipt { target, format, .. } => sessions::receipt(&find(&target.id)?, format),
+        Verb::Diff(target) => find(&target.id)
+            .and_then(|folder| sessions::print_diff(&workspace::diff(&folder, &folder.load()?.spec)?)),
+        Verb::Merge(target) => {
+            let folder = find(&target.id)?;
+            refuse_worker(Some(&folder.id), "merge its own work")?;
+            say(worktree::merge(store, &folder.load()?.spec)?)
+        }
+        Verb::Schedule(verb) => say(schedule::obey(verb, &Launcher::here(store, SessionFlags::default())?)?),
+        Verb::Usage { days, json: true } => say(serde_json::to_string(&Report::of_last(store, days))?),
+        Verb::Usage { days, .. } => say(Report::of_last(store, days).text()),
+        Verb::Status => agents::status(store),
+        Verb::Revive => revive::run(store),
+        Verb::Service(verb) => service::run(store, &verb),
+        Verb::Trust { dir } => {
+            let folder = dir.map_or_else(current_folder, |dir| {
+                dir.canonicalize().with_context(|| format!("cannot trust {}", dir.display()))
+            })?;
+            ensure!(folder.is_dir(), "{} is not a folder", folder.display());
+            trust_folder(store, &folder)?;
+            say(format!("Trusted {} and everything under it.", folder.display()))
+        }
+        Verb::Signal { state, message, stdin } => sessions::signal(store, state, message, stdin),
+        Verb::Init { shell } => terminal::write(&[integration(shell), completions(shell)].join("\n")),
+        Verb::Completions { shell } => terminal::write(completions(shell)),
+        Verb::Man => Ok(clap_mangen::Man::new(Cli::command()).render(&mut std::io::stdout())?),
+        Verb::Internal(verb) => internal(store, verb),
+        Verb::Agents { .. } | Verb::Attach { .. } | Verb::Wait { .. } | Verb::Doctor | Verb::Zellij(_) => {
+            Ok(())
+        }
+    }
+}
+
+fn internal(store: &Store, verb: Internal) -> Result<()> {
+    match verb {
+        Internal::Supervise { id } => host::supervisor::supervise(&store.session(&id)),
+        Internal::Host { id, crashed } => host::run(store.session(&id), crashed),
+        Internal::Scheduler => schedule::runner::run(store),
+        Internal::Mcp { state, id } => crate::mcp::serve(store.with_state(state).session(&id)),
+        Internal::Feed { follow, zellij, surroundings, stamps } => {
+            agents::feed(store, follow, zellij, &surroundings, &stamps)
+        }
+        Internal::OpenPane { on, id } => {
+            say(zellij::Zellij::required(store)?.open_pane(&Address { host: on, id })?)
+        }
+        Internal::CompleteWords { words } => terminal::write(&complete::candidates(store, &words)),
+        Internal::PrintEnvironment => say(format!("\n{}", Environment::current().encode()?)),
+    }
+}
+
+fn integration(shell: Shell) -> &'static str {
+    match shell {
+        Shell::Bash => include_str!("../../../completions/init.bash"),
+        Shell::Zsh => include_str!("../../../completions/init.zsh"),
+        Shell::Fish => include_str!("../../../completions/init.fish"),
+    }
+}
+
+fn completions(shell: Shell) -> &'static str {
+    match shell {
+        Shell::Bash => include_str!("../../../completions/fleetsh.bash"),
+        Shell::Zsh => include_str!("../../../completions/_fleetsh"),
+        Shell::Fish => include_str!("../../../completions/fleetsh.fish"),
+    }
+}
+
+/// Refuses a process that works for this session, or with `None`, for any.
+fn refuse_worker(session: Option<&str>, what: &str) -> Result<()> {
+    let is_worker = process::sessions_behind(std::process::id())
+        .iter()
+        .any(|id| session.is_none_or(|session| session == id));
+    ensure!(!is_worker, "A session's own agent and commands cannot {what}. That is for the user");
+    Ok(())
+}
+
+pub fn trust_folder(store: &Store, folder: &Path) -> Result<()> {
+    refuse_worker(None, "trust a folder")?;
+    trust::give(store, folder)
+}
+
+/// Runs the same command line, less `--host`, on the other machine.
+fn forward(store: &Store, host: &str, cli: &Cli) -> Result<u8> {
+    let mut arguments: Vec<String> =
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let at = arguments
+        .iter()
+        .position(|word| word == "--host" || word.starts_with("--host="))
+        .context("--host is missing")?;
+    let length = if arguments[at] == "--host" { 2 } else { 1 };
+    arguments.drain(at..at + length);
+    let wants_screen = match &cli.verb {
+        Some(verb) => matches!(verb, Verb::Attach { .. } | Verb::Agents { json: false, .. }),
+        None => !cli.bg && !cli.print,
+    };
+    let _pane = match (&cli.verb, zellij::Zellij::around(store)) {
+        (Some(Verb::Attach { target, .. }), Some(zellij)) => {
+            zellij.claim(&Address { host: Some(host.to_owned()), id: target.id.clone() }).ok()
+        }
+        _ => None,
+    };
+    remote::forward(store, host, &arguments, wants_screen || cli.print && !terminal::is_interactive())
+}

@@ -1,0 +1,43 @@
+//! Carrying on with what a reboot interrupted.
+
+use crate::{
+    client, fleet, schedule,
+    store::{Folder, Store, environment::Environment},
+    terminal::say,
+};
+use anyhow::{Result, ensure};
+use fleetsh_shared::{text::one_line, wire::ToHost};
+use std::cell::LazyCell;
+
+pub fn run(store: &Store) -> Result<()> {
+    let (revived, failed) = sweep(store)?;
+    if revived + failed == 0 {
+        say("Nothing was interrupted.")?;
+    }
+    ensure!(failed == 0, "{failed} could not be revived");
+    Ok(())
+}
+
+/// Gives how many sessions were revived, and how many could not be.
+pub fn sweep(store: &Store) -> Result<(u32, u32)> {
+    let login = LazyCell::new(Environment::of_login_shell);
+    let revive = |folder: &Folder| {
+        let stored = folder.prepare_runtime()?.join("environment");
+        if !stored.exists() {
+            login.clone().with("PATH", folder.load()?.spec.path).save(&stored)?;
+        }
+        client::call(folder, &ToHost::Revive)
+    };
+    let (mut revived, mut failed) = (0, 0);
+    for row in fleet::list(store).iter().filter(|row| row.is_interrupted()) {
+        match revive(&store.session(&row.id)) {
+            Ok(_) => revived += say(format!("Revived {} ({}).", row.id, one_line(&row.name))).map(|()| 1)?,
+            Err(error) => {
+                eprintln!("fleetsh: {}: {error:#}", row.id);
+                failed += 1;
+            }
+        }
+    }
+    schedule::runner::ensure_running(store)?;
+    Ok((revived, failed))
+}

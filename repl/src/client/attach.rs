@@ -1,0 +1,68 @@
+//! Giving the terminal to a program in a session's PTY.
+
+use super::Follower;
+use crate::terminal::{self, Raw};
+use anyhow::Result;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use fleetsh_shared::wire::{FromHost, ToHost};
+
+/// `Ctrl-\`: plain, as the kitty protocol sends it, and as xterm's modifyOtherKeys does.
+const DETACH_KEYS: [&[u8]; 4] = [b"\x1c", b"\x1b[92;5u", b"\x1b[92;5:1u", b"\x1b[27;5;92~"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    Detached,
+    /// The program ended.
+    Closed,
+}
+
+/// Shows the screen of a program that was already running. What the terminal held goes into its history.
+pub fn join(session: &mut Follower) -> Result<End> {
+    let size = terminal::size();
+    session.ask(&ToHost::Attach { size })?;
+    session.backlog.retain(|message| !matches!(message, FromHost::Attached | FromHost::Printed { .. }));
+    terminal::write(&"\r\n".repeat(size.rows.into()))?;
+    pass_through(session)
+}
+
+/// Messages that are not for the screen stay in the backlog.
+pub fn pass_through(session: &mut Follower) -> Result<End> {
+    let (raw, mut later) = (Raw::enter("")?, std::collections::VecDeque::new());
+    let mut keys = [0; 8 << 10];
+    let end = 'attached: loop {
+        // Bounded, so that a flood of output cannot starve the keyboard.
+        let mut is_drained = false;
+        for _ in 0..16 {
+            match session.poll()? {
+                Some(FromHost::Screen { data }) => terminal::write(&BASE64_STANDARD.decode(data)?)?,
+                Some(FromHost::ScreenClosed) => break 'attached End::Closed,
+                Some(FromHost::Record { record }) => later.push_back(FromHost::Record { record }),
+                Some(_) => {}
+                None => is_drained = true,
+            }
+            if is_drained {
+                break;
+            }
+        }
+        let ready =
+            raw.wait(Some(session.link.socket()), (!is_drained).then_some(std::time::Duration::ZERO))?;
+        if ready.resized {
+            session.link.send(&ToHost::Resize { size: terminal::size() });
+        }
+        if ready.keys {
+            let read = nix::unistd::read(std::io::stdin(), &mut keys)?;
+            let detach_at =
+                (0..read).find(|at| DETACH_KEYS.iter().any(|key| keys[*at..read].starts_with(key)));
+            session
+                .link
+                .send(&ToHost::Keys { data: BASE64_STANDARD.encode(&keys[..detach_at.unwrap_or(read)]) });
+            if detach_at.is_some() || read == 0 {
+                session.ask(&ToHost::Detach)?;
+                break End::Detached;
+            }
+        }
+    };
+    later.append(&mut session.backlog);
+    session.backlog = later;
+    Ok(end)
+}

@@ -1,0 +1,195 @@
+//! What an ACP agent asks of its client: permissions and forms.
+
+use super::{items, text, updates::Call};
+use crate::{driver::Launch, store::new_id};
+use agent_client_protocol::{Error, Responder, UntypedMessage};
+use fleetsh_shared::{
+    agent::Mode,
+    event::Event,
+    request::{Answer, Request, RequestKind},
+    text::head,
+};
+use serde_json::{Map, Value, json};
+use std::path::{Component, Path};
+
+const OWN_TOOLS: [&str; 5] = ["list_tasks", "create_task", "cancel_task", "next_wakeup", "start_watcher"];
+
+pub struct Pending {
+    pub request: Request,
+    responder: Responder<Value>,
+    params: Value,
+    /// For a form: what has been filled in.
+    filled: Option<Map<String, Value>>,
+}
+
+/// The answer that the session's mode gives, where the agent's own mode is stricter than it.
+fn answer_by_mode(call: &Call, launch: &Launch) -> Option<Answer> {
+    let is_inside = |path: &String| {
+        let path = launch.place.cwd.join(path);
+        let resolved = path.ancestors().find_map(|existing| existing.canonicalize().ok()).unwrap_or_default();
+        let is_plain = |part: Component| {
+            part != Component::ParentDir && ![".git", ".fleetsh"].map(Path::new).contains(&part.as_ref())
+        };
+        let mut roots = launch.options.add_dirs.iter().map(Path::new).chain([&*launch.place.cwd]);
+        path.strip_prefix(&launch.place.cwd).unwrap_or(&path).components().all(is_plain)
+            && roots.any(|root| resolved.starts_with(root))
+    };
+    let is_own_tool = call.command.is_none()
+        && OWN_TOOLS.iter().any(|tool| {
+            [format!("fleetsh_{tool}"), format!("mcp.fleetsh.{tool}"), format!("{tool} (fleetsh MCP Server)")]
+                .contains(&call.title)
+        });
+    match launch.options.mode {
+        _ if is_own_tool => Some(Answer::Approve),
+        Some(Mode::BypassPermissions) => Some(Answer::Approve),
+        Some(Mode::Plan | Mode::DontAsk) => Some(Answer::Deny),
+        Some(Mode::AcceptEdits | Mode::Auto)
+            if call.kind == "edit" && !call.paths.is_empty() && call.paths.iter().all(is_inside) =>
+        {
+            Some(Answer::Approve)
+        }
+        _ => None,
+    }
+}
+
+fn next_field<'a>(params: &'a Value, filled: &Map<String, Value>) -> Option<(&'a String, &'a Value)> {
+    params["requestedSchema"]["properties"].as_object()?.iter().find(|(name, _)| !filled.contains_key(*name))
+}
+
+/// A field's choices, each as shown and as sent.
+fn choices(field: &Value) -> Vec<(String, Value)> {
+    let field = if field["type"] == "array" { &field["items"] } else { field };
+    let titled = items(&field["oneOf"])
+        .iter()
+        .chain(items(&field["anyOf"]))
+        .map(|it| (it["title"].as_str().unwrap_or(text(&it["const"])).to_owned(), it["const"].clone()));
+    let yes_no = [("yes".to_owned(), true.into()), ("no".to_owned(), false.into())]
+        .into_iter()
+        .filter(|_| field["type"] == "boolean");
+    titled
+        .chain(items(&field["enum"]).iter().map(|it| (text(it).to_owned(), it.clone())))
+        .chain(yes_no)
+        .collect()
+}
+
+fn question(params: &Value, filled: &Map<String, Value>) -> Request {
+    let (field, title) =
+        (next_field(params, filled).map(|(_, field)| field), text(&params["message"]).to_owned());
+    let body = field
+        .map(|field| format!("{} {}", text(&field["title"]), text(&field["description"])).trim().to_owned());
+    let options = field.into_iter().flat_map(choices).map(|(shown, _)| shown).collect();
+    let kind = if field.is_some() { RequestKind::Question } else { RequestKind::Permission };
+    Request { id: new_id(), kind, title, body: body.unwrap_or_default(), options }
+}
+
+impl Pending {
+    /// `None` when it needed no person.
+    pub fn new(
+        message: UntypedMessage,
+        call: &Call,
+        responder: Responder<Value>,
+        launch: &Launch,
+    ) -> Option<Self> {
+        let params = message.params;
+        match message.method.as_str() {
+            "session/request_permission" => {
+                let kind = if call.diff.is_some() { RequestKind::Edit } else { RequestKind::Permission };
+                let details =
+                    if call.input.is_null() { call.title.clone() } else { format!("{:#}", call.input) };
+                let (title, body) = (
+                    format!("{}: {}", call.name(), head(call.summary(), 200)),
+                    call.diff.clone().or(call.command.clone()).unwrap_or(details),
+                );
+                let pending = Self {
+                    request: Request { id: new_id(), kind, title, body, options: Vec::new() },
+                    responder,
+                    params,
+                    filled: None,
+                };
+                let Some(answer) = answer_by_mode(call, launch) else { return Some(pending) };
+                if answer == Answer::Deny {
+                    launch.reporter.did(Event::Notice {
+                        text: format!("Denied by the permission mode: {}", pending.request.title),
+                    });
+                }
+                pending.answer(answer)
+            }
+            "elicitation/create" => Some(Self {
+                request: question(&params, &Map::new()),
+                responder,
+                params,
+                filled: Some(Map::new()),
+            }),
+            _ => {
+                let _ = responder.respond_with_error(Error::method_not_found());
+                None
+            }
+        }
+    }
+
+    fn respond(self, response: Value) -> Option<Self> {
+        // If the agent has gone, the reader says so.
+        let _ = self.responder.respond(response);
+        None
+    }
+
+    pub fn cancel(self) {
+        let response = if self.filled.is_some() {
+            json!({ "action": "cancel" })
+        } else {
+            json!({ "outcome": { "outcome": "cancelled" } })
+        };
+        self.respond(response);
+    }
+
+    /// Gives the form's next question, if it has one.
+    pub fn answer(mut self, answer: Answer) -> Option<Self> {
+        let Some(filled) = &mut self.filled else {
+            // By kind, since ids and order differ; and never "always", which is more than was approved.
+            let kind = if answer == Answer::Approve { "allow_once" } else { "reject_once" };
+            let option = items(&self.params["options"])
+                .iter()
+                .find(|option| option["kind"] == kind)
+                .map(|option| option["optionId"].clone());
+            let outcome = option.map_or(
+                json!({ "outcome": "cancelled" }),
+                |id| json!({ "outcome": "selected", "optionId": id }),
+            );
+            return self.respond(json!({ "outcome": outcome }));
+        };
+        match (answer, next_field(&self.params, filled)) {
+            (Answer::Text(typed), Some((name, field))) => {
+                let value = |typed: &str| {
+                    let chosen = choices(field)
+                        .into_iter()
+                        .find(|(shown, _)| shown.eq_ignore_ascii_case(typed))
+                        .map(|(_, value)| value);
+                    chosen
+                        .or_else(|| {
+                            typed
+                                .parse()
+                                .ok()
+                                .filter(|_| matches!(text(&field["type"]), "number" | "integer"))
+                        })
+                        .unwrap_or(typed.into())
+                };
+                filled.insert(
+                    name.clone(),
+                    if field["type"] == "array" {
+                        typed.split(", ").map(value).collect()
+                    } else {
+                        value(&typed)
+                    },
+                );
+            }
+            (Answer::Approve, None) => {}
+            _ => return self.respond(json!({ "action": "decline" })),
+        }
+        if next_field(&self.params, filled).is_some() {
+            self.request = question(&self.params, filled);
+            return Some(self);
+        }
+        let response = json!({ "action": "accept", "content": filled });
+        self.respond(response)
+    }
+}

@@ -1,0 +1,96 @@
+//! Any one-shot program, run in the session's PTY once a turn.
+
+use super::{Driver, Launch, Owned, Report};
+use crate::{
+    process::Place,
+    pty::Pty,
+    store::{
+        Folder,
+        files::{self, Durability},
+    },
+};
+use anyhow::{Result, ensure};
+use fleetsh_shared::{
+    agent::{AgentEvent, Failure, TurnEnd},
+    event::Event,
+};
+use std::rc::Rc;
+
+/// Linux refuses any one argument of 128 KiB or more.
+const MAX_ARGUMENT_BYTES: usize = 120 << 10;
+
+/// Nobody is there to quit a pager.
+pub fn with_prompt_file(place: &Place, folder: &Folder, prompt: &str) -> Result<Place> {
+    let path = folder.prepare_runtime()?.join("prompt");
+    files::replace(&path, prompt.as_bytes(), Durability::Cached)?;
+    Ok(place.with([("FLEETSH_PROMPT_FILE", path)]).with([("PAGER", "cat"), ("GIT_PAGER", "cat")]))
+}
+
+pub struct OneShot {
+    launch: Launch,
+    running: Option<(Rc<Pty>, Owned)>,
+}
+
+impl OneShot {
+    pub fn new(launch: Launch) -> Self {
+        Self { launch, running: None }
+    }
+
+    fn spawn(&self, prompt: &str) -> Result<Rc<Pty>> {
+        let launch = &self.launch;
+        // As an argument of its own, a prompt that starts with a dash would be read as a flag.
+        let as_text = |word: &String| {
+            if word == "{prompt}" && prompt.starts_with('-') {
+                format!("Task: {prompt}")
+            } else {
+                word.replace("{prompt}", prompt)
+            }
+        };
+        let argv: Vec<String> =
+            launch.argv().iter().map(as_text).map(|word| word.replace('\0', "")).collect();
+        ensure!(
+            argv.iter().all(|word| word.len() < MAX_ARGUMENT_BYTES),
+            "the prompt is too long for an argument; have the agent read $FLEETSH_PROMPT_FILE"
+        );
+        Pty::spawn(&with_prompt_file(&launch.place, &launch.folder, prompt)?, &argv, launch.size)
+    }
+
+    fn stop(&mut self) {
+        self.running.take().into_iter().for_each(|(pty, _)| pty.close());
+    }
+}
+
+impl Driver for OneShot {
+    fn prompt(&mut self, text: String) {
+        let reporter = self.launch.reporter.clone();
+        let pty = match self.spawn(&text) {
+            Ok(pty) => pty,
+            Err(error) => {
+                return reporter
+                    .event(AgentEvent::TurnEnded(TurnEnd::Failed(Failure::other(format!("{error:#}")))));
+            }
+        };
+        let (running, log) = (pty.clone(), self.launch.log());
+        let task = Owned::spawn(async move {
+            let exit = running.run(log, |bytes| reporter.send(Report::Printed(bytes.to_vec()))).await;
+            reporter.did(Event::Output { text: running.screen().all_text() });
+            reporter.event(AgentEvent::TurnEnded(TurnEnd::Exited(exit)));
+        });
+        self.running = Some((pty, task));
+    }
+
+    fn interrupt(&mut self) {
+        self.stop();
+        self.launch.reporter.event(AgentEvent::TurnEnded(TurnEnd::Interrupted));
+    }
+
+    fn pty(&self) -> Option<Rc<Pty>> {
+        self.running.as_ref().map(|(pty, _)| pty.clone()).filter(|pty| pty.is_running())
+    }
+}
+
+impl Drop for OneShot {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}

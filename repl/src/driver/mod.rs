@@ -1,0 +1,161 @@
+//! Drivers: each speaks one agent's language, and reports in the neutral one.
+
+mod acp;
+mod claude;
+mod command;
+mod stdio;
+mod terminal;
+
+pub use command::with_prompt_file;
+
+use crate::{
+    process::{Place, own_path},
+    pty::{Pty, log::Log},
+    settings::profile::{DriverKind, Profile, with_secrets},
+    store::Folder,
+};
+use anyhow::Result;
+use fleetsh_shared::{
+    agent::AgentEvent,
+    event::Event,
+    request::Answer,
+    session::spec::Options,
+    text::{head, tail},
+    typist::Signal,
+    wire::Size,
+};
+use std::rc::Rc;
+
+/// The most of a message, and of a tool's output, that goes into the transcript.
+const TEXT_BYTES: usize = 1 << 20;
+const TOOL_OUTPUT_BYTES: usize = 8000;
+
+#[derive(Debug)]
+pub enum Report {
+    Event(AgentEvent),
+    /// Part of a reply.
+    Delta(String),
+    /// Part of a program's output.
+    Printed(Vec<u8>),
+    /// Its own screen has changed.
+    Drew,
+    Commands(Vec<String>),
+}
+
+#[derive(Clone)]
+pub struct Reporter(pub Rc<dyn Fn(Report)>);
+
+impl Reporter {
+    fn send(&self, report: Report) {
+        (self.0)(report);
+    }
+
+    fn event(&self, event: AgentEvent) {
+        self.send(Report::Event(event));
+    }
+
+    fn did(&self, event: Event) {
+        self.event(AgentEvent::Did(match event {
+            Event::Text { text } => Event::Text { text: head(&text, TEXT_BYTES) },
+            Event::Tool { id, name, summary, diff } => Event::Tool {
+                id,
+                name,
+                summary: head(&summary, 2000),
+                diff: diff.map(|diff| head(&diff, TOOL_OUTPUT_BYTES * 4)),
+            },
+            Event::ToolEnded { id, failed, exit_code, output } => {
+                Event::ToolEnded { id, failed, exit_code, output: tail(&output, TOOL_OUTPUT_BYTES) }
+            }
+            event => event,
+        }));
+    }
+}
+
+#[derive(Clone)]
+pub struct Launch {
+    pub profile: Profile,
+    pub options: Options,
+    pub conversation: Option<String>,
+    /// What the conversation has cost, for agents whose running total outlives their process.
+    pub cost_so_far: fleetsh_shared::usage::Usd,
+    pub place: Place,
+    pub folder: Folder,
+    pub size: Size,
+    pub reporter: Reporter,
+}
+
+impl Launch {
+    fn argv(&self) -> Vec<String> {
+        [self.profile.command.0.clone(), self.profile.arguments(&self.options)].concat()
+    }
+
+    fn log(&self) -> Log {
+        Log::open(self.folder.pty_log(), self.place.environment.secrets())
+    }
+
+    /// The command of the MCP server through which the agent reaches its session's tasks.
+    fn mcp_server(&self) -> (String, Vec<String>) {
+        let arguments = [
+            "mcp".to_owned(),
+            self.folder.store.state.to_string_lossy().into_owned(),
+            self.folder.id.clone(),
+        ];
+        (own_path().to_string_lossy().into_owned(), arguments.into())
+    }
+}
+
+/// Dropping a driver stops its agent.
+pub trait Driver {
+    fn prompt(&mut self, text: String);
+    fn interrupt(&mut self);
+
+    fn answer(&mut self, _id: &str, _answer: Answer) {}
+
+    /// Applies what it can at once, and gives whether that was all. If not, it is started anew for the next prompt.
+    fn configure(&mut self, _options: &Options) -> bool {
+        false
+    }
+
+    fn pty(&self) -> Option<Rc<Pty>> {
+        None
+    }
+
+    /// What a person typed on its screen.
+    fn saw_keys(&mut self, _keys: &[u8]) {}
+
+    fn signal(&mut self, _signal: Signal, _message: Option<String>) {}
+}
+
+pub fn start(mut launch: Launch) -> Result<Box<dyn Driver>> {
+    launch.place = launch.place.with(with_secrets(&launch.profile.env));
+    if launch.options.mode.is_some() {
+        launch.place = launch.place.with(&launch.profile.mode_env);
+    }
+    Ok(match launch.profile.driver {
+        DriverKind::Claude => Box::new(claude::Claude::start(launch)?),
+        DriverKind::Acp => Box::new(acp::Acp::start(launch)?),
+        DriverKind::Command => Box::new(command::OneShot::new(launch)),
+        DriverKind::Terminal => Box::new(terminal::Interactive::start(launch)?),
+    })
+}
+
+pub fn unified_diff(path: &str, old: &str, new: &str) -> String {
+    let diff =
+        similar::TextDiff::configure().timeout(std::time::Duration::from_millis(200)).diff_lines(old, new);
+    format!("--- {path}\n{}", diff.unified_diff().context_radius(2).missing_newline_hint(false))
+}
+
+/// A task that ends when its owner does.
+pub struct Owned(tokio::task::JoinHandle<()>);
+
+impl Owned {
+    pub fn spawn(work: impl Future<Output = ()> + 'static) -> Self {
+        Self(tokio::task::spawn_local(work))
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}

@@ -1,0 +1,124 @@
+//! What every session has spent: one append-only file a local day. It outlives the sessions.
+
+use crate::store::{Store, files};
+use anyhow::Result;
+use chrono::{Days, Local, NaiveDate};
+use fleetsh_shared::{
+    text::{cell, one_line},
+    usage::{Usage, Usd},
+};
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::BTreeMap,
+    io::{BufRead, BufReader, Seek, SeekFrom, Write},
+    path::PathBuf,
+};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub session: String,
+    pub name: String,
+    pub agent: String,
+    pub by_judge: bool,
+    pub usage: Usage,
+}
+
+fn file_of(store: &Store, day: NaiveDate) -> PathBuf {
+    store.state.join("ledger").join(format!("{day}.jsonl"))
+}
+
+pub fn add(store: &Store, entry: &Entry) -> Result<()> {
+    store.folder("ledger")?;
+    // One write, so that hosts never interleave; the first newline ends any line that a crash tore.
+    let line = format!("\n{}\n", serde_json::to_string(entry)?);
+    Ok(files::create(&file_of(store, Local::now().date_naive()))?.write_all(line.as_bytes())?)
+}
+
+/// Passes on the whole entries after `offset`, and moves it past them.
+fn read(store: &Store, day: NaiveDate, offset: &mut u64, mut take: impl FnMut(Entry)) {
+    let Ok(mut file) = std::fs::File::open(file_of(store, day)).map(BufReader::new) else { return };
+    let mut line = Vec::new();
+    let is_placed = file.seek(SeekFrom::Start(*offset)).is_ok();
+    while is_placed && file.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
+        *offset += line.len() as u64;
+        serde_json::from_slice(&line).into_iter().for_each(&mut take);
+        line.clear();
+    }
+}
+
+/// Today's total, read only as far as it has grown.
+#[derive(Debug, Default)]
+pub struct Today {
+    day: NaiveDate,
+    offset: u64,
+    total: Usd,
+}
+
+impl Today {
+    pub fn total(&mut self, store: &Store) -> Usd {
+        let day = Local::now().date_naive();
+        if self.day != day {
+            *self = Self { day, ..Self::default() };
+        }
+        read(store, day, &mut self.offset, |entry| {
+            self.total = self.total + entry.usage.cost_usd.unwrap_or_default()
+        });
+        self.total
+    }
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    total: Usage,
+    judges: Usage,
+    by_day: BTreeMap<NaiveDate, Usage>,
+    by_agent: BTreeMap<String, Usage>,
+    by_session: BTreeMap<String, Usage>,
+    #[serde(skip)]
+    names: BTreeMap<String, String>,
+}
+
+impl Report {
+    pub fn of_last(store: &Store, days: u16) -> Self {
+        let mut report = Self::default();
+        for day in (0..days)
+            .rev()
+            .filter_map(|back| Local::now().date_naive().checked_sub_days(Days::new(back.into())))
+        {
+            read(store, day, &mut 0, |entry| {
+                report.total += entry.usage;
+                report.judges += if entry.by_judge { entry.usage } else { Usage::default() };
+                *report.by_day.entry(day).or_default() += entry.usage;
+                *report.by_agent.entry(entry.agent).or_default() += entry.usage;
+                *report.by_session.entry(entry.session.clone()).or_default() += entry.usage;
+                report.names.insert(entry.session, entry.name);
+            });
+        }
+        report
+    }
+
+    pub fn text(&self) -> String {
+        if self.by_day.is_empty() {
+            return "The fleet has spent nothing lately.".to_owned();
+        }
+        let line = |label: &str, usage: &Usage| {
+            let cost = usage.cost_usd.map_or("unknown".to_owned(), |cost| cost.to_string());
+            format!("  {} {cost:>8} {:>11} tokens\n", cell(&one_line(label), 30), usage.tokens())
+        };
+        let mut sessions: Vec<_> = self.by_session.iter().collect();
+        sessions.sort_by_key(|(_, usage)| std::cmp::Reverse((usage.cost_usd, usage.tokens())));
+        let mut text = "By day\n".to_owned();
+        text.extend(self.by_day.iter().map(|(day, usage)| line(&day.to_string(), usage)));
+        text += "By agent\n";
+        text.extend(self.by_agent.iter().map(|(agent, usage)| line(agent, usage)));
+        text += if sessions.len() > 10 { "By session, the ten that spent most\n" } else { "By session\n" };
+        text.extend(
+            sessions.iter().take(10).map(|(id, usage)| line(&format!("{id} {}", self.names[*id]), usage)),
+        );
+        format!(
+            "{text}In all\n{}{}",
+            line("workers and judges", &self.total),
+            line("judges alone", &self.judges).trim_end()
+        )
+    }
+}

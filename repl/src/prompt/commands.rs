@@ -1,0 +1,189 @@
+//! A typed line: answered here, or sent to the session.
+
+use super::{Flow, Repl};
+use crate::{
+    cli::local,
+    client::{
+        self, Follower, attach,
+        launch::{self, Manner},
+    },
+    terminal, zellij,
+};
+use anyhow::Result;
+use fleetsh_shared::{
+    Refusal,
+    command::{Line, Verb, check_size},
+    request::{Answer, RequestKind},
+    row::Status,
+    text::plain,
+    view::{
+        Address,
+        paint::{Tone, diff_tone, paint},
+    },
+    wire::ToHost,
+};
+
+impl Repl {
+    pub(super) fn submit(&mut self, line: &str) -> Result<Flow> {
+        check_size(line)?;
+        let parsed = Line::parse(line);
+        if let Line::Slash(..) = parsed {
+            self.display.note(Tone::Strong, "› ", line);
+        }
+        match parsed {
+            Line::Empty => {}
+            Line::Prompt(text) if self.answer(text)? => {}
+            Line::Slash(Verb::Exit, _) => return self.leave(),
+            Line::Slash(Verb::Agents, _) => return self.visit_fleet(),
+            Line::Slash(Verb::Resume, wanted) => return self.resume(wanted),
+            Line::Slash(Verb::Bg, rest) => return self.background(line, rest),
+            Line::Slash(Verb::Native, _) if self.open_screen()? => {}
+            Line::Slash(verb, argument)
+                if let Some(text) = local::answer(
+                    verb,
+                    argument,
+                    &self.launcher,
+                    self.session.as_ref().map(|it| &it.folder),
+                )? =>
+            {
+                let tone = |line: &str| if verb == Verb::Diff { diff_tone(line) } else { Tone::Plain };
+                self.display.add(
+                    plain(&text).lines().map(|line| paint(terminal::palette(), tone(line), line)).collect(),
+                );
+            }
+            Line::Slash(..) => self.send(line, false)?,
+            _ => self.send(line, false).inspect_err(|_| self.display.note(Tone::Strong, "› ", line))?,
+        }
+        Ok(Flow::Stay)
+    }
+
+    /// Gives whether the line was taken as the answer to a request.
+    fn answer(&mut self, text: &str) -> Result<bool> {
+        let Some((request, session)) =
+            self.session.as_mut().and_then(|it| Some((it.row.request.clone()?, it)))
+        else {
+            return Ok(false);
+        };
+        let answer = match text.to_lowercase().as_str() {
+            _ if request.kind == RequestKind::Question => Answer::Text(text.to_owned()),
+            "y" | "yes" => Answer::Approve,
+            "n" | "no" => Answer::Deny,
+            _ => return Ok(false),
+        };
+        if self.seen_request.as_ref() != Some(&request.id) {
+            return Err(Refusal::cannot(format!("`{text}` was begun before this request showed, so it answers nothing. Read it, and type again.")).into());
+        }
+        session.ask(&ToHost::Answer { request: Some(request.id), answer })?;
+        Ok(true)
+    }
+
+    fn open_screen(&mut self) -> Result<bool> {
+        let has_own_screen = |(settings, agent): (crate::settings::Settings, Option<String>)| {
+            agent.and_then(|name| settings.agents.get(&name).map(|profile| profile.driver))
+                == Some(crate::settings::profile::DriverKind::Terminal)
+        };
+        if self.session.is_none() && has_own_screen(self.launcher.check()?) {
+            self.create_session("", false)?;
+        }
+        let is_there = self.session.as_ref().is_some_and(|session| session.row.screen);
+        is_there.then(|| self.show_screen(attach::join)).transpose()?;
+        Ok(is_there)
+    }
+
+    pub(super) fn create_session(&mut self, line: &str, is_exec: bool) -> Result<()> {
+        let launched = self.launcher.create(None, line, Manner::Interactive, is_exec)?;
+        launched.note.iter().for_each(|note| self.display.note(Tone::Faint, "", note));
+        self.adopt(Follower::start(launched.folder, Some(0), false)?);
+        Ok(())
+    }
+
+    pub(super) fn send(&mut self, line: &str, is_exec: bool) -> Result<()> {
+        let is_first = self.session.is_none();
+        if is_first {
+            self.create_session(line, is_exec)?;
+        }
+        let Some(session) = &mut self.session else { return Ok(()) };
+        let queued = session.row.queued;
+        let reply = match session.ask(&client::line(line, None, Some(terminal::size()))) {
+            Ok(reply) => reply,
+            Err(error) => {
+                self.session
+                    .take_if(|_| is_first)
+                    .map(|session| launch::discard(&session.folder))
+                    .transpose()?;
+                return Err(error);
+            }
+        };
+        if session.row.queued > queued {
+            self.display.note(Tone::Faint, "queued: ", line);
+        }
+        self.wants_draft |= line.contains("--draft");
+        self.display.add(plain(&reply.text).lines().map(str::to_owned).collect());
+        Ok(())
+    }
+
+    fn background(&mut self, line: &str, rest: &str) -> Result<Flow> {
+        let id = match &self.session {
+            Some(session) => {
+                let id = session.folder.id.clone();
+                self.send(line, false)?;
+                self.take_news()?;
+                id
+            }
+            None if rest.is_empty() => {
+                return Err(
+                    Refusal::usage("There is no session yet. Give /bg a line to start one with.").into()
+                );
+            }
+            None => {
+                let (launched, reply) =
+                    self.launcher.start_in_background(None, rest, Manner::Background, false)?;
+                launched.note.iter().for_each(|note| self.display.note(Tone::Faint, "", note));
+                for record in &reply.records {
+                    let lines = self.display.transcript.event(&record.event);
+                    self.display.add(lines);
+                }
+                launched.folder.id
+            }
+        };
+        (self.session, self.pane) = (None, None);
+        self.display.note(
+            Tone::Plain,
+            "",
+            &format!("Session {id} is in the background. `fleetsh attach {id}` returns to it."),
+        );
+        if let Some(Err(error)) =
+            zellij::Zellij::around(&self.launcher.store).map(|zellij| zellij.open_aside(&Address::local(&id)))
+        {
+            self.report(&error)?;
+        }
+        Ok(Flow::Exit(0))
+    }
+
+    pub(super) fn leave(&mut self) -> Result<Flow> {
+        let Some(session) = &mut self.session else { return Ok(Flow::Exit(0)) };
+        let id = session.folder.id.clone();
+        if session.row.pending {
+            self.display.draw(&[])?;
+            let what = if session.row.status == Status::Running {
+                "The session is at work."
+            } else {
+                "The session has work pending."
+            };
+            match terminal::ask(
+                &format!("{what} [b]ackground it, [s]top it, or [c]ancel? "),
+                &["background", "stop", "cancel"],
+            )? {
+                Some('b') => self.display.note(
+                    Tone::Plain,
+                    "",
+                    &format!("Session {id} is in the background. `fleetsh attach {id}` returns to it."),
+                ),
+                Some('s') => drop(session.ask(&ToHost::Stop)?),
+                _ => return Ok(Flow::Stay),
+            }
+        }
+        session.ask(&ToHost::Leave)?;
+        Ok(Flow::Exit(0))
+    }
+}

@@ -1,0 +1,299 @@
+//! Settings: the user's, then a trusted project's, and the administrator's over both.
+
+pub mod profile;
+pub mod trust;
+
+use crate::{
+    process::Place,
+    store::{Store, files},
+};
+use anyhow::{Context, Result, bail, ensure};
+use fleetsh_shared::{
+    session::{Hook, Policy},
+    span::Span,
+    usage::Usd,
+};
+use profile::{Argv, DriverKind, JudgeProfile, Profile};
+use serde::Deserialize;
+use std::{collections::BTreeMap, num::NonZeroUsize, path::Path};
+use toml::{Table, Value};
+
+pub const MANAGED: &str = "/etc/fleetsh/managed.toml";
+pub const PROJECT: &str = ".fleetsh/config.toml";
+pub const DEFAULT_AGENTS: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
+const MAX_BYTES: usize = 1 << 20;
+const HOOK_TIMEOUT: Span = Span::minutes(5);
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub agent: Option<String>,
+    pub sleep_after: Option<Span>,
+    pub check_in_after: Option<Span>,
+    pub check_timeout: Option<Span>,
+    pub disable_all_hooks: bool,
+    pub allow_managed_hooks_only: bool,
+    pub agents: BTreeMap<String, Profile>,
+    pub judge: Judge,
+    pub fleet: Fleet,
+    pub hooks: Hooks,
+    pub notify: Notify,
+    pub worktree: Worktree,
+    pub zellij: Zellij,
+    pub hosts: BTreeMap<String, crate::fleet::remote::Host>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Judge {
+    pub command: Option<Argv>,
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub timeout: Option<Span>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Fleet {
+    pub max_running: Option<NonZeroUsize>,
+    pub daily_budget_usd: Option<Usd>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Hooks {
+    pub stop: Vec<StopHook>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct StopHook {
+    pub command: Option<String>,
+    pub prompt: Option<String>,
+    pub timeout: Option<Span>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notify {
+    pub command: Option<String>,
+    pub desktop: Option<bool>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Worktree {
+    pub copy: Vec<String>,
+    pub setup: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Zellij {
+    pub panes: crate::zellij::Placement,
+}
+
+/// One file, read by itself first so that an error has the right name and line.
+pub fn read_file(path: &Path) -> Result<(Table, Settings)> {
+    let text = files::read_text(path)?.unwrap_or_default();
+    let parse = || {
+        ensure!(text.len() <= MAX_BYTES, "it is larger than 1 MiB");
+        let settings: Settings = toml::from_str(&text)?;
+        ensure!(
+            settings.hooks.stop.iter().all(|hook| hook.command.is_some() != hook.prompt.is_some()),
+            "each [[hooks.stop]] takes a command or a prompt"
+        );
+        ensure!(
+            settings.judge.command.is_none() || settings.judge.agent.is_none(),
+            "[judge] takes a command or an agent, not both"
+        );
+        ensure!(
+            path == Path::new(MANAGED) || !settings.allow_managed_hooks_only,
+            "allow_managed_hooks_only belongs in {MANAGED}"
+        );
+        Ok((toml::from_str(&text)?, settings))
+    };
+    parse().with_context(|| format!("the settings in {} are wrong", path.display()))
+}
+
+fn overlay(base: &mut Table, over: Table) {
+    for (key, value) in over {
+        match (base.get_mut(&key), value) {
+            // Half of one judge and half of another would be neither.
+            (Some(Value::Table(inner)), Value::Table(over)) if key != "judge" => overlay(inner, over),
+            (_, value) => drop(base.insert(key, value)),
+        }
+    }
+}
+
+fn fill_in_likenesses(agents: &mut Table) -> Result<()> {
+    let originals = agents.clone();
+    for (name, profile) in agents.iter_mut() {
+        let is_claude = profile
+            .get("driver")
+            .and_then(Value::as_str)
+            .is_some_and(|driver| driver.eq_ignore_ascii_case("claude"));
+        let Some(like) = profile.get("like").and_then(Value::as_str).or(is_claude.then_some("claude")) else {
+            continue;
+        };
+        let mut filled = originals
+            .get(like)
+            .and_then(Value::as_table)
+            .with_context(|| format!("[agents.{name}] is like `{like}`, which is not an agent"))?
+            .clone();
+        overlay(&mut filled, profile.as_table().cloned().unwrap_or_default());
+        *profile = filled.into();
+    }
+    Ok(())
+}
+
+impl Settings {
+    /// `project` is the top of a project that has been found to be trusted.
+    pub fn load(store: &Store, project: Option<&Path>) -> Result<Self> {
+        let user = read_file(&store.config.join("config.toml"))?;
+        let project = project.map(|root| read_file(&root.join(PROJECT))).transpose()?.unwrap_or_default();
+        let managed = read_file(Path::new(MANAGED))?;
+        if let Some(key) = ["fleet", "hosts"].into_iter().find(|key| project.0.contains_key(*key)) {
+            bail!(
+                "[{key}] is for the whole fleet. Move it from {PROJECT} to {}",
+                store.config.join("config.toml").display()
+            );
+        }
+        let mut merged = Table::from_iter([(
+            "agents".to_owned(),
+            Value::Table(toml::from_str(include_str!("agents.toml"))?),
+        )]);
+        [user.0, project.0, managed.0].into_iter().for_each(|table| overlay(&mut merged, table));
+        merged.get_mut("agents").and_then(Value::as_table_mut).map(fill_in_likenesses).transpose()?;
+        let mut settings: Self = merged.try_into()?;
+        // Hooks add up, and nobody can turn back on, or turn off, what someone above them decided.
+        let (user, project, managed) = (user.1, project.1, managed.1);
+        settings.disable_all_hooks =
+            user.disable_all_hooks || project.disable_all_hooks || managed.disable_all_hooks;
+        settings.hooks.stop = if managed.disable_all_hooks { Vec::new() } else { managed.hooks.stop };
+        if !settings.disable_all_hooks && !settings.allow_managed_hooks_only {
+            settings.hooks.stop.extend(user.hooks.stop.into_iter().chain(project.hooks.stop));
+        }
+        if let Some((name, _)) = settings.agents.iter().find(|(_, profile)| profile.command.0.is_empty()) {
+            bail!("[agents.{name}] needs a command");
+        }
+        Ok(settings)
+    }
+
+    pub fn fleet_limits(store: &Store) -> Result<Fleet> {
+        let (user, managed) =
+            (read_file(&store.config.join("config.toml"))?.1.fleet, read_file(Path::new(MANAGED))?.1.fleet);
+        Ok(Fleet {
+            max_running: managed.max_running.or(user.max_running),
+            daily_budget_usd: managed.daily_budget_usd.or(user.daily_budget_usd),
+        })
+    }
+
+    pub fn profile(&self, name: &str) -> Result<(&str, &Profile)> {
+        let found = self
+            .agents
+            .get_key_value(name)
+            .or_else(|| self.agents.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim())));
+        let names = || self.agents.keys().cloned().collect::<Vec<_>>().join(", ");
+        found
+            .map(|(name, profile)| (name.as_str(), profile))
+            .with_context(|| format!("There is no agent named `{name}`. The agents are {}.", names()))
+    }
+
+    pub fn default_agent(&self, place: &Place) -> Option<&str> {
+        self.agent.as_deref().or_else(|| self.installed_agent(place))
+    }
+
+    fn installed_agent(&self, place: &Place) -> Option<&'static str> {
+        DEFAULT_AGENTS.into_iter().find(|name| {
+            let programs = self
+                .agents
+                .get(*name)
+                .into_iter()
+                .flat_map(|profile| profile.found_by.iter().chain(profile.command.0.first()));
+            programs.into_iter().any(|program| place.environment.find(program, &place.cwd).is_some())
+        })
+    }
+
+    pub fn installed(&self, name: Option<&str>, place: &Place) -> Result<&Profile> {
+        let (name, profile) = self.profile(name.context(
+            "No agent is installed, so this prompt was not run. Get one with `npm install -g @anthropic-ai/claude-code`, \
+             or see `fleetsh doctor`. To run a shell command, start the line with `!`.",
+        )?)?;
+        let program = &profile.command.0[0];
+        let mend =
+            profile.install.as_ref().map_or(String::new(), |install| format!(" Get it with: {install}"));
+        ensure!(
+            place.environment.find(program, &place.cwd).is_some(),
+            "The agent {name} needs `{program}`, which is not on PATH.{mend}"
+        );
+        Ok(profile)
+    }
+
+    /// The judge and its name. Work is shown to another vendor only if the user asked for that, or
+    /// if the worker is a plain program with no model of its own to ask.
+    pub fn judge(&self, agent: Option<&str>, place: &Place) -> Result<(String, JudgeProfile)> {
+        if let Some(command) = &self.judge.command {
+            let mut command = command.clone();
+            // It runs outside the workspace, where a relative path would mean nothing.
+            for word in command.0.iter_mut().filter(|word| {
+                !word.starts_with('/') && place.cwd.join(&**word).is_file() && word.contains(['/', '.'])
+            }) {
+                *word = place.cwd.join(&*word).to_string_lossy().into_owned();
+            }
+            let name = command.0[0].rsplit('/').next().unwrap_or_default().to_owned();
+            return Ok((
+                name,
+                JudgeProfile { command, model: self.judge.model.clone(), ..JudgeProfile::default() },
+            ));
+        }
+        let own = agent
+            .and_then(|name| self.profile(name).ok())
+            .filter(|(_, it)| it.judge.is_some() || it.driver == DriverKind::Acp);
+        let name =
+            self.judge.agent.as_deref().or(own.map(|(name, _)| name)).or_else(|| self.installed_agent(place));
+        let judge = name
+            .map(|name| self.profile(name))
+            .transpose()?
+            .and_then(|(name, profile)| Some((name.to_owned(), profile.judge.clone()?)));
+        let (name, mut judge) = judge.context(
+            "This needs a judge, and there is none. Install an agent, or set [judge] in the settings, \
+             or write the condition as checks alone, as in: /goal `make test` passes",
+        )?;
+        judge.model = self.judge.model.clone().or(judge.model);
+        Ok((name, judge))
+    }
+
+    pub fn policy(&self, agent: Option<&str>, place: &Place) -> Policy {
+        let hook = |hook: &StopHook| match &hook.command {
+            Some(command) => {
+                Hook::Command { command: command.clone(), timeout: hook.timeout.unwrap_or(HOOK_TIMEOUT) }
+            }
+            None => Hook::Prompt(hook.prompt.clone().unwrap_or_default()),
+        };
+        let switch = [
+            (self.disable_all_hooks, "disable_all_hooks"),
+            (self.allow_managed_hooks_only, "allow_managed_hooks_only"),
+        ];
+        let defaults = Policy::default();
+        Policy {
+            sleep_after: self.sleep_after.unwrap_or(defaults.sleep_after),
+            check_in_after: self.check_in_after.unwrap_or(defaults.check_in_after),
+            check_timeout: self.check_timeout.unwrap_or(defaults.check_timeout),
+            hooks: self.hooks.stop.iter().map(hook).collect(),
+            obstacle: None,
+            goals_off: switch
+                .iter()
+                .find(|(is_set, _)| *is_set)
+                .map(|(_, name)| format!("/goal is off, because the settings have {name}.")),
+            agent: self.installed(agent, place).map(Profile::abilities).map_err(|error| error.to_string()),
+            no_judge: self.judge(agent, place).err().map(|error| error.to_string()),
+        }
+    }
+
+    /// Every command that has a say in whether work is done.
+    pub fn verifiers(&self) -> Vec<String> {
+        let judge = self.judge.command.iter().map(|command| shell_words::join(&command.0));
+        judge.chain(self.hooks.stop.iter().filter_map(|hook| hook.command.clone())).collect()
+    }
+}

@@ -1,0 +1,204 @@
+//! What differs between agents, as data.
+
+use anyhow::{Result, bail};
+use fleetsh_shared::{
+    Refusal,
+    agent::{Abilities, Mode},
+    session::spec::Options,
+    span::Span,
+};
+use serde::Deserialize;
+use std::collections::BTreeMap;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum DriverKind {
+    Claude,
+    Acp,
+    #[default]
+    Command,
+    Terminal,
+}
+
+impl TryFrom<String> for DriverKind {
+    type Error = anyhow::Error;
+
+    fn try_from(name: String) -> Result<Self> {
+        Ok(match name.trim().to_lowercase().as_str() {
+            "claude" => Self::Claude,
+            "acp" => Self::Acp,
+            "command" => Self::Command,
+            "terminal" => Self::Terminal,
+            _ => bail!("`{name}` is not a driver; the drivers are claude, acp, command and terminal"),
+        })
+    }
+}
+
+/// A program and its arguments: a list, or one string split as a shell would.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "Words")]
+pub struct Argv(pub Vec<String>);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a command, as a string or a list of strings")]
+enum Words {
+    Line(String),
+    List(Vec<String>),
+}
+
+impl TryFrom<Words> for Argv {
+    type Error = anyhow::Error;
+
+    fn try_from(words: Words) -> Result<Self> {
+        let words = match words {
+            Words::Line(line) => shell_words::split(&line)?,
+            Words::List(list) => list,
+        };
+        anyhow::ensure!(words.first().is_some_and(|program| !program.is_empty()), "the command is empty");
+        Ok(Self(words))
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    /// Another agent, whose keys fill in those that this one leaves out.
+    pub like: Option<String>,
+    pub driver: DriverKind,
+    pub command: Argv,
+    /// The program whose presence makes it the default agent, if not its command's.
+    pub found_by: Option<String>,
+    pub install: Option<String>,
+    pub env: BTreeMap<String, String>,
+    pub mode_env: BTreeMap<String, String>,
+    pub flags: Flags,
+    /// The agent's own name for each mode that it can honour.
+    pub modes: BTreeMap<Mode, String>,
+    pub native: Argv,
+    pub native_start: Vec<String>,
+    pub native_resume: Vec<String>,
+    pub reports_cost: bool,
+    pub reports_tokens: bool,
+    pub takes_add_dirs: bool,
+    pub effort_option: Option<String>,
+    pub interrupt: Option<String>,
+    pub quiet: Option<Span>,
+    pub lost_signal_after: Option<Span>,
+    pub judge: Option<JudgeProfile>,
+}
+
+/// How each session flag is put on the command line; `{}` is its value.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Flags {
+    pub model: Vec<String>,
+    pub effort: Vec<String>,
+    pub mode: Vec<String>,
+    pub add_dir: Vec<String>,
+    pub settings: Vec<String>,
+    pub mcp_config: Vec<String>,
+    pub plugin_dir: Vec<String>,
+}
+
+/// How to run the agent as a judge. Results are found by JSON pointers into what it prints.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct JudgeProfile {
+    pub command: Argv,
+    pub model_flag: Option<String>,
+    pub model: Option<String>,
+    pub env: BTreeMap<String, String>,
+    pub files: BTreeMap<String, String>,
+    /// It waits for a line of this shape, so it can be started ahead of time.
+    pub envelope: Option<String>,
+    pub answer: Option<String>,
+    pub failed: Option<String>,
+    pub error: Option<String>,
+    pub input_tokens: Vec<String>,
+    pub output_tokens: Vec<String>,
+    pub cost: Option<String>,
+}
+
+pub fn with_secrets(env: &BTreeMap<String, String>) -> impl Iterator<Item = (&String, String)> {
+    env.iter()
+        .map(|(name, value)| (name, value.replace("{random}", &uuid::Uuid::new_v4().simple().to_string())))
+}
+
+impl Profile {
+    pub fn abilities(&self) -> Abilities {
+        let is_claude = self.driver == DriverKind::Claude;
+        let is_acp = self.driver == DriverKind::Acp;
+        Abilities {
+            reports_cost: is_claude || (is_acp && self.reports_cost),
+            reports_tokens: is_claude || (is_acp && self.reports_tokens),
+            shows_tools: is_claude || is_acp,
+            resumes: self.driver != DriverKind::Terminal,
+            takes_mcp: is_claude || is_acp,
+            takes_model: is_acp || !self.flags.model.is_empty(),
+            has_native_screen: (is_claude || is_acp) && !self.native.0.is_empty(),
+            modes: self.modes.keys().copied().filter(|_| is_acp || !self.flags.mode.is_empty()).collect(),
+        }
+    }
+
+    /// A flag that the agent cannot honour is an error, never ignored.
+    pub fn honour(&self, name: &str, options: &Options) -> Result<(), Refusal> {
+        let (abilities, flags, is_acp) = (self.abilities(), &self.flags, self.driver == DriverKind::Acp);
+        // fleetsh's hooks are given through that same flag.
+        let settings_are_taken = self.command.0.iter().any(|word| Some(word) == flags.settings.first());
+        let refused = [
+            ("--model", options.model.is_some() && !abilities.takes_model),
+            (
+                "--effort",
+                options.effort.is_some()
+                    && flags.effort.is_empty()
+                    && !(is_acp && self.effort_option.is_some()),
+            ),
+            ("this --permission-mode", options.mode.is_some_and(|mode| !abilities.modes.contains(&mode))),
+            (
+                "--add-dir",
+                !options.add_dirs.is_empty() && flags.add_dir.is_empty() && !(is_acp && self.takes_add_dirs),
+            ),
+            ("--settings", options.settings.is_some() && (flags.settings.is_empty() || settings_are_taken)),
+            ("--mcp-config", !options.mcp_configs.is_empty() && flags.mcp_config.is_empty() && !is_acp),
+            ("--plugin-dir", !options.plugin_dirs.is_empty() && flags.plugin_dir.is_empty()),
+            (
+                "--max-budget-usd, since it reports no cost",
+                options.max_budget_usd.is_some() && !abilities.reports_cost,
+            ),
+        ];
+        match refused.iter().find(|(_, is_refused)| *is_refused) {
+            Some((flag, _)) => Err(Refusal::usage(format!("The agent {name} cannot honour {flag}."))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn arguments(&self, options: &Options) -> Vec<String> {
+        let flags = &self.flags;
+        let mode = options.mode.and_then(|mode| self.modes.get(&mode)).cloned();
+        let given = [
+            (&flags.model, options.model.as_slice()),
+            (&flags.effort, options.effort.as_slice()),
+            (&flags.mode, mode.as_slice()),
+            (&flags.add_dir, &options.add_dirs),
+            (&flags.settings, options.settings.as_slice()),
+            (&flags.mcp_config, &options.mcp_configs),
+            (&flags.plugin_dir, &options.plugin_dirs),
+        ];
+        let pairs = given
+            .into_iter()
+            .flat_map(|(template, values)| values.iter().map(move |value| (template, value)));
+        pairs.flat_map(|(template, value)| template.iter().map(|word| word.replace("{}", value))).collect()
+    }
+
+    /// The arguments that open the conversation on the agent's own screen, and its id if that is known.
+    pub fn conversation_arguments(&self, conversation: Option<&str>) -> (Vec<String>, Option<String>) {
+        let (template, id) = match conversation {
+            Some(id) => (&self.native_resume, id.to_owned()),
+            None => (&self.native_start, uuid::Uuid::new_v4().to_string()),
+        };
+        (
+            template.iter().map(|word| word.replace("{conversation}", &id)).collect(),
+            (!template.is_empty()).then_some(id),
+        )
+    }
+}

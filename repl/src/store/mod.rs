@@ -1,0 +1,87 @@
+//! Where fleetsh keeps things. Folders are 0700 and files 0600.
+
+pub mod environment;
+pub mod files;
+mod folder;
+pub mod journal;
+
+pub use folder::{Folder, Mark};
+
+use anyhow::{Context, Result, ensure};
+use etcetera::{BaseStrategy, base_strategy::Xdg};
+use std::{os::unix::fs::MetadataExt, path::PathBuf};
+
+/// Leaves room for a session's socket within the 104 bytes that a socket path may have.
+const LONGEST_RUNTIME_PATH: usize = 64;
+
+#[derive(Debug, Clone)]
+pub struct Store {
+    pub state: PathBuf,
+    pub config: PathBuf,
+    pub data: PathBuf,
+    pub home: PathBuf,
+    runtime: PathBuf,
+}
+
+impl Store {
+    pub fn locate() -> Result<Self> {
+        let xdg = Xdg::new().context("fleetsh needs a home folder; set HOME")?;
+        let preferred =
+            xdg.runtime_dir().filter(|path| path.is_dir() && path.as_os_str().len() <= LONGEST_RUNTIME_PATH);
+        Ok(Self {
+            state: xdg.state_dir().context("there is no state folder; set XDG_STATE_HOME")?.join("fleetsh"),
+            config: xdg.config_dir().join("fleetsh"),
+            data: xdg.data_dir().join("fleetsh"),
+            home: xdg.home_dir().to_owned(),
+            runtime: preferred.map_or_else(
+                || format!("/tmp/fleetsh-{}", nix::unistd::getuid()).into(),
+                |path| path.join("fleetsh"),
+            ),
+        })
+    }
+
+    /// For an MCP server, which some agents start with next to no environment.
+    pub fn with_state(&self, state: PathBuf) -> Self {
+        Self { state, ..self.clone() }
+    }
+
+    /// A folder of the state directory, made if need be.
+    pub fn folder(&self, name: &str) -> Result<PathBuf> {
+        files::make_folder(self.state.join(name))
+    }
+
+    /// For sockets and environments. In `/tmp`, another user could have made it first.
+    pub fn runtime(&self) -> Result<PathBuf> {
+        let path = files::make_folder(self.runtime.clone())?;
+        let found = path.symlink_metadata()?;
+        ensure!(
+            found.is_dir() && found.uid() == nix::unistd::getuid().as_raw() && found.mode() & 0o077 == 0,
+            "{} is not private to you. Remove it, or set XDG_RUNTIME_DIR",
+            path.display()
+        );
+        Ok(path)
+    }
+
+    pub fn session(&self, id: &str) -> Folder {
+        Folder::new(self.clone(), id)
+    }
+
+    pub fn session_ids(&self) -> Vec<String> {
+        let entries = std::fs::read_dir(self.state.join("sessions")).into_iter().flatten().flatten();
+        entries
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .filter(|name| !name.starts_with('.'))
+            .collect()
+    }
+
+    /// Wakes every view. They watch this one folder, however many sessions there are.
+    pub fn ring(&self) {
+        // A view that misses a ring still looks again within seconds.
+        let _ =
+            self.folder("changes").and_then(|folder| Ok(files::create(&folder.join("bell"))?.set_len(0)?));
+    }
+}
+
+pub fn new_id() -> String {
+    uuid::Uuid::new_v4().simple().to_string()[..8].to_owned()
+}

@@ -1,0 +1,188 @@
+//! The user's terminal, which is left sane however fleetsh ends.
+
+use anyhow::{Context, Result};
+use fleetsh_shared::{
+    text::{head, one_line},
+    view::paint::Palette,
+    wire::Size,
+};
+use nix::{
+    errno::Errno,
+    poll::{PollFd, PollFlags, PollTimeout, poll},
+    sys::termios::{self, OutputFlags, SetArg, Termios},
+};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
+use std::{
+    io::{IsTerminal, Read, Write, stdin, stdout},
+    os::{fd::AsFd, unix::net::UnixStream},
+    sync::OnceLock,
+    time::Duration,
+};
+
+/// Undoes every mode that a program or a view may have set. The cursor is saved first, because
+/// leaving the alternate screen and resetting the scroll region both move it.
+const RESET: &str = "\x1b[?2026l\x1b[<99u\x1b7\x1b[?1049l\x1b7\x1b[r\x1b[?6l\x1b8\x1b[0m\x1b[?25h\x1b[?7h\x1b[?1l\x1b>\x1b[4l\
+    \x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[>4;0m\x1b[0 q";
+
+pub fn is_interactive() -> bool {
+    stdin().is_terminal() && stdout().is_terminal()
+}
+
+pub fn size() -> Size {
+    let known = crossterm::terminal::window_size().ok().filter(|size| size.columns > 0 && size.rows > 0);
+    known.map_or(Size { rows: 24, cols: 80 }, |size| Size { rows: size.rows, cols: size.columns })
+}
+
+pub fn palette_of(stream: &impl IsTerminal) -> Option<Palette> {
+    let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || std::env::var("TERM").is_ok_and(|term| term == "dumb");
+    (stream.is_terminal() && !is_refused).then_some(Palette::TERMINAL)
+}
+
+pub fn palette() -> Option<Palette> {
+    palette_of(&stdout())
+}
+
+pub fn write(text: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
+    let mut out = stdout().lock();
+    out.write_all(text.as_ref())?;
+    Ok(out.flush()?)
+}
+
+/// Prints a line, and gives an error where `println!` would panic, as on a closed pipe.
+pub fn say(line: impl std::fmt::Display) -> Result<()> {
+    write(&format!("{line}\n"))
+}
+
+pub fn title(text: &str) -> String {
+    format!("\x1b]2;{}\x07", head(&one_line(text), 100))
+}
+
+/// A bell, and the notification that terminals such as iTerm2, kitty and Ghostty show.
+pub fn notification(text: &str) -> String {
+    format!("\x1b]9;fleetsh: {}\x1b\\\x07", head(&one_line(text), 200))
+}
+
+/// `None` at the end of input, or on a bare Enter.
+pub fn read_line(question: &str) -> Result<Option<String>> {
+    Ok(rustyline::DefaultEditor::new()?
+        .readline(question)
+        .ok()
+        .map(|line| line.trim().to_owned())
+        .filter(|line| !line.is_empty()))
+}
+
+/// Asks until the answer is one of `words`, or its start. Gives that word's first letter.
+pub fn ask(question: &str, words: &[&str]) -> Result<Option<char>> {
+    while let Some(typed) = read_line(question)? {
+        if let Some(word) = words.iter().find(|word| word.starts_with(&typed.to_lowercase())) {
+            return Ok(word.chars().next());
+        }
+    }
+    Ok(None)
+}
+
+/// Sets up, once, the handling of signals. Gives the socket that becomes readable on a resize.
+fn handle_signals(original: &Termios) -> Result<&'static UnixStream> {
+    static RESIZES: OnceLock<UnixStream> = OnceLock::new();
+    if let Some(resizes) = RESIZES.get() {
+        return Ok(resizes);
+    }
+    let (resizes, writer) = UnixStream::pair()?;
+    signal_hook::low_level::pipe::register(SIGWINCH, writer)?;
+    // The prompt is woken with SIGINT, which may land just after it has returned.
+    signal_hook::flag::register(SIGINT, Default::default())?;
+    let (mut signals, original) =
+        (signal_hook::iterator::Signals::new([SIGTERM, SIGHUP, SIGQUIT])?, original.clone());
+    std::thread::spawn(move || {
+        let signal = signals.forever().next().unwrap_or(SIGTERM);
+        let _ = (
+            nix::unistd::write(stdout(), RESET.as_bytes()),
+            termios::tcsetattr(stdin(), SetArg::TCSANOW, &original),
+        );
+        std::process::exit(128 + signal);
+    });
+    Ok(RESIZES.get_or_init(|| resizes))
+}
+
+#[derive(Debug, Default)]
+pub struct Ready {
+    pub keys: bool,
+    pub other: bool,
+    pub resized: bool,
+}
+
+/// Raw mode, until it is dropped.
+#[derive(Debug)]
+pub struct Raw {
+    before: Termios,
+    resizes: &'static UnixStream,
+    resets_modes: bool,
+}
+
+impl Raw {
+    fn new(keeps_newlines: bool) -> Result<Self> {
+        let before = termios::tcgetattr(stdin()).context("This needs a terminal")?;
+        let (resizes, mut raw) = (handle_signals(&before)?, before.clone());
+        termios::cfmakeraw(&mut raw);
+        raw.output_flags.set(OutputFlags::OPOST, keeps_newlines);
+        termios::tcsetattr(stdin(), SetArg::TCSADRAIN, &raw)?;
+        Ok(Self { before, resizes, resets_modes: !keeps_newlines })
+    }
+
+    /// For printing lines between reads of the prompt.
+    pub fn for_lines() -> Result<Self> {
+        Self::new(true)
+    }
+
+    /// For a whole screen, which begins with `modes`.
+    pub fn enter(modes: &str) -> Result<Self> {
+        let raw = Self::new(false)?;
+        write(modes)?;
+        Ok(raw)
+    }
+
+    pub fn wait(&self, other: Option<&UnixStream>, at_most: Option<Duration>) -> Result<Ready> {
+        let keys = stdin();
+        let sources = [keys.as_fd(), self.resizes.as_fd()].into_iter().chain(other.map(AsFd::as_fd));
+        let mut sources: Vec<PollFd> = sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        match poll(&mut sources, at_most.and_then(|it| it.try_into().ok()).unwrap_or(PollTimeout::NONE)) {
+            Ok(_) | Err(Errno::EINTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+        anyhow::ensure!(
+            !sources[0].revents().is_some_and(|it| it.contains(PollFlags::POLLHUP)),
+            "the terminal has closed"
+        );
+        let is_ready = |at: usize| sources.get(at).and_then(PollFd::any).unwrap_or(false);
+        if is_ready(1) {
+            let _ = (&mut &*self.resizes).read(&mut [0; 64])?;
+        }
+        Ok(Ready { keys: is_ready(0), resized: is_ready(1), other: is_ready(2) })
+    }
+}
+
+impl Drop for Raw {
+    fn drop(&mut self) {
+        // If these fail, the terminal has gone.
+        let _ = write(if self.resets_modes { RESET } else { "\x1b[?2004l" });
+        let _ = termios::tcsetattr(stdin(), SetArg::TCSADRAIN, &self.before);
+    }
+}
+
+/// Whether there is something to read within `patience`.
+pub fn is_readable(source: &impl AsFd, patience: Duration) -> bool {
+    poll(
+        &mut [PollFd::new(source.as_fd(), PollFlags::POLLIN)],
+        patience.try_into().unwrap_or(PollTimeout::MAX),
+    )
+    .is_ok_and(|ready| ready > 0)
+}
+
+/// Waits until one of them has something to read, and gives its place.
+pub fn first_readable(sources: &[&UnixStream]) -> Option<usize> {
+    let mut sources: Vec<PollFd> =
+        sources.iter().map(|source| PollFd::new(source.as_fd(), PollFlags::POLLIN)).collect();
+    while poll(&mut sources, PollTimeout::NONE) == Err(Errno::EINTR) {}
+    sources.iter().position(|source| source.any() == Some(true))
+}

@@ -1,0 +1,49 @@
+//! Finds a goal's missing programs before any turn is spent on them.
+
+use crate::process::Place;
+use anyhow::{Result, bail};
+use fleetsh_shared::{goal::Terms, guard::suspicion::simple_commands};
+use std::process::{Command, Stdio};
+
+/// After one of these, the rest of the line may find programs that cannot be found from here.
+const CHANGES_LOOKUP: &[&str] = &[".", "source", "export", "eval", "cd", "alias", "case", "for"];
+
+pub fn check_programs(terms: &Terms, place: &Place) -> Result<()> {
+    for line in
+        terms.checks.iter().chain(&terms.run).filter(|line| !line.contains("PATH=") && !line.contains("||"))
+    {
+        let commands = simple_commands(line);
+        let programs = commands
+            .iter()
+            .map(|words| &words[0])
+            .take_while(|word| !CHANGES_LOOKUP.contains(&word.as_str()));
+        let is_plain = |word: &&String| word.chars().all(|c| c.is_alphanumeric() || "-_./+".contains(c));
+        // A path later in the line may be made by what comes before it, as in `make && ./app`.
+        for (_, program) in programs
+            .take_while(is_plain)
+            .enumerate()
+            .filter(|(place, program)| *place == 0 || !program.contains('/'))
+        {
+            if place.environment.find(program, &place.cwd).is_some() || is_built_in(program) {
+                continue;
+            }
+            let fault = if place.cwd.join(program).is_file() && program.contains('/') {
+                "is not executable"
+            } else {
+                "does not exist"
+            };
+            bail!("The program `{program}` {fault}, so `{line}` cannot run");
+        }
+    }
+    Ok(())
+}
+
+fn is_built_in(word: &str) -> bool {
+    let mut shell = Command::new("/bin/sh");
+    shell
+        .args(["-c", "PATH=/nonexistent; command -v -- \"$1\"", "sh", word])
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    !word.contains('/') && shell.status().is_ok_and(|status| status.success())
+}

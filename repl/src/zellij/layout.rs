@@ -1,0 +1,86 @@
+//! `fleetsh zellij`, and the files that it gives zellij. The user's own configuration is never touched.
+
+use super::{NO_PLUGIN, PLUGIN, Zellij};
+use crate::{
+    process::own_path,
+    store::{
+        Store,
+        files::{self, Durability},
+    },
+};
+use anyhow::{Context, Result};
+use std::{os::unix::process::CommandExt, process::Command};
+
+/// Writes the plugin to a path that never changes, since zellij remembers permissions by path.
+/// Gives its URL.
+pub fn install_plugin(store: &Store) -> Result<String> {
+    let (plugin, link) =
+        (store.data.join("fleetsh.wasm"), files::make_folder(store.data.join("bin"))?.join("fleetsh"));
+    if std::fs::read(&plugin).ok().as_deref() != Some(PLUGIN) {
+        files::replace(&plugin, PLUGIN, Durability::Synced)?;
+    }
+    // The plugin looks here first, so fleetsh need not be on zellij's PATH.
+    if link.read_link().ok().as_deref() != Some(own_path()) {
+        let fresh = link.with_file_name(crate::store::new_id());
+        std::os::unix::fs::symlink(own_path(), &fresh)?;
+        std::fs::rename(fresh, link)?;
+    }
+    Ok(format!("file:{}", plugin.display()))
+}
+
+fn kdl_string(text: &str) -> String {
+    let escape = |c: char| {
+        if c.is_control() {
+            c.escape_unicode().to_string()
+        } else if matches!(c, '"' | '\\') {
+            format!("\\{c}")
+        } else {
+            c.to_string()
+        }
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+}
+
+/// The user's shell takes the pane over when fleetsh leaves it, as after `/bg`.
+fn command_pane(options: &str, arguments: &[String]) -> String {
+    let script =
+        ["-c", "\"$@\"; exec \"${SHELL:-sh}\"", "sh", &own_path().to_string_lossy()].map(str::to_owned);
+    let words: Vec<String> = script.iter().chain(arguments).map(|word| kdl_string(word)).collect();
+    format!("pane {options} command=\"sh\" close_on_exit=true {{ args {}; }}", words.join(" "))
+}
+
+pub fn open(store: &Store, flags: &[String]) -> Result<u8> {
+    let fleet = if PLUGIN.is_empty() {
+        eprintln!("{NO_PLUGIN}");
+        command_pane("size=\"45%\" name=\"fleet\"", &[&["agents".to_owned()], flags].concat())
+    } else {
+        format!(
+            "pane size=\"45%\" name=\"fleet\" {{ plugin location={}; }}",
+            kdl_string(&install_plugin(store)?)
+        )
+    };
+    let bar = |name: &str| format!("pane size=1 borderless=true {{ plugin location=\"zellij:{name}\"; }}");
+    let layout = format!(
+        "layout {{\n  default_tab_template {{\n    {}\n    children\n    {}\n  }}\n  tab name=\"fleetsh\" focus=true {{\n    \
+         pane split_direction=\"vertical\" {{\n      {fleet}\n      {}\n    }}\n  }}\n}}\n",
+        bar("tab-bar"),
+        bar("status-bar"),
+        command_pane("focus=true name=\"\"", flags),
+    );
+    let path = files::make_folder(store.data.clone())?.join("layout.kdl");
+    files::replace(&path, layout.as_bytes(), Durability::Cached)?;
+    match Zellij::around(store) {
+        Some(zellij) => zellij
+            .run(&[
+                "action",
+                "new-tab",
+                "--layout",
+                &path.to_string_lossy(),
+                "--cwd",
+                &crate::client::launch::current_folder()?.to_string_lossy(),
+            ])
+            .map(|_| 0),
+        None => Err(Command::new("zellij").arg("--new-session-with-layout").arg(path).exec())
+            .context("cannot run zellij. Get it with `cargo install --locked zellij`"),
+    }
+}

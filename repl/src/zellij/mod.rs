@@ -1,0 +1,143 @@
+//! Sessions in zellij's panes, and the fleet in its plugin.
+
+mod layout;
+mod registry;
+
+pub use layout::{install_plugin, open};
+pub use registry::{Claim, Registry};
+
+use crate::{
+    fleet::feed::Bell,
+    pipe::{Capture, Piped},
+    process::{Place, own_path},
+    settings::Settings,
+    store::{Store, environment::Environment},
+};
+use anyhow::{Context, Result, ensure};
+use fleetsh_shared::{agent::Exit, span::Span, text::one_line, view::Address, wire::Visit};
+use std::time::{Duration, Instant};
+
+/// Empty in a build that had no `wasm32-wasip1` target.
+pub const PLUGIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plugin.wasm"));
+pub const NO_PLUGIN: &str = "This build has no zellij plugin. To get it, run `rustup target add wasm32-wasip1` and install fleetsh again.";
+const PATIENCE: Span = Span::seconds(5);
+const FLEET_TAB: &str = "fleet";
+/// How many panes or tabs are tried in handing the focus back.
+const MAX_STEPS: usize = 50;
+
+/// Where a session's own pane opens.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Placement {
+    #[default]
+    #[serde(alias = "Stack", alias = "STACK")]
+    Stack,
+    #[serde(alias = "Tab", alias = "TAB")]
+    Tab,
+}
+
+#[derive(Debug)]
+pub struct Zellij {
+    store: Store,
+    registry: Registry,
+    pane: Option<u32>,
+}
+
+impl Zellij {
+    fn named(store: &Store) -> Option<Self> {
+        let registry = Registry::of(store, &std::env::var("ZELLIJ_SESSION_NAME").ok()?);
+        Some(Self {
+            store: store.clone(),
+            registry,
+            pane: std::env::var("ZELLIJ_PANE_ID").ok().and_then(|id| id.parse().ok()),
+        })
+    }
+
+    /// The zellij session in one of whose panes this process runs.
+    pub fn around(store: &Store) -> Option<Self> {
+        Self::named(store).filter(|zellij| zellij.pane.is_some())
+    }
+
+    pub fn required(store: &Store) -> Result<Self> {
+        Self::named(store)
+            .ok_or_else(|| fleetsh_shared::Refusal::usage("--pane works only inside zellij.").into())
+    }
+
+    pub fn has_plugin(&self) -> bool {
+        !PLUGIN.is_empty()
+    }
+
+    /// A zellij that hangs is ended, so that nothing piles up behind it.
+    fn run(&self, arguments: &[&str]) -> Result<String> {
+        let argv: Vec<String> = ["zellij"].iter().chain(arguments).map(|word| (*word).to_owned()).collect();
+        let place =
+            Place { cwd: crate::client::launch::current_folder()?, environment: Environment::current() };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let (exit, output) = runtime.block_on(async {
+            Piped::spawn(&place, &argv, false, Capture::Both)?.finish(None, PATIENCE).await
+        })?;
+        ensure!(exit == Exit::OK, "`zellij {}` {exit}. {}", arguments[..2].join(" "), one_line(&output));
+        Ok(output)
+    }
+
+    pub fn claim(&self, address: &Address) -> Result<Claim> {
+        self.registry.claim(self.pane.context("this is not a pane")?, address)
+    }
+
+    /// Focuses the fleet pane, opening one if there is none.
+    pub fn visit_fleet(&self, session: Option<String>, flags: Vec<String>) -> Result<()> {
+        let cwd = crate::client::launch::current_folder()?.to_string_lossy().into_owned();
+        self.registry.note_visit(&Visit {
+            at: chrono::Utc::now(),
+            session,
+            pane: self.pane.unwrap_or_default(),
+            cwd,
+            flags,
+        })?;
+        self.run(&["action", "launch-or-focus-plugin", "--floating", &install_plugin(&self.store)?]).map(drop)
+    }
+
+    fn placement(&self) -> Result<Placement> {
+        Ok(Settings::load(&self.store, None)?.zellij.panes)
+    }
+
+    /// The session's pane, which is opened only if it has none.
+    pub fn open_pane(&self, address: &Address) -> Result<u32> {
+        let (_turn, bell) = (self.registry.lock()?, Bell::listen(&self.store)?);
+        let find = || self.registry.panes().get(&address.key()).copied();
+        if let Some(pane) = find() {
+            return Ok(pane);
+        }
+        if self.placement()? == Placement::Tab {
+            self.run(&["action", "go-to-tab-name", "--create", FLEET_TAB])?;
+        }
+        let attach = address
+            .call(if address.host.is_some() { &["attach", "--left-leaves"] } else { &["attach"] }, &[]);
+        let program = own_path().to_string_lossy();
+        let arguments = ["run", "--close-on-exit", "--stacked", "--name", "", "--", &program]
+            .into_iter()
+            .chain(attach.iter().map(String::as_str));
+        self.run(&arguments.collect::<Vec<_>>())?;
+        let started = Instant::now();
+        while find().is_none() && started.elapsed() < PATIENCE.duration() {
+            bell.wait(Duration::from_millis(100));
+        }
+        find().context("zellij did not open the session's pane")
+    }
+
+    /// Opens the session's pane, and hands the focus back. zellij 0.43 cannot be told a pane to
+    /// focus from outside a plugin, so this steps until it is there.
+    pub fn open_aside(&self, address: &Address) -> Result<()> {
+        self.open_pane(address)?;
+        let Some(own) = self.pane.map(|pane| format!("terminal_{pane}")) else { return Ok(()) };
+        let step =
+            if self.placement()? == Placement::Tab { "go-to-previous-tab" } else { "focus-previous-pane" };
+        for _ in 0..MAX_STEPS {
+            if self.run(&["action", "list-clients"])?.split_whitespace().any(|word| word == own) {
+                break;
+            }
+            self.run(&["action", step])?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! What the panes of one zellij session tell its fleet panes. It goes through files and the feed,
+//! since `zellij pipe` can hang or start a second copy of a plugin.
+
+use crate::store::{
+    Store,
+    files::{self, Durability},
+};
+use anyhow::Result;
+use fleetsh_shared::{text::fingerprint, view::Address, wire::Visit};
+use std::{collections::BTreeMap, fs::File, io::Write, path::PathBuf};
+
+#[derive(Debug)]
+pub struct Registry {
+    store: Store,
+    folder: PathBuf,
+}
+
+/// Says that a session is open in a pane, for as long as its holder lives.
+#[derive(Debug)]
+pub struct Claim {
+    store: Store,
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Registry {
+    pub fn of(store: &Store, zellij_session: &str) -> Self {
+        Self {
+            store: store.clone(),
+            folder: store.state.join("zellij").join(format!("{:x}", fingerprint(zellij_session))),
+        }
+    }
+
+    pub fn lock(&self) -> Result<File> {
+        files::lock(&files::make_folder(self.folder.clone())?.join(".lock"))
+    }
+
+    pub fn claim(&self, pane: u32, address: &Address) -> Result<Claim> {
+        let path =
+            files::make_folder(self.folder.clone())?.join(format!("{pane}.{}", crate::store::new_id()));
+        let mut lock = files::lock(&path)?;
+        lock.write_all(address.key().as_bytes())?;
+        self.store.ring();
+        Ok(Claim { store: self.store.clone(), path, _lock: lock })
+    }
+
+    pub fn panes(&self) -> BTreeMap<String, u32> {
+        let claim = |path: PathBuf| {
+            Some((std::fs::read_to_string(&path).ok()?, path.file_stem()?.to_str()?.parse().ok()?))
+        };
+        files::paths_in(&self.folder)
+            .into_iter()
+            .filter(|path| files::is_locked(path))
+            .filter_map(claim)
+            .collect()
+    }
+
+    pub fn visit(&self) -> Option<Visit> {
+        files::read_json(&self.folder.join("visit.json")).ok()?
+    }
+
+    pub fn note_visit(&self, visit: &Visit) -> Result<()> {
+        files::replace(
+            &files::make_folder(self.folder.clone())?.join("visit.json"),
+            &serde_json::to_vec(visit)?,
+            Durability::Cached,
+        )?;
+        self.store.ring();
+        Ok(())
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
+        self.store.ring();
+    }
+}

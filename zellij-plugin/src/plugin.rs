@@ -1,0 +1,304 @@
+use crate::input::{key_of, palette_of};
+use fleetsh_shared::{
+    Time,
+    span::Span,
+    text::{plain, wrap},
+    view::{Action, Address, Purpose, View, paint::Palette},
+    wire::{Changes, Surroundings, Visit},
+};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use zellij_tile::prelude::*;
+
+/// fleetsh leaves a link to itself beside the plugin.
+const RUN_FLEETSH: &str =
+    r#"PATH="${XDG_DATA_HOME:-$HOME/.local/share}/fleetsh/bin:$PATH"; exec fleetsh "$@""#;
+const NOT_FOUND: i32 = 127;
+const RETRY_SECONDS: f64 = 3.0;
+/// An older visit was to an earlier zellij session of the same name, or is long over.
+const VISIT_LASTS: Span = Span::minutes(2);
+const PERMISSIONS: [PermissionType; 3] = [
+    PermissionType::RunCommands,
+    PermissionType::ReadApplicationState,
+    PermissionType::ChangeApplicationState,
+];
+
+const ASKING: &str =
+    "zellij is asking whether this pane may run fleetsh and focus panes. Focus it, and press y.";
+const DENIED: &str = "Permission was denied, so this pane cannot see the fleet. It needs to run fleetsh and to focus panes.\n\n\
+    Press Enter to be asked again, or run: fleetsh agents --native";
+const MISSING: &str = "fleetsh is not on zellij's PATH.\n\nRun `fleetsh doctor` in any pane, which leaves a link for this one to find.";
+
+#[derive(Debug, Serialize, Deserialize)]
+enum Call {
+    Feed(Option<String>),
+    View(Purpose),
+    OpenPane,
+}
+
+#[derive(Debug, Default)]
+struct Poll {
+    is_running: bool,
+    /// Of the surroundings last seen; empty asks for an answer at once.
+    stamp: String,
+}
+
+#[derive(Default)]
+pub struct Plugin {
+    view: View,
+    palette: Option<Palette>,
+    /// Shown in place of the fleet.
+    trouble: Option<String>,
+    is_permitted: bool,
+    zellij_session: Option<String>,
+    /// One at a time for each host, so that nothing piles up behind one that hangs.
+    polls: BTreeMap<Option<String>, Poll>,
+    has_timer: bool,
+    is_opening: bool,
+    surroundings: Surroundings,
+    visit: Option<Visit>,
+    /// Terminal panes: those in this tab first.
+    terminals: Vec<u32>,
+    is_floating: bool,
+    frame: (Vec<String>, usize, usize),
+}
+
+fn now() -> Time {
+    std::time::SystemTime::now().into()
+}
+
+impl Plugin {
+    fn run(&self, call: &Call, arguments: &[String], cwd: Option<&str>) {
+        let command: Vec<&str> =
+            ["sh", "-c", RUN_FLEETSH, "sh"].into_iter().chain(arguments.iter().map(String::as_str)).collect();
+        let environment =
+            self.zellij_session.iter().map(|name| ("ZELLIJ_SESSION_NAME".to_owned(), name.clone())).collect();
+        let context = BTreeMap::from([("call".to_owned(), serde_json::to_string(call).unwrap_or_default())]);
+        run_command_with_env_variables_and_cwd(&command, environment, cwd.unwrap_or(".").into(), context);
+    }
+
+    fn poll(&mut self, host: Option<String>) {
+        let Some(session) = self.zellij_session.as_ref().filter(|_| self.is_permitted) else { return };
+        let poll = self.polls.entry(host.clone()).or_default();
+        if !std::mem::replace(&mut poll.is_running, true) {
+            let place = host.as_ref().map_or(format!("--zellij={session}"), |host| format!("--host={host}"));
+            let arguments = [
+                "feed".to_owned(),
+                place,
+                format!("--surroundings={}", poll.stamp),
+                self.view.fleet.stamps(host.as_deref()),
+            ];
+            self.run(&Call::Feed(host), &arguments, Some("/"));
+        }
+    }
+
+    fn on_feed(&mut self, host: Option<String>, code: Option<i32>, result: Result<String, String>) {
+        // A login script on another machine may print a greeting first.
+        let changes = result.and_then(|json| {
+            serde_json::from_str::<Changes>(json.lines().last().unwrap_or_default())
+                .map_err(|error| error.to_string())
+        });
+        let stamp = changes.as_ref().map(|changes| changes.surroundings_stamp.clone()).unwrap_or_default();
+        self.polls.insert(host.clone(), Poll { is_running: false, stamp });
+        match (changes, &host) {
+            (Ok(mut changes), _) => {
+                let surroundings = std::mem::take(&mut changes.surroundings);
+                self.view.apply(host.as_deref(), changes);
+                if host.is_none() {
+                    self.trouble = None;
+                    self.on_surroundings(surroundings);
+                }
+                return self.poll(host);
+            }
+            (Err(why), Some(host)) => {
+                self.view.fleet.lose(host, why.lines().last().unwrap_or("the link closed"))
+            }
+            (Err(_), None) if code == Some(NOT_FOUND) => self.trouble = Some(MISSING.to_owned()),
+            (Err(why), None) => {
+                self.trouble = Some(format!(
+                    "fleetsh failed: {}\n\nRun `fleetsh doctor` to see why.",
+                    plain(&why).trim()
+                ))
+            }
+        }
+        if !std::mem::replace(&mut self.has_timer, true) {
+            set_timeout(RETRY_SECONDS);
+        }
+    }
+
+    fn on_surroundings(&mut self, surroundings: Surroundings) {
+        self.view.home.clone_from(&surroundings.home);
+        for host in surroundings
+            .hosts
+            .iter()
+            .filter(|host| !self.surroundings.hosts.contains(host))
+            .cloned()
+            .collect::<Vec<_>>()
+        {
+            self.view.fleet.lose(&host, "connecting");
+            self.poll(Some(host));
+        }
+        if let Some(visit) = surroundings
+            .visit
+            .clone()
+            .filter(|visit| Some(visit) != self.visit.as_ref() && now() < visit.at + VISIT_LASTS)
+        {
+            self.view.arrive(visit.session.as_deref().map(Address::local));
+            self.view.session_flags.clone_from(&visit.flags);
+            self.visit = Some(visit);
+        }
+        self.surroundings = surroundings;
+    }
+
+    fn on_result(
+        &mut self,
+        code: Option<i32>,
+        stdout: &[u8],
+        stderr: &[u8],
+        context: &BTreeMap<String, String>,
+    ) {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        let result = if code == Some(0) { Ok(text(stdout)) } else { Err(text(stderr)) };
+        match context.get("call").and_then(|call| serde_json::from_str(call).ok()) {
+            Some(Call::Feed(host)) => self.on_feed(host, code, result),
+            Some(Call::View(purpose)) => self.view.finished(purpose, result),
+            Some(Call::OpenPane) => {
+                self.is_opening = false;
+                match result.map(|pane| pane.trim().parse()) {
+                    Ok(pane) => pane.into_iter().for_each(|pane| focus_terminal_pane(pane, true)),
+                    Err(why) => {
+                        self.view.complain(&why);
+                        show_self(self.is_floating);
+                    }
+                }
+            }
+            None => {}
+        }
+    }
+
+    fn go_back(&self) {
+        let came_from =
+            self.visit.as_ref().map(|visit| visit.pane).filter(|pane| self.terminals.contains(pane));
+        came_from
+            .or(self.terminals.first().copied())
+            .into_iter()
+            .for_each(|pane| focus_terminal_pane(pane, true));
+    }
+
+    fn act(&mut self, action: Action) {
+        match action {
+            Action::Run(purpose, arguments) => {
+                let cwd = self
+                    .visit
+                    .as_ref()
+                    .filter(|_| matches!(purpose, Purpose::Start(_)))
+                    .map(|visit| visit.cwd.as_str());
+                self.run(&Call::View(purpose), &arguments, cwd);
+            }
+            Action::Back => self.go_back(),
+            Action::Quit if self.is_floating => close_self(),
+            Action::Quit => self.go_back(),
+            Action::Attach(address) => {
+                match self.surroundings.panes.get(&address.key()).filter(|pane| self.terminals.contains(pane))
+                {
+                    Some(pane) => focus_terminal_pane(*pane, true),
+                    None if self.is_opening => {}
+                    None => {
+                        // A new pane is stacked on the focused one, which must not be this one.
+                        self.go_back();
+                        self.is_opening = true;
+                        let place = address.host.iter().map(|host| format!("--on={host}"));
+                        let arguments: Vec<String> = ["open-pane".to_owned()]
+                            .into_iter()
+                            .chain(place)
+                            .chain(["--".to_owned(), address.id])
+                            .collect();
+                        self.run(&Call::OpenPane, &arguments, None);
+                    }
+                }
+            }
+        }
+    }
+
+    fn on_panes(&mut self, manifest: &PaneManifest) {
+        let own_id = get_plugin_ids().plugin_id;
+        let own = |pane: &&PaneInfo| pane.is_plugin && pane.id == own_id;
+        let mut tabs: Vec<&Vec<PaneInfo>> = manifest.panes.values().collect();
+        tabs.sort_by_key(|panes| !panes.iter().any(|pane| own(&pane)));
+        self.is_floating = tabs.iter().copied().flatten().find(own).is_some_and(|pane| pane.is_floating);
+        self.terminals = tabs
+            .into_iter()
+            .flatten()
+            .filter(|pane| !pane.is_plugin && !pane.is_suppressed)
+            .map(|pane| pane.id)
+            .collect();
+    }
+
+    fn draw(&mut self, rows: usize, columns: usize) -> Vec<String> {
+        match &self.trouble {
+            Some(trouble) => wrap(trouble, columns).into_iter().take(rows).collect(),
+            None => self.view.draw(columns, rows, self.palette.or(Some(Palette::TERMINAL)), now()),
+        }
+    }
+}
+
+impl ZellijPlugin for Plugin {
+    fn load(&mut self, _: BTreeMap<String, String>) {
+        use EventType::*;
+        subscribe(&[
+            Key,
+            Mouse,
+            PastedText,
+            Timer,
+            ModeUpdate,
+            PaneUpdate,
+            RunCommandResult,
+            PermissionRequestResult,
+        ]);
+        self.trouble = Some(ASKING.to_owned());
+        request_permission(&PERMISSIONS);
+    }
+
+    fn update(&mut self, event: Event) -> bool {
+        match event {
+            Event::PermissionRequestResult(PermissionStatus::Granted) => {
+                (self.is_permitted, self.trouble) = (true, Some(String::new()));
+                rename_plugin_pane(get_plugin_ids().plugin_id, "fleet");
+                self.poll(None);
+            }
+            Event::PermissionRequestResult(_) => self.trouble = Some(DENIED.to_owned()),
+            Event::ModeUpdate(mode) => {
+                (self.palette, self.zellij_session) =
+                    (Some(palette_of(&mode.style.colors)), mode.session_name);
+                self.poll(None);
+            }
+            Event::PaneUpdate(manifest) => self.on_panes(&manifest),
+            Event::RunCommandResult(code, stdout, stderr, context) => {
+                self.on_result(code, &stdout, &stderr, &context)
+            }
+            Event::Timer(_) => {
+                self.has_timer = false;
+                self.polls.keys().cloned().collect::<Vec<_>>().into_iter().for_each(|host| self.poll(host));
+            }
+            Event::Key(key) if !self.is_permitted && key.bare_key == BareKey::Enter => {
+                request_permission(&PERMISSIONS)
+            }
+            event if self.trouble.is_none() => key_of(event)
+                .and_then(|key| self.view.press(key))
+                .into_iter()
+                .for_each(|action| self.act(action)),
+            _ => {}
+        }
+        self.view.refresh().into_iter().for_each(|action| self.act(action));
+        // Printing a frame costs far more than making it, so one that is the same is not printed.
+        let frame = self.draw(self.frame.1, self.frame.2);
+        std::mem::replace(&mut self.frame.0, frame) != self.frame.0 || self.frame.1 == 0
+    }
+
+    fn render(&mut self, rows: usize, columns: usize) {
+        if (rows, columns) != (self.frame.1, self.frame.2) {
+            self.frame = (self.draw(rows, columns), rows, columns);
+        }
+        print!("{}", self.frame.0.join("\n"));
+    }
+}
