@@ -1,0 +1,116 @@
+use fleetsh_tests::{Sandbox, assert_has, assert_lacks, terminal::*};
+use nix::sys::signal::{Signal, kill};
+
+/// Replies only when the test lets it.
+const GATED: &str = "echo started; until [ -e go ]; do sleep 0.02; done; echo \"answered $1\"";
+
+#[test]
+fn trust_is_asked_once_and_an_unused_prompt_leaves_no_session() {
+    let sandbox = Sandbox::untrusted();
+    let mut first = sandbox.terminal(&["fleetsh"]);
+    first.see("Trust this folder?").enter("y").see_last("›").press("\x04");
+    assert_eq!(first.exit_code(), 0);
+    assert_lacks(sandbox.terminal(&["fleetsh"]).see_last("›").text(), "Trust");
+    assert!(sandbox.rows().is_empty());
+}
+
+#[test]
+fn commands_and_paths_complete_and_history_is_kept() {
+    let sandbox = Sandbox::with_worker("echo ok");
+    sandbox.write("notes.txt", "from the file");
+    let mut terminal = sandbox.terminal(&["fleetsh"]);
+    terminal.see_last("›").press("/go").see_last("› /goal").press("\t").see_last("› /goal [FLAGS] CONDITION");
+    terminal.press("--max-tu\t").see_last("› /goal --max-turns").press("\x03").see_last("›");
+    terminal.press("!cat no\t").see_last("› !cat notes.txt").press("\r").see("from the file\n›");
+    terminal.enter("/help").see("Other slash commands go to the agent").enter("/exit");
+    assert_eq!(terminal.exit_code(), 0);
+    sandbox.terminal(&["fleetsh"]).see_last("›").press(&UP.repeat(3)).see_last("› !cat notes.txt");
+}
+
+#[test]
+fn a_paste_and_a_continued_line_are_each_one_prompt() {
+    let sandbox = Sandbox::with_worker("echo reply $(grep -c ^-- $SANDBOX/prompts)");
+    let terminal = sandbox.terminal(&["fleetsh"]);
+    terminal
+        .see_last("›")
+        .enter("\x1b[200~one\rtwo\x1b[201~")
+        .see("reply 1\n›")
+        .enter("three\\")
+        .enter("four")
+        .see("reply 2");
+    assert_eq!(sandbox.prompts(), ["one\ntwo", "three\nfour"]);
+}
+
+#[test]
+fn output_streams_and_text_typed_during_a_turn_is_queued() {
+    let sandbox = Sandbox::with_worker(GATED);
+    let terminal = sandbox.terminal(&["fleetsh", "first"]);
+    terminal.see("started").press("second\rthird\rhalf a li").see("2 queued");
+    sandbox.write("go", "");
+    terminal.see("answered third").see_last("› half a li");
+    assert_eq!(sandbox.prompts(), ["first", "second", "third"]);
+}
+
+#[test]
+fn the_status_line_is_live_and_esc_pauses_the_goal() {
+    let sandbox = Sandbox::with_worker(GATED);
+    let terminal = sandbox.terminal(&["fleetsh", "/goal `test -e go` passes"]);
+    terminal
+        .see("◎ /goal active · 1s · turn 1/50")
+        .resize(24, 30)
+        .press(ESC)
+        .see("Goal paused")
+        .see_no("/goal active");
+    sandbox.until_gone("bin/worker");
+    sandbox.write("go", "");
+    terminal.enter("/goal resume").see("Goal achieved");
+}
+
+#[test]
+fn a_shell_command_gets_the_terminal_and_the_agent_sees_its_output() {
+    let sandbox = Sandbox::with_worker("echo fine");
+    let terminal = sandbox.terminal(&["fleetsh"]);
+    terminal
+        .see_last("›")
+        .enter("!read -p \"na\"me: name; echo hello $name")
+        .see("name:")
+        .enter("Ada")
+        .see("hello Ada\n›");
+    terminal.enter("what now").see("fine");
+    assert_eq!(terminal.text().matches("hello Ada").count(), 1);
+    assert_has(&sandbox.prompts()[0], "hello Ada\n(exited 0)");
+}
+
+#[test]
+fn a_draft_is_written_into_the_prompt_and_not_started() {
+    let sandbox = Sandbox::with_worker("true");
+    sandbox.judge("echo '`make test` exits 0'");
+    sandbox
+        .terminal(&["fleetsh"])
+        .see_last("›")
+        .enter("/goal --draft fix the tests")
+        .see_last("› /goal `make test` exits 0");
+    assert!(sandbox.rows()[0]["goal"].is_null() && sandbox.prompts().is_empty());
+}
+
+#[test]
+fn no_color_is_honoured_and_the_terminal_is_left_sane() {
+    let mut sandbox = Sandbox::with_worker("printf '\\033[31mred\\033[0m\\n'; sleep 7201");
+    sandbox.set("NO_COLOR", 1);
+    let mut terminal = sandbox.terminal(&["fleetsh", "/goal it works"]);
+    terminal.see("red").press(LEFT).see("1 running");
+    assert!(!terminal.is_in_line_mode());
+    assert!(
+        !terminal
+            .written()
+            .split("\x1b[")
+            .skip(1)
+            .any(|code| code.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').starts_with('m'))
+    );
+    kill(terminal.pid(), Signal::SIGTERM).unwrap();
+    assert_eq!(terminal.exit_code(), 143);
+    assert!(terminal.is_in_line_mode());
+    assert!(terminal.shows_within(fleetsh_tests::patience(), |screen| !screen.alternate_screen()
+        && !screen.hide_cursor()
+        && !screen.bracketed_paste()));
+}
