@@ -10,7 +10,8 @@ function _fleetsh_on_enter
 end
 
 function _fleetsh_on_left
-    if test -z (commandline | string collect --allow-empty)
+    set -l line (commandline)
+    if test -z "$line"
         command fleetsh agents </dev/tty
         commandline -f repaint
     else

@@ -13,10 +13,12 @@ _fleetsh_on_line() {
 
 # History gets the line as it was typed.
 _fleetsh_on_history() {
-  [[ -n ${_fleetsh_typed-} ]] || return 0
-  print -sr -- "$_fleetsh_typed"
+  [[ -z ${_fleetsh_typed-} ]]
+}
+
+_fleetsh_on_prompt() {
+  [[ -z ${_fleetsh_typed-} ]] || print -sr -- "$_fleetsh_typed"
   _fleetsh_typed=
-  return 1
 }
 
 _fleetsh_on_left() {
@@ -33,12 +35,13 @@ if [[ -o interactive ]]; then
   zmodload zsh/zle
   add-zle-hook-widget line-finish _fleetsh_on_line
   add-zsh-hook zshaddhistory _fleetsh_on_history
+  add-zsh-hook precmd _fleetsh_on_prompt
   zle -N _fleetsh_on_left
   typeset -gA _fleetsh_left
   () {
     local key before
     for key in $'\e[D' $'\eOD'; do
-      before=${$(bindkey -- "$key")##* }
+      before=${"$(bindkey -- "$key")"##* }
       # A key that types a string has no widget to fall back on, and is left alone.
       if [[ $before != (_fleetsh_on_left|*\") ]]; then
         _fleetsh_left[$key]=${before/undefined-key/backward-char}

@@ -62,6 +62,7 @@ impl Server {
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(rmcp::model::Implementation::new("fleetsh", env!("CARGO_PKG_VERSION")))
             .with_instructions("Use these tools for anything scheduled, repeated or watched in this session.")
     }
 

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 pub const VERSION: u32 = 1;
+/// The title of a fleet pane that has the focus only so that zellij's question can be answered.
+pub const FIRST_RUN_TITLE: &str = "fleet: press y to allow";
 pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,6 +62,8 @@ pub enum ToHost {
         signal: Signal,
         message: Option<String>,
         conversation: Option<String>,
+        /// The prompt of the turn that it is about, if the program says.
+        prompt: Option<String>,
     },
     #[serde(other)]
     Unknown,

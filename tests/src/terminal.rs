@@ -38,7 +38,10 @@ impl Terminal {
         command.cwd(&sandbox.project);
         let child = pair.slave.spawn_command(command).unwrap();
         let shown = Arc::new((
-            Mutex::new(Shown { parser: vt100::Parser::new(rows, cols, 0), bytes: Vec::new() }),
+            Mutex::new(Shown {
+                parser: vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0),
+                bytes: Vec::new(),
+            }),
             Condvar::new(),
         ));
         let keyboard = Arc::new(Mutex::new(pair.master.take_writer().unwrap()));
@@ -119,7 +122,13 @@ impl Terminal {
     }
 
     pub fn resize(&self, rows: u16, cols: u16) -> &Self {
-        self.shown.0.lock().unwrap().parser.screen_mut().set_size(rows, cols);
+        self.shown
+            .0
+            .lock()
+            .unwrap()
+            .parser
+            .screen_mut()
+            .set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
         self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
         self
     }
@@ -143,7 +152,7 @@ impl Terminal {
 
 fn text_of(screen: &vt100::Screen) -> String {
     screen
-        .rows(0, screen.size().1)
+        .rows(0, screen.size().1.get())
         .map(|row| row.trim_end().to_owned())
         .collect::<Vec<_>>()
         .join("\n")

@@ -4,7 +4,7 @@ use fleetsh_shared::{
     span::Span,
     text::{plain, wrap},
     view::{Action, Address, Purpose, View, paint::Palette},
-    wire::{Changes, Surroundings, Visit},
+    wire::{Changes, FIRST_RUN_TITLE, Surroundings, Visit},
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -60,6 +60,7 @@ pub struct Plugin {
     /// Terminal panes: those in this tab first.
     terminals: Vec<u32>,
     is_floating: bool,
+    is_named: bool,
     frame: (Vec<String>, usize, usize),
 }
 
@@ -225,13 +226,22 @@ impl Plugin {
         let own = |pane: &&PaneInfo| pane.is_plugin && pane.id == own_id;
         let mut tabs: Vec<&Vec<PaneInfo>> = manifest.panes.values().collect();
         tabs.sort_by_key(|panes| !panes.iter().any(|pane| own(&pane)));
-        self.is_floating = tabs.iter().copied().flatten().find(own).is_some_and(|pane| pane.is_floating);
+        let Some(pane) = tabs.iter().copied().flatten().find(own) else { return };
+        self.is_floating = pane.is_floating;
         self.terminals = tabs
             .into_iter()
             .flatten()
             .filter(|pane| !pane.is_plugin && !pane.is_suppressed)
             .map(|pane| pane.id)
             .collect();
+        if self.is_permitted && !std::mem::replace(&mut self.is_named, true) {
+            if pane.title == FIRST_RUN_TITLE {
+                self.go_back();
+            }
+            if pane.title == FIRST_RUN_TITLE || pane.title.ends_with(".wasm") {
+                rename_plugin_pane(own_id, "fleet");
+            }
+        }
     }
 
     fn draw(&mut self, rows: usize, columns: usize) -> Vec<String> {
@@ -263,7 +273,7 @@ impl ZellijPlugin for Plugin {
         match event {
             Event::PermissionRequestResult(PermissionStatus::Granted) => {
                 (self.is_permitted, self.trouble) = (true, Some(String::new()));
-                rename_plugin_pane(get_plugin_ids().plugin_id, "fleet");
+
                 self.poll(None);
             }
             Event::PermissionRequestResult(_) => self.trouble = Some(DENIED.to_owned()),

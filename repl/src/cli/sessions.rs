@@ -182,6 +182,10 @@ pub fn signal(store: &Store, state: State, message: Option<String>, from_stdin: 
         State::Blocked => Signal::Blocked,
     };
     let message = message.map(|text| fleetsh_shared::text::head(&text, 1 << 20));
+    let prompt = hook
+        .as_ref()
+        .and_then(|hook| hook["input-messages"][0].as_str())
+        .map(|text| fleetsh_shared::text::head(text, 200));
     let mut link = Link::to_running(&store.session(&id))?.context("The session has no host")?;
-    link.ask(&ToHost::Signal { signal, message, conversation }, drop).transpose().map(drop)
+    link.ask(&ToHost::Signal { signal, message, conversation, prompt }, drop).transpose().map(drop)
 }

@@ -6,6 +6,7 @@ use crate::{
 };
 use anyhow::{Context, Result};
 use fleetsh_shared::{
+    span::Span,
     text::{head, one_line, tail},
     wire::MAX_MESSAGE_BYTES,
 };
@@ -20,11 +21,11 @@ use tokio::{
 use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 
 /// An agent that has not answered its first call by now never will.
-pub const START_TIMEOUT: Duration = Duration::from_secs(60);
+const START_TIMEOUT: Span = Span::minutes(1);
 const MAX_GARBAGE_LINES: usize = 1000;
 
 pub struct Agent {
-    pub name: String,
+    name: String,
     pub input: UnboundedSender<String>,
     /// Taken by whoever stops the agent, so that this happens at once and not when a task is next polled.
     pub family: Rc<RefCell<Option<Family>>>,
@@ -108,12 +109,19 @@ impl Agent {
         format!("{} {end}{}{words}", self.name, if words.is_empty() { "" } else { ": " })
     }
 
-    pub fn silence(&self) -> String {
+    pub async fn first(&mut self, timeout: Option<Span>) -> Result<Value, String> {
+        let timeout = timeout.unwrap_or(START_TIMEOUT);
+        tokio::time::timeout(timeout.duration(), self.next())
+            .await
+            .unwrap_or_else(|_| Err(self.silence(timeout)))
+    }
+
+    fn silence(&self, timeout: Span) -> String {
         let printed = if self.garbage.0 > 0 {
             format!(", and printed what is not JSON: {}", one_line(&self.garbage.1))
         } else {
             String::new()
         };
-        format!("{} did not answer within {} s of starting{printed}", self.name, START_TIMEOUT.as_secs())
+        format!("{} did not answer within {timeout} of starting{printed}", self.name)
     }
 }

@@ -5,7 +5,7 @@ use super::{
     clients::{Client, Outbox},
 };
 use crate::{
-    settings::profile::DriverKind,
+    settings::profile::{DriverKind, Profile},
     store::{Mark, journal},
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -109,7 +109,11 @@ impl Host {
                     .saw_keys(&keys);
                 return None;
             }
-            ToHost::Signal { signal, message, conversation } => {
+            ToHost::Signal { prompt: Some(prompt), .. }
+                if self
+                    .profile()
+                    .is_some_and(|it| it.side_prompts.iter().any(|side| prompt.starts_with(side))) => {}
+            ToHost::Signal { signal, message, conversation, .. } => {
                 let is_driven = self.has_own_screen() && self.driver.is_some();
                 conversation
                     .filter(|_| is_driven)
@@ -149,9 +153,12 @@ impl Host {
         from.send(&FromHost::Row { row: Box::new(self.row()) });
     }
 
+    fn profile(&self) -> Option<&Profile> {
+        self.world.settings.agents.get(self.session.spec.agent.as_ref()?)
+    }
+
     pub(super) fn has_own_screen(&self) -> bool {
-        let profile = self.session.spec.agent.as_ref().and_then(|name| self.world.settings.agents.get(name));
-        profile.is_some_and(|profile| profile.driver == DriverKind::Terminal)
+        self.profile().is_some_and(|profile| profile.driver == DriverKind::Terminal)
     }
 
     fn attach(&mut self, from: &Outbox, size: Size) -> Result<(), Refusal> {

@@ -12,7 +12,7 @@ use anyhow::Result;
 use nix::sys::{pthread, signal::Signal};
 use rustyline::{
     Cmd, CompletionType, ConditionalEventHandler, Config, Event, EventContext, EventHandler, KeyCode,
-    KeyEvent, Modifiers, Movement, RepeatCount, error::ReadlineError, history::FileHistory,
+    KeyEvent, Modifiers, RepeatCount, error::ReadlineError, history::FileHistory,
 };
 use std::{
     os::unix::net::UnixStream,
@@ -21,7 +21,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-const ESCAPE_WAIT_MILLIS: u16 = 25;
+/// A key's bytes arrive together, and a wake during any wait after `Esc` would lose it.
+const ESCAPE_WAIT_MILLIS: u16 = 0;
 const PAUSE_AT_START: Duration = Duration::from_millis(50);
 const PAUSE_IN_TYPING: Duration = Duration::from_millis(500);
 
@@ -49,6 +50,8 @@ struct State {
     quiet_from: Option<Instant>,
     /// A search or a list of completions, which a wake would end.
     is_in_dialogue: bool,
+    /// A line was continued with a backslash.
+    was_continued: bool,
 }
 
 #[derive(Debug, Default)]
@@ -82,7 +85,8 @@ impl ConditionalEventHandler for Keys {
             (KeyCode::Char('C'), Modifiers::CTRL) => Some(Typed::CtrlC),
             (KeyCode::Enter, Modifiers::ALT) => return Some(Cmd::Newline),
             (KeyCode::Enter, _) if line[..context.pos()].ends_with('\\') => {
-                return Some(Cmd::Replace(Movement::BackwardChar(1), Some("\n".to_owned())));
+                state.was_continued = true;
+                return Some(Cmd::Newline);
             }
             _ => None,
         };
@@ -134,6 +138,7 @@ impl Editor {
         *self.typing.state() = State {
             draft: draft.clone(),
             quiet_from: Some(Instant::now() + PAUSE_AT_START),
+            was_continued: draft.text.contains("\\\n"),
             ..State::default()
         };
         let (typing, reader, (done, is_done)) =
@@ -150,6 +155,10 @@ impl Editor {
         });
         let mut state = self.typing.state();
         match read {
+            // To a shell, the backslashes mean the same.
+            Ok(line) if state.was_continued && !line.starts_with('!') => {
+                Ok(Typed::Line(line.replace("\\\n", "\n")))
+            }
             Ok(line) => Ok(Typed::Line(line)),
             Err(ReadlineError::Eof) => Ok(Typed::End),
             Err(ReadlineError::Interrupted) => {

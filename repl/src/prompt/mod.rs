@@ -41,6 +41,7 @@ pub struct Repl {
     display: Display,
     pane: Option<zellij::Claim>,
     title: String,
+    shown_request: Option<String>,
     /// The request that was on the screen when the present line was begun. Only it can be answered.
     seen_request: Option<String>,
     wants_draft: bool,
@@ -58,6 +59,7 @@ pub fn run(launcher: Launcher, start: Start) -> Result<u8> {
         display: Display::new(),
         pane: None,
         title: String::new(),
+        shown_request: None,
         seen_request: None,
         wants_draft: false,
         was_ctrl_c: false,
@@ -132,7 +134,7 @@ impl Repl {
         let end = attach(session)?;
         // Fills the row, so that a last line with no newline is kept and a finished one gains none.
         terminal::write(&format!("{}\r", " ".repeat(terminal::size().cols.into())))?;
-        self.display.transcript.saw_screen = true;
+        self.display.transcript.saw_screen = end == attach::End::Closed;
         self.title.clear();
         if end == attach::End::Detached {
             let status = label(&session.row);
@@ -146,12 +148,12 @@ impl Repl {
         let is_busy = row.is_some_and(|row| row.status.is_at_work());
         let socket = self.session.as_ref().map(|session| session.link.socket());
         let mut lines = self.display.header(row, chrono::Utc::now());
+        // Keys that were typed before a request showed were not meant for it.
+        if !editor_first && !terminal::is_readable(&std::io::stdin(), Duration::ZERO) {
+            self.shown_request = row.and_then(|row| row.request.as_ref()).map(|request| request.id.clone());
+        }
         if self.editor.draft.text.is_empty() {
-            // Keys that were typed before the request showed were not meant for it.
-            let is_typed_ahead = editor_first || terminal::is_readable(&std::io::stdin(), Duration::ZERO);
-            let request = row.and_then(|row| row.request.as_ref()).map(|request| request.id.clone());
-            self.seen_request =
-                request.filter(|id| !is_typed_ahead || self.seen_request.as_ref() == Some(id));
+            self.seen_request.clone_from(&self.shown_request);
         }
         let is_live = is_busy || row.is_some_and(|row| row.request.is_some());
         if is_live && !editor_first && self.editor.draft.text.is_empty() {

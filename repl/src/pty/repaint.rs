@@ -162,7 +162,7 @@ mod tests {
             let mut screen = Screen::new(Size { rows: 6, cols: 20 });
             screen.feed(drawn.as_bytes());
             let [direct, restored] = [drawn.replace("\x1b[2;5r", "\x1b[2;5r\x1b[H"), screen.repaint()].map(|bytes| {
-                let mut parser = vt100::Parser::new(6, 20, 0);
+                let mut parser = vt100::Parser::new(6.try_into().unwrap(), 20.try_into().unwrap(), 0);
                 parser.process((bytes + &after + "日e\u{301}").as_bytes());
                 let screen = parser.screen();
                 let cell = |at: u16| screen.cell(at / 20, at % 20).map(|it| (it.contents().trim().to_owned(), it.fgcolor(), it.bold(), it.inverse()));

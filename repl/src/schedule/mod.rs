@@ -122,9 +122,10 @@ fn add(launcher: &Launcher, cron: String, line: String) -> Result<String> {
             .and_then(|(settings, agent)| settings.installed(agent.as_deref(), place).map(drop))?,
         Line::Shell(command) if !command.is_empty() => {}
         _ => {
-            return Err(
-                Refusal::usage("A schedule runs a prompt, a !command or a /goal with its condition.").into()
-            );
+            return Err(Refusal::usage(
+                "A schedule runs a prompt, a !command or a /goal with its condition.",
+            )
+            .into());
         }
     }
     launcher.check()?;

@@ -82,6 +82,8 @@ pub struct Profile {
     pub takes_add_dirs: bool,
     pub effort_option: Option<String>,
     pub interrupt: Option<String>,
+    pub start_timeout: Option<Span>,
+    pub side_prompts: Vec<String>,
     pub quiet: Option<Span>,
     pub lost_signal_after: Option<Span>,
     pub judge: Option<JudgeProfile>,

@@ -64,7 +64,7 @@ impl Transcript {
         match message {
             FromHost::Record { record } => self.event(&record.event),
             FromHost::Delta { text } => self.stream(text),
-            FromHost::Printed { text } => {
+            FromHost::Printed { text } if !self.saw_screen => {
                 self.printed = fleetsh_shared::text::tail(&(self.printed.clone() + text), 64 << 10);
                 plain(text).lines().map(str::to_owned).collect()
             }

@@ -49,13 +49,28 @@ fn command_pane(options: &str, arguments: &[String]) -> String {
     format!("pane {options} command=\"sh\" close_on_exit=true {{ args {}; }}", words.join(" "))
 }
 
+/// Whether zellij is about to ask for the plugin's permissions. Its record of them is only read.
+fn will_ask(store: &Store) -> bool {
+    let cache = std::env::var_os("XDG_CACHE_HOME").map_or(store.home.join(".cache"), Into::into);
+    let folders = [cache.join("zellij"), store.home.join("Library/Caches/org.Zellij-Contributors.Zellij")];
+    let records =
+        folders.map(|folder| std::fs::read_to_string(folder.join("permissions.kdl")).unwrap_or_default());
+    !records
+        .iter()
+        .flat_map(|record| record.split('}'))
+        .any(|entry| entry.contains("fleetsh.wasm") && entry.contains("RunCommands"))
+}
+
 pub fn open(store: &Store, flags: &[String]) -> Result<u8> {
+    // The question must get the keys. The plugin hands the focus to the prompt once it is answered.
+    let is_asked = !PLUGIN.is_empty() && will_ask(store);
+    let name = if is_asked { fleetsh_shared::wire::FIRST_RUN_TITLE } else { "fleet" };
     let fleet = if PLUGIN.is_empty() {
         eprintln!("{NO_PLUGIN}");
         command_pane("size=\"45%\" name=\"fleet\"", &[&["agents".to_owned()], flags].concat())
     } else {
         format!(
-            "pane size=\"45%\" name=\"fleet\" {{ plugin location={}; }}",
+            "pane size=\"45%\" name=\"{name}\" focus={is_asked} {{ plugin location={}; }}",
             kdl_string(&install_plugin(store)?)
         )
     };
@@ -65,7 +80,7 @@ pub fn open(store: &Store, flags: &[String]) -> Result<u8> {
          pane split_direction=\"vertical\" {{\n      {fleet}\n      {}\n    }}\n  }}\n}}\n",
         bar("tab-bar"),
         bar("status-bar"),
-        command_pane("focus=true name=\"\"", flags),
+        command_pane(&format!("focus={} name=\"\"", !is_asked), flags),
     );
     let path = files::make_folder(store.data.clone())?.join("layout.kdl");
     files::replace(&path, layout.as_bytes(), Durability::Cached)?;

@@ -49,7 +49,7 @@ pub enum Move {
 enum State {
     Idle,
     Due { attempts: u32 },
-    Typed { attempts: u32, at: Time, before: String },
+    Typed { attempts: u32, at: Time, before: String, was_pasted: bool },
     Sent { at: Time },
     Working { signalled: bool },
 }
@@ -176,14 +176,17 @@ impl Typist {
     }
 
     fn advance(&mut self, screen: &Screen, quiet: Span, now: Time) -> Vec<Move> {
-        let prompt = if screen.takes_paste { &self.pasted } else { &self.typed };
+        let was_pasted =
+            if let State::Typed { was_pasted, .. } = self.state { was_pasted } else { screen.takes_paste };
+        let prompt = if was_pasted { &self.pasted } else { &self.typed };
         match self.state.clone() {
             State::Due { attempts } if now >= self.ready_at && quiet >= SETTLE => {
                 let keys = match screen.takes_paste {
                     true => format!("\x1b[200~{prompt}\x1b[201~"),
                     false => prompt.clone(),
                 };
-                self.state = State::Typed { attempts: attempts + 1, at: now, before: screen.text.clone() };
+                self.state =
+                    State::Typed { attempts: attempts + 1, at: now, before: screen.text.clone(), was_pasted };
                 vec![Move::Type(format!("{}{keys}", if attempts > 0 { CLEAR_LINE } else { "" }))]
             }
             State::Typed { at, before, .. }
@@ -192,7 +195,7 @@ impl Typist {
                 self.state = State::Sent { at: now };
                 vec![Move::Type("\r".to_owned())]
             }
-            State::Typed { attempts, at, before } if now >= at + ECHO_WAIT => {
+            State::Typed { attempts, at, before, .. } if now >= at + ECHO_WAIT => {
                 if attempts < ATTEMPTS && before == screen.text {
                     self.state = State::Due { attempts };
                     return Vec::new();

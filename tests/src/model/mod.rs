@@ -69,6 +69,7 @@ pub enum Kind {
 #[derive(Debug, Clone)]
 pub struct Request {
     pub kind: Kind,
+    pub path: String,
     pub body: Value,
     pub bytes: usize,
     pub received: Instant,
@@ -106,7 +107,7 @@ impl Script {
         let wants_schema = !body["text"]["format"].is_null()
             || body["generationConfig"]["responseMimeType"] == "application/json";
         if wants_schema || dialects::shell_call(&tools, "").is_none() {
-            let is_judge = body.to_string().contains("condition");
+            let is_judge = body.to_string().contains("Decide whether this condition holds now");
             let text = if body["generationConfig"]["responseMimeType"].is_string() {
                 dialects::GEMINI_ROUTING.to_owned()
             } else if is_judge {
@@ -136,6 +137,11 @@ impl Script {
                     continue;
                 }
                 Step::Run(command) => dialects::shell_call(&tools, &command).unwrap(),
+                // Codex reaches MCP tools through code.
+                Step::Call(name, input) if tools.iter().any(|tool| tool == "exec") => Reply::Tool(
+                    "exec".to_owned(),
+                    format!("text(await tools.mcp__fleetsh__{name}({input}))").into(),
+                ),
                 Step::Call(name, input) => Reply::Tool(
                     tools.iter().find(|tool| tool.ends_with(&name)).cloned().unwrap_or(name),
                     input,
@@ -162,6 +168,7 @@ fn serve(mut request: tiny_http::Request, script: &Mutex<Script>) {
             let response = dialects::respond(&path, &body, &reply);
             script.lock().unwrap().requests.push(Request {
                 kind,
+                path,
                 body,
                 bytes: raw.len(),
                 received,
@@ -172,7 +179,7 @@ fn serve(mut request: tiny_http::Request, script: &Mutex<Script>) {
     };
     // Written whole, since a response in pieces waits 40 ms on a delayed acknowledgement.
     let response = format!(
-        "HTTP/1.1 {status} Scripted\r\ncontent-type: {content_type}\r\ncontent-length: {}\r\n\r\n{text}",
+        "HTTP/1.1 {status} Scripted\r\ncontent-type: {content_type}\r\nretry-after-ms: 1\r\ncontent-length: {}\r\n\r\n{text}",
         text.len()
     );
     let mut writer = request.into_writer();

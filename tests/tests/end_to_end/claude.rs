@@ -143,7 +143,7 @@ fn model_mode_usage_clear_and_the_agents_own_commands_work() {
     assert_has(&model.requests(Kind::Prompt)[1].body["model"], "sonnet");
     terminal
         .enter("/cost")
-        .see("Total cost")
+        .see("Total duration")
         .see_last("›")
         .enter("/usage")
         .see("judges alone")

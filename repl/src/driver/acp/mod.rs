@@ -7,10 +7,7 @@ mod conversation;
 mod requests;
 mod updates;
 
-use super::{
-    Driver, Launch, Owned,
-    stdio::{Agent, START_TIMEOUT},
-};
+use super::{Driver, Launch, Owned, stdio::Agent};
 use crate::process::Family;
 use agent_client_protocol::{
     Lines, Responder, UntypedMessage, UntypedRole, on_receive_notification, on_receive_request,
@@ -48,9 +45,12 @@ fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-async fn carry(mut agent: Agent, incoming: UnboundedSender<String>) -> String {
-    let mut next =
-        tokio::time::timeout(START_TIMEOUT, agent.next()).await.unwrap_or_else(|_| Err(agent.silence()));
+async fn carry(
+    mut agent: Agent,
+    incoming: UnboundedSender<String>,
+    start_timeout: Option<fleetsh_shared::span::Span>,
+) -> String {
+    let mut next = agent.first(start_timeout).await;
     loop {
         match next {
             Ok(message) => drop(incoming.send(message.to_string())),
@@ -77,6 +77,7 @@ impl Acp {
         let (family, is_busy, reporter) = (agent.family.clone(), Rc::default(), launch.reporter.clone());
         let (notifications, requests, own, busy) =
             (happenings.clone(), happenings.clone(), happenings.clone(), Rc::clone(&is_busy));
+        let start_timeout = launch.profile.start_timeout;
         // Handlers only pass things on: waiting for a response inside one would deadlock.
         let connection = UntypedRole
             .builder()
@@ -99,7 +100,7 @@ impl Acp {
             let cause = tokio::select! {
                 biased;
                 ended = connection => ended.unwrap_or_else(|error| error.to_string()),
-                cause = carry(agent, incoming) => cause,
+                cause = carry(agent, incoming, start_timeout) => cause,
             };
             reporter.event(AgentEvent::Exited(cause));
         });

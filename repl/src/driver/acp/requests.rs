@@ -34,13 +34,14 @@ fn answer_by_mode(call: &Call, launch: &Launch) -> Option<Answer> {
         path.strip_prefix(&launch.place.cwd).unwrap_or(&path).components().all(is_plain)
             && roots.any(|root| resolved.starts_with(root))
     };
-    let is_own_tool = call.command.is_none()
-        && OWN_TOOLS.iter().any(|tool| {
-            [format!("fleetsh_{tool}"), format!("mcp.fleetsh.{tool}"), format!("{tool} (fleetsh MCP Server)")]
-                .contains(&call.title)
-        });
+    // Titles are the agent's own words for a tool, and not the model's.
+    let names = |tool: &&str| {
+        call.title == format!("fleetsh_{tool}")
+            || (call.title == format!("fleetsh: {tool}") && call.input["server"] == "fleetsh")
+    };
+    let is_own_tool = call.command.is_none() && OWN_TOOLS.iter().any(names);
     match launch.options.mode {
-        _ if is_own_tool => Some(Answer::Approve),
+        _ if is_own_tool || call.server.as_deref() == Some("fleetsh") => Some(Answer::Approve),
         Some(Mode::BypassPermissions) => Some(Answer::Approve),
         Some(Mode::Plan | Mode::DontAsk) => Some(Answer::Deny),
         Some(Mode::AcceptEdits | Mode::Auto)

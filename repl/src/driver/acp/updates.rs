@@ -20,6 +20,8 @@ pub struct Call {
     pub diff: Option<String>,
     pub paths: Vec<String>,
     pub input: Value,
+    /// The MCP server whose tool it is, where the agent says so.
+    pub server: Option<String>,
     output: String,
     exit_code: Option<i32>,
     is_announced: bool,
@@ -51,6 +53,8 @@ impl Call {
         let shown: String =
             items(&update["content"]).iter().map(|part| text(&part["content"]["text"])).collect();
         let meta = &update["_meta"];
+        self.server =
+            meta["gemini-cli"]["mcp"]["server_name"].as_str().map(str::to_owned).or(self.server.take());
         let streamed =
             [&meta["terminal_output_delta"]["data"], &meta["terminal_output"]["data"]].map(text).concat();
         self.output =

@@ -3,10 +3,7 @@
 mod requests;
 mod stream;
 
-use super::{
-    Driver, Launch, Owned,
-    stdio::{Agent, START_TIMEOUT},
-};
+use super::{Driver, Launch, Owned, stdio::Agent};
 use crate::process::Family;
 use anyhow::Result;
 use fleetsh_shared::{
@@ -46,7 +43,8 @@ pub struct Claude {
 
 fn spawn(launch: &Launch) -> Result<(Agent, Stream)> {
     let (command, args) = launch.mcp_server();
-    let mcp = json!({ "mcpServers": { "fleetsh": { "command": command, "args": args } } });
+    let mcp =
+        json!({ "mcpServers": { "fleetsh": { "command": command, "args": args, "alwaysLoad": true } } });
     let mut argv = launch.argv();
     argv.extend(
         PROTOCOL.iter().map(|word| (*word).to_owned()).chain(["--mcp-config".to_owned(), mcp.to_string()]),
@@ -61,8 +59,7 @@ fn spawn(launch: &Launch) -> Result<(Agent, Stream)> {
 async fn read(mut agent: Agent, stream: Rc<RefCell<Stream>>, mut launch: Launch) {
     let reporter = launch.reporter.clone();
     loop {
-        let mut next =
-            tokio::time::timeout(START_TIMEOUT, agent.next()).await.unwrap_or_else(|_| Err(agent.silence()));
+        let mut next = agent.first(launch.profile.start_timeout).await;
         while let Ok(message) = next {
             // Killed before it saved anything, a conversation cannot be resumed.
             if launch.conversation.is_some()

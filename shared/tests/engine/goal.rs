@@ -1,0 +1,180 @@
+use crate::rig::*;
+use fleetsh_shared::{
+    agent::{AgentEvent, Failure, FailureClass, TurnEnd},
+    event::Event,
+    goal::GoalState,
+    row::Status,
+    session::{Effect, Input, Job, JobResult},
+    span::Span,
+    usage::Usage,
+};
+use proptest::prelude::*;
+
+const MET: &str = r#"{"verdict": "met"}"#;
+
+fn hit_rate_limit(rig: &mut Rig) {
+    let resets_at = Some(rig.now + Span::minutes(1));
+    rig.end_turn(TurnEnd::Failed(Failure { resets_at, ..Failure::new(FailureClass::RateLimit, "429") }));
+}
+
+#[test]
+fn a_wait_of_fifteen_minutes_makes_no_calls_and_then_one() {
+    let mut rig = Rig::new();
+    rig.line("/goal CI is green");
+    rig.work();
+    rig.finish(judged(r#"{"verdict": "wait", "reason": "CI runs.", "wait": "15m"}"#));
+    assert_eq!((rig.row().status, rig.row().wakes_at), (Status::Waiting, Some(START + Span::minutes(15))));
+    rig.pass(Span::minutes(7));
+    rig.crash(Span::minutes(1));
+    rig.pass(Span::minutes(60));
+    assert_eq!((rig.prompt_times(), rig.job), (vec![0, 900], None));
+}
+
+#[test]
+fn a_rate_limit_waits_and_then_gives_one_turn_that_is_not_counted_twice() {
+    let mut rig = Rig::new();
+    rig.line("/goal --max-turns 1 --check true");
+    hit_rate_limit(&mut rig);
+    assert_eq!((rig.row().status, &*rig.row().detail), (Status::Waiting, "rate limit"));
+    rig.pass(Span::minutes(10));
+    assert_eq!((rig.prompt_times(), rig.row().goal.unwrap().turns), (vec![0, 60], 1));
+}
+
+#[test]
+fn a_goal_paused_during_a_rate_limit_stays_paused() {
+    let mut rig = Rig::new();
+    rig.line("/goal --check true");
+    hit_rate_limit(&mut rig);
+    rig.line("/goal pause");
+    rig.pass(Span::days(1));
+    assert_eq!((rig.prompts.len(), rig.goal_state(), rig.row().exit_code), (1, GoalState::Paused, Some(4)));
+}
+
+#[test]
+fn background_work_gets_one_evaluation_when_it_ends() {
+    let mut rig = Rig::new();
+    rig.line("/goal --check true");
+    rig.agent(AgentEvent::Background(1));
+    rig.work();
+    rig.pass(Span::minutes(29));
+    rig.agent(AgentEvent::Background(0));
+    assert!(rig.job.is_none() && !rig.effects.contains(&Effect::StopAgent));
+    rig.agent(AgentEvent::TurnStarted);
+    rig.pass(Span::minutes(2));
+    assert_eq!(rig.job, None);
+    rig.agent(AgentEvent::TurnEnded(TurnEnd::Finished));
+    rig.finish(ran(0, ""));
+    assert_eq!((rig.goal_state(), rig.prompts.len()), (GoalState::Achieved, 1));
+}
+
+#[test]
+fn background_work_that_never_ends_gets_a_check_in_after_thirty_minutes() {
+    let mut rig = Rig::new();
+    rig.line("/goal --check false");
+    rig.agent(AgentEvent::Background(1));
+    rig.work();
+    rig.pass(Span::minutes(30));
+    rig.finish(ran(1, ""));
+    assert_eq!(rig.prompt_times(), [0, 1800]);
+    assert!(rig.prompts[1].1.contains("background work is still going"));
+}
+
+#[test]
+fn an_agent_that_ignores_an_interrupt_is_stopped() {
+    let mut rig = Rig::new();
+    rig.line("/goal --max-time 1h --check false");
+    rig.pass(Span::minutes(60));
+    assert_eq!((rig.goal_state(), rig.effects.last()), (GoalState::Limit, Some(&Effect::InterruptAgent)));
+    rig.pass(Span::seconds(5));
+    assert_eq!((rig.in_turn, rig.row().exit_code), (false, Some(3)));
+}
+
+#[test]
+fn a_goal_that_its_last_dollar_met_is_still_achieved() {
+    let mut rig = Rig::new();
+    rig.line("/goal --max-budget-usd 1 --check true");
+    rig.agent(AgentEvent::Spent(Usage { cost_usd: Some(1.0.into()), ..Usage::default() }));
+    rig.work();
+    rig.finish(ran(0, ""));
+    assert_eq!(rig.row().detail, "achieved");
+}
+
+#[test]
+fn a_verdict_for_a_replaced_goal_is_ignored() {
+    let mut rig = Rig::new();
+    rig.line("/goal the first holds");
+    rig.work();
+    let (old, _) = rig.job.clone().unwrap();
+    rig.line("/goal the second holds");
+    rig.input(Input::Finished(old, judged(MET)));
+    assert_eq!(rig.goal_state(), GoalState::Active);
+}
+
+#[test]
+fn a_turn_that_a_crash_cut_off_is_continued_and_not_replayed() {
+    let mut rig = Rig::new();
+    rig.line("deploy it");
+    rig.line("then tell me");
+    rig.crash(Span::ZERO);
+    rig.work();
+    let prompts: Vec<&str> = rig.prompts.iter().map(|(_, text)| text.as_str()).collect();
+    assert!(
+        matches!(prompts[..], ["deploy it", middle, "then tell me"] if middle.starts_with("Your last turn stopped early"))
+    );
+    assert!(
+        rig.records.iter().any(|record| matches!(record.event, Event::TurnEnded { end: TurnEnd::CutOff(_) }))
+    );
+}
+
+#[test]
+fn an_idle_agent_sleeps_and_the_host_may_then_exit() {
+    let mut rig = Rig::prompt();
+    rig.line("hello");
+    rig.pass(Span::seconds(299));
+    assert!(rig.session.needs_host());
+    rig.pass(Span::seconds(1));
+    assert!(!rig.session.needs_host() && rig.effects.ends_with(&[Effect::StopAgent]));
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(300))]
+    #[test]
+    fn whatever_happens_limits_hold_and_only_a_verified_goal_is_achieved(moves in prop::collection::vec(0..12u8, 0..80)) {
+        let mut rig = Rig::new();
+        rig.line("/goal --max-turns 4 `a` passes and it is tidy");
+        let (mut verified, mut sent) = (0, 0);
+        for choice in moves {
+            let prompts = rig.prompts.len();
+            match (choice, rig.job.clone().map(|(_, job)| job)) {
+                (0, _) => rig.crash(Span::seconds(3)),
+                (1, _) => rig.input(Input::Interrupt),
+                (2 | 3, _) => drop(rig.step(|step| step.line("/goal resume", None))),
+                (4, _) if rig.goal_state() != GoalState::Achieved => {
+                    sent += 1;
+                    rig.line(&format!("note {sent}"));
+                }
+                (5, _) => rig.pass(Span::minutes(10)),
+                _ if rig.in_turn => rig.work(),
+                (6, Some(_)) => rig.finish(JobResult::Failed("broken".into())),
+                (_, Some(Job::Pipe { .. })) => {
+                    verified = u8::from(choice > 8);
+                    rig.finish(ran(i32::from(choice <= 8), ""));
+                }
+                (_, Some(_)) => {
+                    verified += u8::from(choice > 9);
+                    rig.finish(judged(if choice > 9 { MET } else { r#"{"verdict": "not_met"}"# }));
+                }
+                _ => {}
+            }
+            if rig.prompts.len() > prompts && rig.goal_state() != GoalState::Achieved {
+                verified = 0;
+            }
+            prop_assert!(rig.goal_state() != GoalState::Achieved || verified == 2);
+            prop_assert!(rig.row().detail != "achieved" || rig.goal_state() == GoalState::Achieved);
+            prop_assert!(rig.row().status != Status::Running || rig.in_turn || rig.job.is_some());
+        }
+        prop_assert!(rig.prompts.iter().filter(|(_, text)| text.starts_with("Task:")).count() <= 4);
+        let notes: Vec<String> = rig.prompts.iter().map(|(_, text)| text.clone()).filter(|text| text.starts_with("note")).collect();
+        prop_assert_eq!(notes, (1..=sent - rig.row().queued).map(|number| format!("note {number}")).collect::<Vec<_>>());
+    }
+}

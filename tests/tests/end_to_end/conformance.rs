@@ -1,0 +1,186 @@
+//! One suite for every agent, each the real CLI against a scripted model.
+
+use fleetsh_tests::{
+    Model, Sandbox, Turn, assert_has, assert_lacks,
+    model::{Kind, MET, NOT_MET},
+    until_true,
+};
+use serde_json::json;
+
+fn two_turn_goal(agent: &str) {
+    let model =
+        Model::new([Turn::new().say("All done."), Turn::new().say("Now it is.")]).judging(&[NOT_MET, MET]);
+    let sandbox = Sandbox::with_agent(agent, &model);
+    let row = sandbox.headless("/goal the work is finished", 0);
+    assert_eq!(
+        (&row["agent"], &row["goal"]["turns"], &row["last_response"]),
+        (&json!(agent), &json!(2), &json!("Now it is."))
+    );
+    assert_has(model.last(Kind::Prompt), "More is needed.");
+    assert_eq!(row["usage"]["cost_usd"].is_null(), matches!(agent, "codex" | "gemini"));
+    let judges = &sandbox.run(&["usage", "--json"]).json()["judges"];
+    assert!(
+        judges["input_tokens"].as_u64() >= Some(2000) && row["usage"]["input_tokens"].as_u64() >= Some(4000),
+        "{row} {judges}"
+    );
+    let judged = model
+        .requests(Kind::Aside)
+        .into_iter()
+        .rfind(|request| request.body.to_string().contains("<condition>"))
+        .unwrap();
+    assert!(agent == "codex" || !judged.body["tools"].to_string().contains("name"), "the judge has tools");
+    sandbox.until_gone("");
+}
+
+fn requests_interrupt_and_ports(agent: &str) {
+    let model = Model::new([Turn::new().run("touch allowed && echo made-$((6*7))").say("One.")]);
+    let sandbox = Sandbox::with_agent(agent, &model);
+    let id = sandbox.ok(&["--bg", "--permission-mode", "manual", "first"]);
+    assert_has(&sandbox.wait(&id, 4)["detail"], "touch allowed");
+    assert!(!sandbox.has("allowed"));
+    assert_no_open_port(&sandbox);
+    sandbox.ok(&["approve", &id]);
+    sandbox.wait(&id, 0);
+    assert!(sandbox.has("allowed"));
+    assert!(agent == "gemini" || sandbox.events(&id, "tool_ended")[0]["exit_code"] == 0);
+    assert_has(&sandbox.events(&id, "tool_ended")[0]["output"], "made-42");
+
+    model.play([Turn::new().run("touch denied").say("Two.")]);
+    sandbox.ok(&["send", &id, "second"]);
+    assert_has(&sandbox.wait(&id, 4)["detail"], "touch denied");
+    sandbox.ok(&["deny", &id]);
+    sandbox.until_row(&id, |row| row["pending"] == false);
+    assert!(!sandbox.has("denied"));
+
+    model.play([Turn::new().run("touch begun; python3 -c 'import time; time.sleep(7801)'").say("Never.")]);
+    let terminal = sandbox.terminal(&["fleetsh", "-r", &id, "third"]);
+    terminal.see("7801").see_last("›").see("Allow it?").enter("y").see("Esc interrupts");
+    until_true("the command never began", || !sandbox.running("time.sleep(7801)").is_empty());
+    terminal.press("\x1b").see("Interrupted.");
+    sandbox.until_gone("time.sleep(7801)");
+}
+
+/// Whatever the agent's processes listen on must refuse a request that has no password.
+fn assert_no_open_port(sandbox: &Sandbox) {
+    let descriptors = sandbox
+        .processes()
+        .into_iter()
+        .flat_map(|process| std::fs::read_dir(format!("/proc/{}/fd", process.pid)))
+        .flatten()
+        .flatten();
+    let sockets: Vec<String> =
+        descriptors.filter_map(|entry| Some(entry.path().read_link().ok()?.display().to_string())).collect();
+    let tables = ["tcp", "tcp6"]
+        .map(|name| std::fs::read_to_string(format!("/proc/net/{name}")).unwrap_or_default())
+        .concat();
+    for fields in tables.lines().map(|line| line.split_whitespace().collect::<Vec<_>>()) {
+        if fields[3] == "0A" && sockets.contains(&format!("socket:[{}]", fields[9])) {
+            use std::io::{BufRead, Write};
+            let port = u16::from_str_radix(fields[1].rsplit(':').next().unwrap(), 16).unwrap();
+            let (mut stream, mut status) =
+                (std::net::TcpStream::connect(("127.0.0.1", port)).unwrap(), String::new());
+            stream.write_all(b"GET /session HTTP/1.1\r\nhost: localhost\r\n\r\n").unwrap();
+            std::io::BufReader::new(stream).read_line(&mut status).unwrap();
+            assert_has(status, " 401 ");
+        }
+    }
+}
+
+fn sleep_and_resume(agent: &str) {
+    let model = Model::new([Turn::new().say("Noted."), Turn::new().run("touch made").say("Still here.")]);
+    let sandbox = Sandbox::with_agent(agent, &model);
+    sandbox.settings("sleep_after = '1s'");
+    let flags: &[&str] = match agent {
+        "claude" => &["--model", "claude-sonnet-5-6", "--effort", "high"],
+        "codex" => &["--model", "gpt-5.5", "--effort", "high"],
+        "gemini" => &["--model", "gemini-2.5-pro"],
+        _ => &["--model", "mock/other"],
+    };
+    let id = sandbox.ok(&[&["--bg", "--permission-mode", "dontAsk"], flags, &["remember kumquat"]].concat());
+    sandbox.wait(&id, 0);
+    sandbox.until_gone("");
+    sandbox.ok(&["send", &id, "and now?"]);
+    sandbox.until_row(&id, |row| row["pending"] == false);
+    let request = model.requests(Kind::Prompt).pop().unwrap();
+    assert_has(&request.body, "kumquat");
+    assert_has(format!("{} {}", request.path, request.body["model"]), flags[1].trim_start_matches("mock/"));
+    assert!(flags.len() == 2 || request.body.to_string().contains(r#""effort":"high""#));
+    assert!(!sandbox.has("made"), "the mode was lost");
+    assert_eq!(
+        sandbox.ok(&["logs", &id]).matches("Noted.").count(),
+        1,
+        "the replayed history was stored again"
+    );
+}
+
+fn login_failure_and_rate_limit(agent: &str) {
+    let model = Model::new([Turn::new().fail(401, "invalid api key")]);
+    let sandbox = Sandbox::with_agent(agent, &model);
+    let id = sandbox.background("/goal --check true");
+    assert_has(&sandbox.wait(&id, 1)["goal"]["reason"], "login failed");
+    model.play([Turn::new().fail(429, "Rate limit reached for requests")]);
+    sandbox.ok(&["send", &id, "/goal resume"]);
+    let row = sandbox.until_row(&id, |row| row["status"] != "running" && row["wakes_at"].is_string());
+    assert_eq!(
+        (&row["status"], &row["detail"], &row["goal"]["state"]),
+        (&json!("waiting"), &json!("rate limit"), &json!("active"))
+    );
+}
+
+fn own_tools_need_no_permission(agent: &str) {
+    let model = Model::new([Turn::new()
+        .call("create_task", json!({ "prompt": "look again", "every": "1h" }))
+        .say("Scheduled.")]);
+    let sandbox = Sandbox::with_agent(agent, &model);
+    let id = sandbox.ok(&["--bg", "--permission-mode", "manual", "look every hour"]);
+    let row = sandbox.until_row(&id, |row| row["status"] != "running");
+    assert_eq!(row["loops"][0]["line"], "look again", "{}", sandbox.ok(&["logs", &id]));
+}
+
+macro_rules! for_each_agent {
+    ($($rule:ident),*) => {
+        $(mod $rule {
+            #[test]
+            fn claude() { super::$rule("claude") }
+            #[test]
+            fn codex() { super::$rule("codex") }
+            #[test]
+            fn gemini() { super::$rule("gemini") }
+            #[test]
+            fn opencode() { super::$rule("opencode") }
+        })*
+    };
+}
+
+for_each_agent!(
+    two_turn_goal,
+    requests_interrupt_and_ports,
+    sleep_and_resume,
+    login_failure_and_rate_limit,
+    own_tools_need_no_permission
+);
+
+#[test]
+fn a_judge_can_come_from_another_vendor() {
+    let (worker, judge) = (Model::saying("Done."), Model::saying("Unused."));
+    let mut sandbox = Sandbox::with_agent("codex", &worker);
+    sandbox.use_agent("claude", &judge);
+    sandbox.settings("agent = 'codex'\n[judge]\nagent = 'claude'\nmodel = 'sonnet'");
+    sandbox.headless("/goal it is done", 0);
+    assert_has(&judge.requests(Kind::Aside)[0].body["model"], "sonnet");
+    assert_lacks(format!("{:?}", worker.requests(Kind::Aside)), "<condition>");
+}
+
+#[test]
+fn doctor_names_versions_and_what_installs_the_rest() {
+    let sandbox = Sandbox::with_agent("codex", &Model::saying(""));
+    let report = sandbox.ok(&["doctor"]);
+    for part in [
+        "✓ codex      codex-cli 0.177.3",
+        "2.14.1",
+        "✗ gemini     missing: npm install -g @google/gemini-cli",
+        "✓ agent      codex",
+    ] {
+        assert_has(&report, part);
+    }
+}

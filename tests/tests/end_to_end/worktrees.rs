@@ -1,0 +1,111 @@
+use fleetsh_tests::{Model, Sandbox, Turn, assert_has};
+
+#[test]
+fn five_claude_sessions_edit_one_file_at_once_and_no_edit_is_lost() {
+    let models = [1, 2, 3, 4, 5]
+        .map(|n| Model::new([Turn::new().run(&format!("sed -i s/^{n}0$/session-{n}/ file")).say("Edited.")]));
+    let mut sandbox = Sandbox::with_agent("claude", &models[0]);
+    sandbox.sh("seq 70 > file");
+    sandbox.commit();
+    sandbox.sh("sed -i s/^1$/user-before/ file; echo mine > untracked");
+    let start = |model: &Model| {
+        sandbox.use_agent("claude", model);
+        sandbox
+            .command("fleetsh")
+            .args(["--bg", "--permission-mode", "manual", "edit it"])
+            .stdout(std::process::Stdio::piped())
+            .stderr(std::process::Stdio::piped())
+            .spawn()
+            .unwrap()
+    };
+    let starts: Vec<_> = models
+        .iter()
+        .map(start)
+        .collect::<Vec<_>>()
+        .into_iter()
+        .map(|child| child.wait_with_output().unwrap())
+        .collect();
+    let ids: Vec<&str> = starts.iter().map(|start| str::from_utf8(&start.stdout).unwrap().trim()).collect();
+    assert_eq!(
+        starts
+            .iter()
+            .filter(|start| String::from_utf8_lossy(&start.stderr).contains("has its own worktree"))
+            .count(),
+        4
+    );
+    sandbox.sh("sed -i s/^70$/user-after/ file");
+    ids.iter().for_each(|id| drop(sandbox.wait(id, 4)));
+    ids.iter().for_each(|id| drop(sandbox.ok(&["approve", id])));
+    let moved: Vec<&&str> = ids.iter().filter(|id| sandbox.wait(id, 0)["checkout"].is_string()).collect();
+    std::thread::scope(|scope| moved.iter().for_each(|id| drop(scope.spawn(|| sandbox.ok(&["merge", id])))));
+    assert_eq!(
+        sandbox.sh("grep -- - file | xargs"),
+        "user-before session-1 session-2 session-3 session-4 session-5 user-after"
+    );
+    ids.iter().for_each(|id| drop(sandbox.ok(&["rm", id])));
+    assert_eq!(
+        sandbox.sh("git status --short; git branch; git worktree list | wc -l"),
+        " M file\n?? untracked\n* main\n1"
+    );
+}
+
+#[test]
+fn a_worktree_starts_from_the_users_files_with_copies_and_set_up() {
+    let sandbox =
+        Sandbox::with_worker("cat file untracked .env built; ls other.log; git branch --show-current");
+    sandbox.configure("[worktree]\ncopy = ['.env']\nsetup = 'echo set-up > built'");
+    sandbox.sh("printf '.env\\nbuilt\\n*.log' > .gitignore; echo old > file");
+    sandbox.commit();
+    sandbox.sh("echo edited > file; echo new > untracked; echo key > .env; touch other.log");
+    let reply = sandbox.ok(&["-p", "--worktree", "look"]);
+    ["edited\nnew\nkey\nset-up\n", "No such file", "\nfleetsh/"]
+        .iter()
+        .for_each(|part| assert_has(&reply, part));
+    assert_has(&sandbox.rows()[0]["cwd"], "/worktrees/");
+    assert!(!sandbox.has("built"));
+}
+
+#[test]
+fn a_conflict_leaves_the_checkout_as_it_was_and_unmerged_work_is_never_removed_unforced() {
+    let sandbox = Sandbox::with_worker("echo theirs > file; git commit -qam work; echo extra > added");
+    sandbox.write("file", "base\n");
+    sandbox.commit();
+    let id = sandbox.ok(&["--bg", "--worktree", "edit"]);
+    let worktree = std::path::PathBuf::from(sandbox.wait(&id, 0)["cwd"].as_str().unwrap());
+    assert_has(sandbox.run(&["rm", &id]).exits(1).err, "would lose unmerged work: added, file");
+    sandbox.write("file", "mine\n");
+    assert_has(sandbox.run(&["merge", &id]).exits(1).err, "conflicts with your files in file");
+    assert_eq!(sandbox.sh("git status --short; cat file"), " M file\nmine");
+    sandbox.run(&["rm", &id]).exits(1);
+    assert!(worktree.exists());
+    sandbox.ok(&["rm", "--force", &id]);
+    assert!(!worktree.exists());
+}
+
+#[test]
+fn the_view_shows_the_diff_and_merges_and_later_work_merges_again() {
+    let sandbox = Sandbox::with_worker("echo \"$1\" >> file");
+    sandbox.sh("git init -q; echo start > file");
+    let id = sandbox.ok(&["--bg", "--worktree", "--name", "job", "one"]);
+    let terminal = sandbox.terminal(&["fleetsh", "agents"]);
+    terminal
+        .see("replied")
+        .see("(worktree)")
+        .press("\x04")
+        .see(" start\n+one")
+        .press("q")
+        .see("type to start");
+    terminal.press("\x0c").see("Merge job?").press("y").see("Merged 1 file");
+    sandbox.ok(&["-p", "-r", &id, "two"]);
+    sandbox.ok(&["merge", &id]);
+    assert_eq!(sandbox.read("file"), "start\none\ntwo\n");
+}
+
+#[test]
+fn no_worktree_keeps_a_session_in_the_checkout_and_outside_git_there_is_none() {
+    let sandbox = Sandbox::with_worker("sleep 8201");
+    assert_has(sandbox.run(&["--bg", "--worktree", "one"]).exits(1).err, "needs a git repository");
+    sandbox.commit();
+    sandbox.background("one");
+    assert!(sandbox.row(&sandbox.ok(&["--bg", "--no-worktree", "two"]))["checkout"].is_null());
+}

@@ -1,0 +1,177 @@
+//! Real zellij with the real plugin. `FLEETSH_ZELLIJ` picks the version.
+
+use fleetsh_tests::{Model, Sandbox, Turn, assert_has, terminal::*, until_true, zellij::SESSION};
+
+fn sandbox(worker: &str) -> Sandbox {
+    let mut sandbox = Sandbox::with_worker(worker);
+    sandbox.use_zellij();
+    sandbox
+}
+
+fn to_fleet(sandbox: &Sandbox, terminal: &Terminal) {
+    sandbox.until_focus(|pane| pane.starts_with("terminal"));
+    terminal.press(LEFT);
+    sandbox.until_focus(|pane| pane.starts_with("plugin"));
+}
+
+#[test]
+fn the_first_run_asks_for_permission_and_rows_then_change_live() {
+    let sandbox = sandbox("until [ -e go ]; do sleep 0.02; done");
+    let settings = sandbox.read("../.config/zellij/config.kdl");
+    let terminal = sandbox.open_zellij(24, 80);
+    terminal.see("No sessions yet").see("fleetsh · worker");
+    sandbox.ok(&["--bg", "--name", "job", "/goal `test -e go` passes"]);
+    terminal.see("Running 1").see("job");
+    sandbox.write("go", "");
+    terminal.see("Done 1").see("achieved");
+    assert_eq!(sandbox.read("../.config/zellij/config.kdl"), settings);
+}
+
+#[test]
+fn a_request_is_approved_and_a_reply_sent_from_the_pane() {
+    let model =
+        Model::new([Turn::new().run("touch made").say("Made it."), Turn::new().say("You are welcome.")]);
+    let mut sandbox = Sandbox::with_agent("claude", &model);
+    sandbox.use_zellij();
+    let terminal = sandbox.open_zellij(30, 120);
+    terminal.see("fleetsh · claude");
+    to_fleet(&sandbox, &terminal);
+    terminal.enter("make it").see("1 blocked").press("\t").see("│ touch made").press(APPROVE).see("Made it.");
+    terminal.enter("Thanks").see("› Thanks").see("You are welcome.");
+    assert!(sandbox.has("made"));
+}
+
+#[test]
+fn left_goes_to_the_fleet_and_back_and_enter_opens_one_pane() {
+    let sandbox = sandbox("echo \"heard $1\"");
+    let other = sandbox.ok(&["--bg", "--name", "other", "elsewhere"]);
+    let terminal = sandbox.open_zellij(30, 120);
+    let home = sandbox.until_focus(|pane| pane.starts_with("terminal"));
+    terminal.see("fleetsh · worker").enter("mine").see("heard mine").see("mine · done");
+    to_fleet(&sandbox, &terminal);
+    terminal.see("▸  mine").press(LEFT);
+    sandbox.until_focus(|pane| pane == home);
+
+    to_fleet(&sandbox, &terminal);
+    terminal.press(DOWN).see("▸● other").press("\r").see("── other").see("other · done");
+    let opened = sandbox.until_focus(|pane| pane.starts_with("terminal") && pane != home);
+    to_fleet(&sandbox, &terminal);
+    terminal.press("\r");
+    sandbox.until_focus(|pane| pane == opened);
+    assert_eq!(sandbox.running(&format!("attach -- {other}")).len(), 1);
+    assert_eq!(terminal.text().matches("blocked ·").count(), 1);
+}
+
+#[test]
+fn bg_moves_the_session_into_a_pane_and_gives_the_shell_back_with_the_focus() {
+    for placement in ["stack", "tab"] {
+        let sandbox = sandbox("echo begun; sleep 7701");
+        sandbox.configure(&format!("[zellij]\npanes = '{placement}'"));
+        let terminal = sandbox.open_zellij(30, 120);
+        let home = sandbox.until_focus(|pane| pane.starts_with("terminal"));
+        terminal.see("fleetsh · worker").enter("long job").see("begun").enter("/bg").see("shell$");
+        assert_eq!((sandbox.focused_pane(), sandbox.running("fleetsh attach").len()), (home.clone(), 1));
+        terminal.enter("clear; fleetsh --bg --pane --exec 'sleep 7702'; echo status $?").see("status 0");
+        assert_eq!((sandbox.focused_pane(), sandbox.running("fleetsh attach").len()), (home, 2));
+        terminal.see(if placement == "stack" { "long-job · running" } else { " fleet " });
+
+        let pane = sandbox.running("fleetsh attach")[0].clone();
+        pane.signal(nix::sys::signal::Signal::SIGHUP);
+        until_true("the pane stayed", || sandbox.running("fleetsh attach").len() == 1);
+        assert!(sandbox.rows().iter().all(|row| row["status"] == "running"));
+    }
+}
+
+#[test]
+fn agents_opens_the_plugin_in_a_users_own_zellij_though_fleetsh_is_not_on_its_path() {
+    let sandbox = sandbox("true");
+    sandbox.sh("mv $SANDBOX/bin/fleetsh $SANDBOX/elsewhere");
+    let terminal = Terminal::open(&sandbox, &["zellij"], 40, 140);
+    terminal
+        .see("shell$")
+        .enter("$SANDBOX/elsewhere agents")
+        .see("(y/n)")
+        .press("y")
+        .see("No sessions yet")
+        .press(LEFT)
+        .see_no("No sessions yet");
+    terminal.enter("$SANDBOX/elsewhere zellij").see("fleetsh · worker").see("No sessions yet");
+}
+
+#[test]
+fn a_denied_permission_is_explained() {
+    let sandbox = sandbox("true");
+    let terminal = Terminal::open(&sandbox, &["fleetsh", "zellij"], 30, 160);
+    terminal.see("(y/n)").press("n").see("Permission was denied").see("fleetsh agents --native");
+}
+
+#[test]
+fn a_missing_fleetsh_is_explained_and_the_pane_recovers() {
+    let sandbox = sandbox("true");
+    sandbox.ok(&["doctor"]);
+    sandbox.sh("mv $SANDBOX/bin/fleetsh $SANDBOX/elsewhere; rm ~/.local/share/fleetsh/bin/fleetsh");
+    let terminal = Terminal::open(&sandbox, &["zellij"], 40, 160);
+    terminal
+        .see("shell$")
+        .enter("zellij plugin --floating -- file:$HOME/.local/share/fleetsh/fleetsh.wasm")
+        .see("(y/n)")
+        .press("y");
+    terminal.see("fleetsh is not on zellij's PATH").see("fleetsh doctor");
+    sandbox.sh("$SANDBOX/elsewhere doctor");
+    terminal.see("No sessions yet");
+}
+
+#[test]
+fn with_two_fleet_panes_and_two_clients_each_action_happens_once() {
+    let sandbox = sandbox("echo heard");
+    let first = sandbox.open_zellij(40, 160);
+    sandbox.until_focus(|pane| pane.starts_with("terminal"));
+    first.see("fleetsh · worker");
+    sandbox.sh(&format!(
+        "zellij --session {SESSION} action new-pane --plugin file:$HOME/.local/share/fleetsh/fleetsh.wasm"
+    ));
+    let second = Terminal::open(&sandbox, &["zellij", "attach", SESSION], 40, 160);
+    [&first, &second].iter().for_each(|terminal| {
+        drop(terminal.until("two fleets", |text| text.matches("No sessions yet").count() == 2))
+    });
+    first.press("\x1b[<0;10;20M\x1b[<0;10;20m").until("the focus on the fleet", |text| {
+        text.lines()
+            .nth(1)
+            .is_some_and(|top| top.find("FOCUS").is_some_and(|at| top[..at].chars().count() < 70))
+    });
+    first.enter("only once");
+    [&first, &second].iter().for_each(|terminal| {
+        drop(terminal.until("it done twice", |text| text.matches("1 done").count() == 2))
+    });
+    first.press("\r").see("── only-once");
+    assert_eq!(
+        (sandbox.rows().len(), sandbox.prompts().len(), sandbox.running("fleetsh attach").len()),
+        (1, 1, 1)
+    );
+}
+
+#[test]
+fn a_zellij_command_that_hangs_affects_no_session_and_leaves_no_child() {
+    let mut sandbox = Sandbox::with_worker("echo begun; until [ -e go ]; do sleep 0.02; done");
+    sandbox.program("zellij", "sleep 7703");
+    sandbox.set("ZELLIJ_SESSION_NAME", "hung");
+    sandbox.set("ZELLIJ_PANE_ID", 1);
+    let terminal = sandbox.terminal(&["fleetsh", "--name", "it", "/goal `test -e go` passes"]);
+    terminal.see("begun").press(LEFT);
+    sandbox.write("go", "");
+    sandbox.wait("it", 0);
+    terminal.see("1 done").press(LEFT).see("timed out").see("Goal achieved");
+    assert!(sandbox.running("sleep 7703").is_empty());
+}
+
+#[test]
+fn sessions_go_on_when_zellij_quits() {
+    let sandbox = sandbox("echo begun; until [ -e go ]; do sleep 0.02; done");
+    let mut terminal = sandbox.open_zellij(30, 120);
+    sandbox.until_focus(|pane| pane.starts_with("terminal"));
+    terminal.see("fleetsh · worker").enter("/goal `test -e go` passes").see("begun").press("\x11");
+    terminal.exit_code();
+    sandbox.until_gone("zellij --server");
+    sandbox.write("go", "");
+    assert_has(&sandbox.wait(sandbox.rows()[0]["id"].as_str().unwrap(), 0)["detail"], "achieved");
+}
