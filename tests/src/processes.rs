@@ -40,6 +40,14 @@ impl Process {
             .unwrap_or(0)
     }
 
+    /// With that of the children it has waited for.
+    pub fn family_cpu_seconds(&self) -> f64 {
+        const TICKS_A_SECOND: f64 = 100.0;
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.pid)).unwrap();
+        let times = stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(4);
+        times.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_A_SECOND
+    }
+
     /// Time on a processor, in seconds, of its living threads.
     pub fn cpu_seconds(&self) -> f64 {
         let threads = fs::read_dir(format!("/proc/{}/task", self.pid)).into_iter().flatten().flatten();

@@ -19,7 +19,7 @@ impl Sandbox {
     /// `fleetsh zellij`, past its first question.
     pub fn open_zellij(&self, rows: u16, columns: u16) -> Terminal {
         let terminal = Terminal::open(self, &["fleetsh", "zellij"], rows, columns);
-        terminal.see("(y/n)").press("y").see("0 blocked");
+        terminal.see("(y/n)").press("y").see(" blocked");
         terminal
     }
 

@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use zellij_tile::prelude::*;
 
-/// fleetsh leaves a link to itself beside the plugin.
+/// fleetsh leaves a link to itself beside the plugin. The shell changes folder, since zellij 0.45
+/// would take a path such as `/tmp/x` for one in the plugin's own sandbox.
 const RUN_FLEETSH: &str =
-    r#"PATH="${XDG_DATA_HOME:-$HOME/.local/share}/fleetsh/bin:$PATH"; exec fleetsh "$@""#;
+    r#"PATH="${XDG_DATA_HOME:-$HOME/.local/share}/fleetsh/bin:$PATH"; cd "$0" && exec fleetsh "$@""#;
 const NOT_FOUND: i32 = 127;
 const RETRY_SECONDS: f64 = 3.0;
 /// An older visit was to an earlier zellij session of the same name, or is long over.
@@ -70,12 +71,14 @@ fn now() -> Time {
 
 impl Plugin {
     fn run(&self, call: &Call, arguments: &[String], cwd: Option<&str>) {
-        let command: Vec<&str> =
-            ["sh", "-c", RUN_FLEETSH, "sh"].into_iter().chain(arguments.iter().map(String::as_str)).collect();
+        let command: Vec<&str> = ["sh", "-c", RUN_FLEETSH, cwd.unwrap_or(".")]
+            .into_iter()
+            .chain(arguments.iter().map(String::as_str))
+            .collect();
         let environment =
             self.zellij_session.iter().map(|name| ("ZELLIJ_SESSION_NAME".to_owned(), name.clone())).collect();
         let context = BTreeMap::from([("call".to_owned(), serde_json::to_string(call).unwrap_or_default())]);
-        run_command_with_env_variables_and_cwd(&command, environment, cwd.unwrap_or(".").into(), context);
+        run_command_with_env_variables_and_cwd(&command, environment, ".".into(), context);
     }
 
     fn poll(&mut self, host: Option<String>) {
@@ -271,6 +274,7 @@ impl ZellijPlugin for Plugin {
 
     fn update(&mut self, event: Event) -> bool {
         match event {
+            Event::PermissionRequestResult(_) if self.is_permitted => {}
             Event::PermissionRequestResult(PermissionStatus::Granted) => {
                 (self.is_permitted, self.trouble) = (true, Some(String::new()));
 

@@ -1,7 +1,7 @@
 //! Drivers: each speaks one agent's language, and reports in the neutral one.
 
-mod acp;
-mod claude;
+pub mod acp;
+pub mod claude;
 mod command;
 mod stdio;
 mod terminal;

@@ -144,6 +144,9 @@ impl Host {
         let missed: Vec<Record> =
             missed.take(if after.is_some() { MAX_MISSED_RECORDS } else { HISTORY_RECORDS }).collect();
         missed.into_iter().rev().for_each(|record| from.send(&FromHost::Record { record }));
+        if let Some(pty) = self.pty().filter(|_| after.is_none() && !self.row().screen) {
+            from.send(&FromHost::Printed { text: pty.screen().visible_text() });
+        }
         from.send(&FromHost::Commands { names: self.published.commands.clone() });
         from.send(&FromHost::Delta { text: self.published.partial.clone() });
         self.client(from).into_iter().for_each(|client| (client.follows, client.is_owner) = (true, is_owner));

@@ -126,10 +126,13 @@ impl Zellij {
     }
 
     /// Opens the session's pane, and hands the focus back. zellij 0.43 cannot be told a pane to
-    /// focus from outside a plugin, so this steps until it is there.
+    /// focus from outside a plugin, so there this steps until it arrives.
     pub fn open_aside(&self, address: &Address) -> Result<()> {
         self.open_pane(address)?;
         let Some(own) = self.pane.map(|pane| format!("terminal_{pane}")) else { return Ok(()) };
+        if self.run(&["action", "focus-pane-id", &own]).is_ok() {
+            return Ok(());
+        }
         let step =
             if self.placement()? == Placement::Tab { "go-to-previous-tab" } else { "focus-previous-pane" };
         for _ in 0..MAX_STEPS {

@@ -115,6 +115,8 @@ impl Step<'_> {
         if self.session.has_active_goal() {
             self.end_goal(GoalState::Error, format!("{cause}. /goal resume continues."));
         }
+        // Cut off and not interrupted, so that the turn is continued when the session is.
+        self.abandon_phase(TurnEnd::CutOff(cause.clone()));
         self.stop();
         self.session.stopped = true;
         self.fail(cause);

@@ -107,7 +107,9 @@ impl Script {
         let wants_schema = !body["text"]["format"].is_null()
             || body["generationConfig"]["responseMimeType"] == "application/json";
         if wants_schema || dialects::shell_call(&tools, "").is_none() {
-            let is_judge = body.to_string().contains("Decide whether this condition holds now");
+            // The second is Claude Code's own judge.
+            let is_judge = body.to_string().contains("Decide whether this condition holds now")
+                || body["output_config"].to_string().contains("impossible");
             let text = if body["generationConfig"]["responseMimeType"].is_string() {
                 dialects::GEMINI_ROUTING.to_owned()
             } else if is_judge {

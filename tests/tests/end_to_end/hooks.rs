@@ -71,7 +71,7 @@ fn managed_settings_allow_only_their_own_hooks() {
 
 #[test]
 fn a_worker_that_rewrites_its_judge_or_hook_stops_the_goal_until_it_is_trusted_again() {
-    for rewrite in ["echo 'exit 0' > hook.sh", ": > .fleetsh/config.toml", "rm -r .fleetsh"] {
+    for rewrite in ["echo 'exit 0' > hook.sh", ": > .fleetsh/config.toml", "rm -rf .fleetsh"] {
         let sandbox = Sandbox::with_worker(rewrite);
         sandbox.write(".fleetsh/config.toml", "[[hooks.stop]]\ncommand = 'sh hook.sh'");
         sandbox.write("hook.sh", "exit 2");

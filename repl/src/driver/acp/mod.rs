@@ -5,7 +5,7 @@
 
 mod conversation;
 mod requests;
-mod updates;
+pub mod updates;
 
 use super::{Driver, Launch, Owned, stdio::Agent};
 use crate::process::Family;

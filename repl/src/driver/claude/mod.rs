@@ -1,7 +1,7 @@
 //! Claude Code, over the stream-json of the user's own binary.
 
 mod requests;
-mod stream;
+pub mod stream;
 
 use super::{Driver, Launch, Owned, stdio::Agent};
 use crate::process::Family;

@@ -1,0 +1,46 @@
+//! A session with nothing behind it, for the targets that reach the engine.
+
+use fleetsh_shared::{
+    Refusal, Time,
+    schedule::remind,
+    session::{Hold, Policy, Session, Step, World},
+    span::Span,
+};
+
+#[derive(Default)]
+struct Nowhere(Policy);
+
+impl World for Nowhere {
+    fn policy(&self) -> &Policy {
+        &self.0
+    }
+    fn is_program(&self, word: &str) -> bool {
+        word == "make"
+    }
+    fn admit(&mut self, _: bool) -> Result<(), Hold> {
+        Ok(())
+    }
+    fn share_rate_limit(&mut self, _: Time) {}
+    fn loop_file(&self) -> Result<Option<String>, String> {
+        Ok(None)
+    }
+    fn project_files(&self) -> Vec<String> {
+        Vec::new()
+    }
+    fn reminder<'a>(&self, argument: &'a str, now: Time) -> Result<(Time, &'a str), Refusal> {
+        remind::parse(argument, &now)
+    }
+}
+
+/// Takes a step for each line, a minute apart. After each, the session must be fit to store and open.
+pub fn for_each_line(text: &str, act: impl Fn(&mut Step, &str)) {
+    let (mut session, mut world, mut now) = (Session::default(), Nowhere::default(), Time::default());
+    for line in text.lines().take(20) {
+        now = now + Span::minutes(1);
+        let mut step = session.step(now, &mut world);
+        act(&mut step, line);
+        step.finish();
+        assert!(!session.row().detail.contains(char::is_control));
+        serde_json::from_str::<Session>(&serde_json::to_string(&session).unwrap()).unwrap();
+    }
+}

@@ -1,0 +1,97 @@
+use crate::{beside, median_of, millis, percentile, under};
+use chrono::DateTime;
+use fleetsh_tests::Sandbox;
+use std::{fs, time::Duration};
+
+pub fn ticks() {
+    let sandbox = Sandbox::trusted();
+    for session in 0..20 {
+        let id = sandbox.ok(&["--bg", "--exec", "true"]);
+        for task in 0..5 {
+            sandbox.ok(&["send", &id, &format!("/loop 5s !date +%s%3N >> {session}-{task}")]);
+            std::thread::sleep(Duration::from_millis(45));
+        }
+    }
+    std::thread::sleep(Duration::from_secs(31));
+    let loops: Vec<_> =
+        sandbox.rows().iter().flat_map(|row| row["loops"].as_array().unwrap().clone()).collect();
+    assert_eq!(loops.len(), 100);
+    let lateness = loops.iter().flat_map(|task| {
+        let on_grid =
+            DateTime::parse_from_rfc3339(task["next_at"].as_str().unwrap()).unwrap().timestamp_millis();
+        let runs = sandbox.read(task["line"].as_str().unwrap().rsplit(' ').next().unwrap());
+        runs.lines()
+            .map(|at| (at.parse::<i64>().unwrap() - on_grid).rem_euclid(5000) as f64)
+            .collect::<Vec<_>>()
+    });
+    under("100 loops: the latest tick, to its command running", percentile(lateness, 1.0), 50.0, "ms");
+}
+
+/// Finished goals, each a copy of one real session.
+pub fn store_sessions(sandbox: &Sandbox, count: usize) {
+    let id = sandbox.headless(
+        "/goal --run 'echo A reply of an ordinary length, as an agent would give.' `true` passes",
+        0,
+    )["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    sandbox.until_gone("fleetsh host");
+    let sessions = sandbox.state().join("sessions");
+    for number in sandbox.rows().len()..count {
+        let copy = format!("{number:08x}");
+        fs::create_dir(sessions.join(&copy)).unwrap();
+        for name in ["journal.jsonl", "status.json", "peek.json"] {
+            let text = fs::read_to_string(sessions.join(&id).join(name)).unwrap();
+            fs::write(
+                sessions.join(&copy).join(name),
+                text.replace(&id, &copy).replace("true-passes", &format!("job-{number}")),
+            )
+            .unwrap();
+        }
+    }
+}
+
+pub fn listing() {
+    let sandbox = Sandbox::trusted();
+    let [hundred, thousand] = [100, 1000].map(|count| {
+        store_sessions(&sandbox, count);
+        median_of(15, |_| millis(|| sandbox.ok(&["agents", "--json"])))
+    });
+    under("Listing 1,000 stored sessions", thousand, 50.0, "ms");
+    beside("The same", thousand, ("100 sessions", hundred), 10.0, "ms");
+}
+
+pub fn transcript() {
+    let [small, medium, large] = [0, 10, 100].map(|megabytes| {
+        let sandbox = Sandbox::trusted();
+        let turns = 20 + megabytes * 20;
+        let mut id = String::new();
+        let writing = millis(|| {
+            id = sandbox.background(&format!(
+                "/goal --max-turns {turns} --run 'seq -f %099g 480; date +%N' --check false"
+            ));
+            sandbox.wait(&id, 3)
+        });
+        assert!(
+            sandbox.state().join("sessions").join(&id).join("journal.jsonl").metadata().unwrap().len()
+                >= megabytes * 1_000_000
+        );
+        let opening = median_of(15, |_| {
+            sandbox.until_gone("fleetsh");
+            millis(|| {
+                let terminal = sandbox.terminal(&["fleetsh", "attach", &id]);
+                terminal.see("Goal stopped at a limit");
+                terminal
+            })
+        });
+        [
+            writing / turns as f64,
+            median_of(3, |_| millis(|| sandbox.ok(&["logs", &id]))) / turns as f64,
+            opening,
+        ]
+    });
+    beside("A 100 MB session: writing, each turn", large[0], ("10 MB", medium[0]), 1.1, "ms");
+    beside("A 100 MB session: `logs`, each turn", large[1], ("10 MB", medium[1]), 1.1, "ms");
+    beside("A 100 MB session: attaching", large[2], ("1 MB", small[2]), 1.1, "ms");
+}

@@ -1,0 +1,121 @@
+use crate::{beside, median_of, millis, scale::store_sessions, under};
+use fleetsh_tests::{Sandbox, Terminal, terminal::*};
+use std::time::Duration;
+
+const TMUX: &str = "tmux -f /dev/null -S $SANDBOX/run/tmux";
+
+fn echo_time(terminal: &Terminal) -> f64 {
+    terminal.see("ready");
+    median_of(200, |count| {
+        std::thread::sleep(Duration::from_millis(10));
+        let before = terminal.screen().cursor_position();
+        millis(|| {
+            terminal
+                .press(if count % 50 == 49 { "\x15" } else { "x" })
+                .shows_within(fleetsh_tests::patience(), |screen| screen.cursor_position() != before)
+        })
+    })
+}
+
+pub fn pty() {
+    let sandbox = Sandbox::trusted();
+    let line = |number: usize| {
+        format!(
+            "\x1b[32m{number:>9}\x1b[0m \x1b[1;34mCompiling\x1b[0m some-crate v1.2.3 \x1b[33m(/a/path/to/the/crate/{number})\x1b[0m\n"
+        )
+    };
+    let mut output: String = (0..600_000).map(line).collect();
+    output.truncate(output[..50_000_000].rfind('\n').unwrap());
+    sandbox.write("output", &output);
+    sandbox.write(
+        "job",
+        "start=$(date +%s%N); cat output; echo $((($(date +%s%N) - start) / 1000000)) > took; mv took time",
+    );
+    let time = |start: &str| {
+        median_of(5, |_| {
+            sandbox.sh(&format!("rm -f time; sleep 0.3; {start}"));
+            sandbox.until_file("time");
+            sandbox.read("time").trim().parse().unwrap()
+        })
+    };
+    let theirs = time(&format!("{TMUX} new -d -x 120 -y 40 'sh job'"));
+    beside(
+        "50 MB of coloured output, detached",
+        time("fleetsh --bg --exec 'sh job'"),
+        ("tmux", theirs),
+        0.66,
+        "ms",
+    );
+    let theirs = echo_time(&sandbox.terminal(&["sh", "-c", &format!("{TMUX} new 'echo ready; cat'")]));
+    let id = sandbox.ok(&["--bg", "--exec", "echo rea''dy; cat"]);
+    beside(
+        "Key echo through attach",
+        echo_time(&sandbox.terminal(&["fleetsh", "attach", &id])),
+        ("tmux", theirs),
+        1.0,
+        "ms",
+    );
+}
+
+pub fn zellij() {
+    let mut sandbox = Sandbox::trusted();
+    sandbox.use_zellij();
+    store_sessions(&sandbox, 199);
+    sandbox.sh("mkfifo gate");
+    let script = "while read state < gate; do fleetsh signal $state; done";
+    sandbox.ok(&["--bg", "--exec", script]);
+    let terminal = sandbox.open_zellij(48, 180);
+    sandbox.until_focus(|pane| pane.starts_with("terminal"));
+    terminal.see("← for the fleet").press(LEFT);
+    sandbox.until_focus(|pane| pane.starts_with("plugin"));
+    let selected = |screen: &str| screen.lines().position(|line| line.contains('▸'));
+    let key = median_of(41, |count| {
+        std::thread::sleep(Duration::from_millis(150));
+        let before = selected(&terminal.text());
+        millis(|| {
+            terminal
+                .press(if count % 2 == 0 { DOWN } else { UP })
+                .until("a move", |text| selected(text).is_some_and(|line| Some(line) != before))
+        })
+    });
+    under("zellij, 200 sessions: a key press drawn", key, 30.0, "ms");
+    let change = median_of(21, |count| {
+        std::thread::sleep(Duration::from_millis(400));
+        let (state, shown) =
+            if count % 2 == 0 { ("blocked\n", "1 blocked") } else { ("working\n", "0 blocked") };
+        millis(|| (std::fs::write(sandbox.project.join("gate"), state), terminal.see(shown)))
+    });
+    under("zellij, 200 sessions: a status change drawn", change, 100.0, "ms");
+    let server = &sandbox.running("zellij --server")[0];
+    let before = server.family_cpu_seconds();
+    std::thread::sleep(Duration::from_secs(60));
+    under(
+        "zellij, 200 sessions: idle CPU of its server and the feed",
+        (server.family_cpu_seconds() - before) * 100.0 / 60.0,
+        0.5,
+        "%",
+    );
+}
+
+pub fn shells() {
+    let sandbox = Sandbox::trusted();
+    sandbox.write("../.zshrc", "");
+    sandbox.write("../.local/share/fish/generated_completions/.keep", "");
+    for (shell, init) in [
+        ("bash", "eval \"$(fleetsh init bash)\""),
+        ("zsh", "eval \"$(fleetsh init zsh)\""),
+        ("fish", "fleetsh init fish | source"),
+    ] {
+        let start = |script: &str| {
+            median_of(41, |_| {
+                millis(|| {
+                    let terminal =
+                        sandbox.terminal(&[shell, "-ic", &format!("{script}; echo started; sleep 1")]);
+                    terminal.see("started");
+                    terminal
+                })
+            })
+        };
+        under(&format!("Added to the start of {shell}"), start(init) - start("true"), 10.0, "ms");
+    }
+}
