@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # fleetsh at the bash prompt: eval "$(fleetsh init bash)"
 #
-# Enter and ← become macros: a function looks at the line, and then the key does what it did before.
+# Enter and ← become macros: a function looks at the line, and then the key does its usual work.
 
 _fleetsh() {
   # History gets the line as it was typed, in place of this call.
@@ -21,32 +21,27 @@ _fleetsh_on_left() {
   [[ -n $READLINE_LINE ]] || command fleetsh agents </dev/tty
 }
 
-# _fleetsh_wrap KEYMAP BINDINGS KEY FUNCTION SPARE_KEY
-_fleetsh_wrap() {
-  local bindings=$'\n'$2 before
-  [[ $bindings == *$'\n'"\"$3\": "* ]] || return 0
-  before=${bindings#*$'\n'"\"$3\": "}
-  before=${before%%$'\n'*}
-  [[ $before != *'\C-x\C-_'* ]] || return 0
-  bind -m "$1" -x "\"\\C-x\\C-_$5a\": $4"
-  bind -m "$1" "\"\\C-x\\C-_$5b\": $before"
-  bind -m "$1" "\"$3\": \"\\C-x\\C-_$5a\\C-x\\C-_$5b\""
-}
-
+# A key that the user has bound to something else stays theirs.
 _fleetsh_bind() {
-  local keymap bindings
-  for keymap in emacs vi-insert vi-command; do
-    bindings=$(bind -m "$keymap" -s && bind -m "$keymap" -p)
-    # Only these few lines matter, and searching them all again and again is slow.
-    bindings=$(LC_ALL=C grep -E '^"(\\C-[mj]|(\\e|\\M-)[[O]D)"' <<<"$bindings")
-    bindings=${bindings//\"\\M-/\"\\e}
-    _fleetsh_wrap "$keymap" "$bindings" '\C-m' _fleetsh_on_enter 1
-    _fleetsh_wrap "$keymap" "$bindings" '\C-j' _fleetsh_on_enter 2
-    _fleetsh_wrap "$keymap" "$bindings" '\e[D' _fleetsh_on_left 3
-    _fleetsh_wrap "$keymap" "$bindings" '\eOD' _fleetsh_on_left 4
+  local keymap enter left key
+  while read -r keymap && read -r enter && read -r left; do
+    bind -m "$keymap" -x '"\C-x\C-_e": _fleetsh_on_enter'
+    bind -m "$keymap" -x '"\C-x\C-_l": _fleetsh_on_left'
+    bind -m "$keymap" '"\C-x\C-_a": accept-line' '"\C-x\C-_b": backward-char'
+    left=${left//\"\\M-/\"\\e}
+    for key in '"\C-m"' '"\C-j"'; do
+      [[ $enter != *"$key"* ]] || bind -m "$keymap" "$key"': "\C-x\C-_e\C-x\C-_a"'
+    done
+    for key in '"\e[D"' '"\eOD"'; do
+      [[ $left != *"$key"* ]] || bind -m "$keymap" "$key"': "\C-x\C-_l\C-x\C-_b"'
+    done
   done
 }
 
 if [[ $- == *i* ]] && ((BASH_VERSINFO[0] >= 4)); then
-  _fleetsh_bind
+  _fleetsh_bind <<<"$(for keymap in emacs vi-insert vi-command; do
+    echo "$keymap"
+    bind -m "$keymap" -q accept-line
+    bind -m "$keymap" -q backward-char
+  done)"
 fi

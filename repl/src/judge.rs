@@ -54,6 +54,9 @@ impl Judge {
             ..place.with(with_secrets(&profile.env)).with([("FLEETSH_JUDGE_MODEL", model)])
         };
         let (child, family) = place.spawn(&argv, [Stdio::piped(), Stdio::piped(), Stdio::piped()])?;
+        if let Some((greeting, stdin)) = profile.greeting.as_ref().zip(child.stdin.as_ref()) {
+            nix::unistd::write(stdin, format!("{greeting}\n").as_bytes())?;
+        }
         let name = if model.is_empty() { name.to_owned() } else { format!("{name} ({model})") };
         Ok(Self { name, profile, child, family, _folder: folder })
     }
@@ -64,7 +67,8 @@ impl Judge {
         let ended =
             tokio::time::timeout(timeout.duration(), self.converse(prompt, &mut stdout, &mut stderr)).await;
         if ended.is_ok() {
-            self.family.spare_daemons();
+            // It has nothing to save, and a graceful end would compete with the next turn's start.
+            self.family.kill_group();
         }
         let (stdout, profile) = (stdout.text(), &self.profile);
         let values = json_values(&stdout);

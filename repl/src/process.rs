@@ -136,6 +136,11 @@ impl Family {
         let _ = killpg(self.leader, Signal::SIGTERM);
     }
 
+    pub fn kill_group(mut self) {
+        self.job = None;
+        let _ = killpg(self.leader, Signal::SIGKILL);
+    }
+
     pub fn release(mut self) {
         self.job = None;
     }

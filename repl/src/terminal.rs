@@ -24,6 +24,10 @@ use std::{
 const RESET: &str = "\x1b[?2026l\x1b[<99u\x1b7\x1b[?1049l\x1b7\x1b[r\x1b[?6l\x1b8\x1b[0m\x1b[?25h\x1b[?7h\x1b[?1l\x1b>\x1b[4l\
     \x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[>4;0m\x1b[0 q";
 
+const SAVE_TITLE: &str = "\x1b[22;2t";
+/// Ends bracketed paste, and brings the saved title back.
+const LEAVE_LINES: &str = "\x1b[?2004l\x1b[23;2t";
+
 pub fn is_interactive() -> bool {
     stdin().is_terminal() && stdout().is_terminal()
 }
@@ -132,7 +136,9 @@ impl Raw {
 
     /// For printing lines between reads of the prompt.
     pub fn for_lines() -> Result<Self> {
-        Self::new(true)
+        let raw = Self::new(true)?;
+        write(SAVE_TITLE)?;
+        Ok(raw)
     }
 
     /// For a whole screen, which begins with `modes`.
@@ -165,7 +171,7 @@ impl Raw {
 impl Drop for Raw {
     fn drop(&mut self) {
         // If these fail, the terminal has gone.
-        let _ = write(if self.resets_modes { RESET } else { "\x1b[?2004l" });
+        let _ = write(if self.resets_modes { RESET } else { LEAVE_LINES });
         let _ = termios::tcsetattr(stdin(), SetArg::TCSADRAIN, &self.before);
     }
 }

@@ -152,7 +152,7 @@ fn completions(shell: Shell) -> &'static str {
 }
 
 /// Refuses a process that works for this session, or with `None`, for any.
-fn refuse_worker(session: Option<&str>, what: &str) -> Result<()> {
+pub fn refuse_worker(session: Option<&str>, what: &str) -> Result<()> {
     let is_worker = process::sessions_behind(std::process::id())
         .iter()
         .any(|id| session.is_none_or(|session| session == id));

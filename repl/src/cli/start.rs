@@ -58,9 +58,6 @@ fn earlier_session(launcher: &Launcher, cli: &Cli) -> Result<Option<Folder>> {
 }
 
 pub fn run(store: &Store, cli: Cli) -> Result<u8> {
-    if cli.flags.trust {
-        super::refuse_worker(None, "trust a folder")?;
-    }
     let launcher = Launcher::here(store, cli.flags.clone())?;
     let earlier = earlier_session(&launcher, &cli)?;
     let is_exec = cli.exec.is_some();

@@ -69,6 +69,9 @@ fn gives_an_agent_work(line: &str) -> bool {
 
 impl Launcher {
     pub fn here(store: &Store, flags: SessionFlags) -> Result<Self> {
+        if flags.trust {
+            crate::cli::refuse_worker(None, "trust a folder")?;
+        }
         let place = Place { cwd: current_folder()?, environment: Environment::current() };
         let trusted_digest =
             flags.trust.then(|| trust::digest(&trust::project_root(&place.cwd, Path::new("/"))));

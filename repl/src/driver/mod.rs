@@ -109,6 +109,11 @@ pub trait Driver {
     fn prompt(&mut self, text: String);
     fn interrupt(&mut self);
 
+    /// Whether it can take another prompt after an interrupt.
+    fn outlives_interrupt(&self) -> bool {
+        true
+    }
+
     fn answer(&mut self, _id: &str, _answer: Answer) {}
 
     /// Applies what it can at once, and gives whether that was all. If not, it is started anew for the next prompt.

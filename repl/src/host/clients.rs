@@ -6,7 +6,6 @@ use fleetsh_shared::wire::{FromHost, MAX_MESSAGE_BYTES, VERSION};
 use futures_util::StreamExt;
 use std::{cell::Cell, rc::Rc};
 use tokio::{
-    io::AsyncWriteExt,
     net::UnixStream,
     sync::{
         Notify,
@@ -18,15 +17,16 @@ use tokio_util::codec::{FramedRead, LinesCodec};
 const CROWDED_BYTES: usize = 1 << 20;
 const MAX_BACKLOG_BYTES: usize = 32 << 20;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Backlog {
+    writer: tokio::net::unix::OwnedWriteHalf,
     bytes: Cell<usize>,
     overflowed: Notify,
 }
 
 #[derive(Debug, Clone)]
 pub struct Outbox {
-    lines: UnboundedSender<String>,
+    lines: UnboundedSender<Vec<u8>>,
     backlog: Rc<Backlog>,
 }
 
@@ -38,7 +38,17 @@ impl PartialEq for Outbox {
 
 impl Outbox {
     pub fn send(&self, message: &FromHost) {
-        let Ok(line) = serde_json::to_string(message) else { return };
+        let Ok(mut line) = serde_json::to_vec(message) else { return };
+        line.push(b'\n');
+        // Straight to the socket when it can be, since a key's echo waits on this.
+        if self.is_drained()
+            && let Ok(written) = self.backlog.writer.try_write(&line)
+        {
+            line.drain(..written);
+        }
+        if line.is_empty() {
+            return;
+        }
         self.backlog.bytes.update(|bytes| bytes + line.len());
         if self.backlog.bytes.get() > MAX_BACKLOG_BYTES || self.lines.send(line).is_err() {
             self.backlog.overflowed.notify_one();
@@ -54,6 +64,14 @@ impl Outbox {
     }
 }
 
+async fn write_all(writer: &tokio::net::unix::OwnedWriteHalf, mut bytes: &[u8]) -> std::io::Result<()> {
+    while !bytes.is_empty() {
+        bytes = &bytes
+            [writer.as_ref().async_io(tokio::io::Interest::WRITABLE, || writer.try_write(bytes)).await?..];
+    }
+    Ok(())
+}
+
 pub struct Client {
     pub outbox: Outbox,
     pub follows: bool,
@@ -67,12 +85,15 @@ pub struct Client {
 impl Client {
     pub fn accept(stream: UnixStream, post: Post) -> Self {
         let pid = stream.peer_cred().ok().and_then(|peer| peer.pid()).map(i32::cast_unsigned);
-        let (lines, mut queued) = unbounded_channel::<String>();
-        let outbox = Outbox { lines, backlog: Rc::default() };
+        let (lines, mut queued) = unbounded_channel::<Vec<u8>>();
+        let (reader, writer) = stream.into_split();
+        let outbox = Outbox {
+            lines,
+            backlog: Rc::new(Backlog { writer, bytes: Cell::new(0), overflowed: Notify::new() }),
+        };
         outbox.send(&FromHost::Hello { version: VERSION });
         let own = outbox.clone();
         let _connection = Owned::spawn(async move {
-            let (reader, mut writer) = stream.into_split();
             let read = async {
                 let mut lines = FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES));
                 while let Some(Ok(line)) = lines.next().await {
@@ -84,10 +105,9 @@ impl Client {
             };
             let write = async {
                 while let Some(line) = queued.recv().await {
-                    let length = line.len();
                     // What it sent before it went is still to be read.
-                    let _ = writer.write_all((line + "\n").as_bytes()).await;
-                    own.backlog.bytes.update(|bytes| bytes - length);
+                    let _ = write_all(&own.backlog.writer, &line).await;
+                    own.backlog.bytes.update(|bytes| bytes - line.len());
                 }
             };
             tokio::select! { () = read => {}, () = write => {}, () = own.backlog.overflowed.notified() => {} }

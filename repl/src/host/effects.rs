@@ -19,6 +19,9 @@ use std::{cell::RefCell, rc::Rc, time::Duration};
 /// A watcher that prints without pause is still stored only this often.
 const WATCH_FLUSH: Duration = Duration::from_millis(500);
 
+/// Starting a judge takes a core for a moment, which the worker's own start needs first.
+const WARM_JUDGE_AFTER: Duration = Duration::from_millis(150);
+
 /// The intent to do these is synced to the disk first.
 pub(super) fn cannot_be_undone(effect: &Effect) -> bool {
     matches!(effect, Effect::Prompt(_) | Effect::Answer { .. } | Effect::Begin(_, Job::Shell { .. }))
@@ -36,7 +39,12 @@ impl Host {
                 self.driver_is_stale |=
                     self.driver.as_mut().is_some_and(|driver| !driver.configure(&self.session.spec.options))
             }
-            Effect::InterruptAgent => self.driver.iter_mut().for_each(|driver| driver.interrupt()),
+            Effect::InterruptAgent => {
+                if let Some(driver) = &mut self.driver {
+                    driver.interrupt();
+                    self.driver_is_stale |= !driver.outlives_interrupt();
+                }
+            }
             Effect::StopAgent => self.stop_driver(),
             Effect::Begin(id, job) => self.begin(id, job),
             Effect::Cancel(id) => self
@@ -45,13 +53,13 @@ impl Host {
                 .and_then(|job| job.pty)
                 .into_iter()
                 .for_each(|pty| pty.close()),
-            Effect::WarmJudge => self.warm_judge(),
+            Effect::WarmJudge => self.warm_judge_at = Some(tokio::time::Instant::now() + WARM_JUDGE_AFTER),
             Effect::Watch { task, command } => self.watch(task, &command),
             Effect::Unwatch { task } => drop(self.watchers.remove(&task)),
             Effect::Spend { usage, by_judge } => self.enter_in_ledger(usage, by_judge),
             Effect::Notify(text) => self.notify(&text),
             Effect::Sweep => {
-                self.warm_judge = None;
+                (self.warm_judge, self.warm_judge_at) = (None, None);
                 process::end_marked(SESSION_MARK, &self.folder.id);
             }
         }

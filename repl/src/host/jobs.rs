@@ -163,6 +163,7 @@ impl Host {
     fn judge(&mut self, prompt: String, model: Option<String>) -> Result<Work> {
         self.world.ensure_usable(&self.session.spec)?;
         let (name, profile) = self.judge_profile(model)?;
+        self.warm_judge_at = None;
         let warm = self.warm_judge.take_if(|(judge, _)| judge.profile == profile).map(|(judge, _)| judge);
         let judge = warm.map_or_else(|| Judge::start(&name, profile, &self.world.place), Ok)?;
         let (post, timeout) =

@@ -80,6 +80,7 @@ struct Host {
     job: Option<RunningJob>,
     watchers: HashMap<String, Owned>,
     warm_judge: Option<(Judge, Instant)>,
+    warm_judge_at: Option<Instant>,
     notifiers: Vec<tokio::task::JoinHandle<()>>,
     published: Published,
     /// The size of the last terminal that looked, and the client whose line may start a program now.
@@ -170,6 +171,7 @@ impl Host {
             job: None,
             watchers: HashMap::new(),
             warm_judge: None,
+            warm_judge_at: None,
             notifiers: Vec::new(),
             published: Published::new(secrets),
             size: pty::DEFAULT_SIZE,
@@ -204,6 +206,7 @@ impl Host {
         let times = [
             engine,
             self.published.due_at,
+            self.warm_judge_at,
             self.wait_for_client_until,
             self.warm_judge.as_ref().map(|(_, until)| *until),
         ];
@@ -212,6 +215,9 @@ impl Host {
 
     fn tick(&mut self) {
         self.warm_judge.take_if(|(_, until)| *until <= Instant::now());
+        if self.warm_judge_at.take_if(|at| *at <= Instant::now()).is_some() {
+            self.warm_judge();
+        }
         let nobody_came = self.wait_for_client_until.take_if(|until| *until <= Instant::now()).is_some();
         if !self.folder.path.exists() {
             process::end_marked(SESSION_MARK, &self.folder.id);
@@ -249,7 +255,10 @@ impl Host {
 
     fn input(&mut self, input: Input) {
         // A step that cannot be stored reports that by itself.
-        let _ = self.step(None, |step| Ok(step.input(input)));
+        let _ = self.step(None, |step| {
+            step.input(input);
+            Ok(())
+        });
     }
 
     /// Runs one step of the engine. Nothing is carried out, or acknowledged, before it is stored.

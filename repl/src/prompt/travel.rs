@@ -44,6 +44,9 @@ impl Repl {
             Start::New { line } => {
                 self.ask_for_trust()?;
                 let agent = self.launcher.check()?.1.unwrap_or_else(|| "no agent".to_owned());
+                Zellij::around(&self.launcher.store)
+                    .map(|zellij| zellij.introduce(None, self.launcher.flags.for_other_sessions()))
+                    .transpose()?;
                 if line.is_none() {
                     self.display.note(
                         Tone::Faint,
@@ -84,7 +87,10 @@ impl Repl {
         self.display.draw(&[])?;
         match terminal::ask("Trust this folder? [y/n] ", &["yes", "no"])? {
             Some('y') => crate::cli::trust_folder(&self.launcher.store, &self.launcher.place.cwd),
-            _ => Ok(self.display.note(Tone::Faint, "", "Not trusted: only !commands run here.")),
+            _ => {
+                self.display.note(Tone::Faint, "", "Not trusted: only !commands run here.");
+                Ok(())
+            }
         }
     }
 

@@ -275,9 +275,14 @@ impl Settings {
             (self.disable_all_hooks, "disable_all_hooks"),
             (self.allow_managed_hooks_only, "allow_managed_hooks_only"),
         ];
+        let is_one_shot = self.installed(agent, place).is_ok_and(|it| it.driver == DriverKind::Command);
         let defaults = Policy::default();
         Policy {
-            sleep_after: self.sleep_after.unwrap_or(defaults.sleep_after),
+            sleep_after: if is_one_shot {
+                Span::ZERO
+            } else {
+                self.sleep_after.unwrap_or(defaults.sleep_after)
+            },
             check_in_after: self.check_in_after.unwrap_or(defaults.check_in_after),
             check_timeout: self.check_timeout.unwrap_or(defaults.check_timeout),
             hooks: self.hooks.stop.iter().map(hook).collect(),

@@ -113,6 +113,8 @@ pub struct JudgeProfile {
     pub files: BTreeMap<String, String>,
     /// It waits for a line of this shape, so it can be started ahead of time.
     pub envelope: Option<String>,
+    /// A line that makes it get ready meanwhile.
+    pub greeting: Option<String>,
     pub answer: Option<String>,
     pub failed: Option<String>,
     pub error: Option<String>,

@@ -84,8 +84,8 @@ impl Zellij {
         self.registry.claim(self.pane.context("this is not a pane")?, address)
     }
 
-    /// Focuses the fleet pane, opening one if there is none.
-    pub fn visit_fleet(&self, session: Option<String>, flags: Vec<String>) -> Result<()> {
+    /// Tells the fleet panes where to go back to, and where and how to start sessions.
+    pub fn introduce(&self, session: Option<String>, flags: Vec<String>) -> Result<()> {
         let cwd = crate::client::launch::current_folder()?.to_string_lossy().into_owned();
         self.registry.note_visit(&Visit {
             at: chrono::Utc::now(),
@@ -93,7 +93,12 @@ impl Zellij {
             pane: self.pane.unwrap_or_default(),
             cwd,
             flags,
-        })?;
+        })
+    }
+
+    /// Focuses the fleet pane, opening one if there is none.
+    pub fn visit_fleet(&self, session: Option<String>, flags: Vec<String>) -> Result<()> {
+        self.introduce(session, flags)?;
         self.run(&["action", "launch-or-focus-plugin", "--floating", &install_plugin(&self.store)?]).map(drop)
     }
 

@@ -38,6 +38,9 @@ impl Registry {
     pub fn claim(&self, pane: u32, address: &Address) -> Result<Claim> {
         let path =
             files::make_folder(self.folder.clone())?.join(format!("{pane}.{}", crate::store::new_id()));
+        // A pane that was closed had no time to remove its claim.
+        let is_stale = |old: &PathBuf| old.file_stem() == path.file_stem() && !files::is_locked(old);
+        files::paths_in(&self.folder).into_iter().filter(is_stale).try_for_each(std::fs::remove_file)?;
         let mut lock = files::lock(&path)?;
         lock.write_all(address.key().as_bytes())?;
         self.store.ring();

@@ -25,10 +25,7 @@ impl Step<'_> {
             }
             AgentEvent::TurnStarted => self.adopt_turn(),
             AgentEvent::Did(event) => self.on_activity(event),
-            AgentEvent::Request(request) => {
-                self.session.requests.push(request.clone());
-                self.record(Event::Request { request });
-            }
+            AgentEvent::Request(request) => self.session.requests.push(request),
             AgentEvent::RequestWithdrawn(id) => self.session.requests.retain(|request| request.id != id),
             AgentEvent::Spent(usage) => self.spend(usage, false),
             AgentEvent::Background(count) => {

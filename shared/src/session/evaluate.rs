@@ -197,10 +197,10 @@ impl Step<'_> {
             },
             None => {
                 self.session.streaks.hook_turns = 0;
-                return if for_goal {
-                    self.conclude()
-                } else {
-                };
+                if for_goal {
+                    self.conclude();
+                }
+                return;
             }
         };
         self.begin(Stage::Hook { index, for_goal }, job);

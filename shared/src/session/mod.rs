@@ -85,6 +85,7 @@ struct Live {
     /// A goal is not evaluated before this, since work in the background may still change things.
     defer_until: Option<Time>,
     hold: Option<Hold>,
+    shown_request: Option<String>,
     retrying: Option<String>,
     needs_person: Option<String>,
     inferred: bool,
@@ -249,8 +250,19 @@ impl Step<'_> {
             while self.session.phase == Phase::Idle && self.start_next() {}
             self.sleep_if_idle();
         }
+        self.show_request();
         self.announce();
         self.effects
+    }
+
+    /// Requests are shown one at a time, so that the last one on a screen is the one being answered.
+    fn show_request(&mut self) {
+        let request =
+            self.session.request().filter(|it| Some(&it.id) != self.session.live.shown_request.as_ref());
+        if let Some(request) = request.filter(|_| !self.session.live.dormant).cloned() {
+            self.session.live.shown_request = Some(request.id.clone());
+            self.record(Event::Request { request });
+        }
     }
 
     fn record(&mut self, event: Event) {

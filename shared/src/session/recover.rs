@@ -107,6 +107,7 @@ impl Step<'_> {
         self.session.live.dormant = false;
         if had_work {
             self.notice("Stopped.");
+            self.session.outcome = super::Outcome::Interrupted;
         }
         self.session.stopped |= had_work;
     }

@@ -5,7 +5,7 @@ use crate::{
     Refusal,
     agent::Mode,
     command::Line,
-    event::{Event, Origin},
+    event::Origin,
     request::{Answer, Request, RequestKind},
     schedule::{Cadence, DEFAULT_LIFE, LONGEST_PACE, SHORTEST_PACE, Task, order},
     span::Span,
@@ -100,8 +100,7 @@ impl Step<'_> {
             options: Vec::new(),
         };
         self.session.live.proposed.push((request.id.clone(), task));
-        self.session.requests.push(request.clone());
-        self.record(Event::Request { request });
+        self.session.requests.push(request);
         Ok("The user has been asked. The watcher starts if they approve its command.".to_owned())
     }
 

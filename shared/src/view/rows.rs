@@ -68,7 +68,7 @@ pub fn last_words(row: &Row) -> String {
         .as_ref()
         .filter(|goal| goal.state.blocking_code().is_some())
         .and_then(|goal| goal.reason.as_deref());
-    one_line(&head(reason.unwrap_or(&row.last_response), 300))
+    one_line(&head(reason.unwrap_or(&row.last_response), 300)).replace("**", "")
 }
 
 pub fn lines(row: &Row, is_selected: bool, width: usize, home: &str, now: Time) -> Vec<Line> {

@@ -127,6 +127,26 @@ fn a_turn_that_a_crash_cut_off_is_continued_and_not_replayed() {
 }
 
 #[test]
+fn of_two_requests_at_once_only_the_one_to_be_answered_is_shown() {
+    use fleetsh_shared::request::{Answer, Request, RequestKind};
+    let mut rig = Rig::new();
+    rig.line("go");
+    for id in ["first", "second"] {
+        rig.agent(AgentEvent::Request(Request {
+            id: id.into(),
+            kind: RequestKind::Permission,
+            title: "t".into(),
+            body: "b".into(),
+            options: vec![],
+        }));
+    }
+    for id in ["first", "second"] {
+        assert!(matches!(&rig.records.last().unwrap().event, Event::Request { request } if request.id == id));
+        rig.step(|step| step.answer(None, Answer::Deny)).unwrap();
+    }
+}
+
+#[test]
 fn an_idle_agent_sleeps_and_the_host_may_then_exit() {
     let mut rig = Rig::prompt();
     rig.line("hello");

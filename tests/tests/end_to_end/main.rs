@@ -2,6 +2,7 @@
 
 mod claude;
 mod conformance;
+mod docs;
 mod fleet;
 mod goal;
 mod guards;

@@ -225,3 +225,27 @@ fn a_frozen_client_holds_nothing_up_and_catches_up() {
     nix::sys::signal::kill(terminal.pid(), Signal::SIGCONT).unwrap();
     terminal.see("Goal achieved");
 }
+
+/// The fixture was stored by the first release, and is never made again.
+#[test]
+fn a_session_stored_in_format_1_opens_whole_and_goes_on() {
+    let sandbox = Sandbox::with_worker("touch done");
+    let fixture = std::fs::canonicalize("fixtures/format-1").unwrap();
+    sandbox.sh(&format!("cp -r {}/* ~/.local/state/fleetsh; grep -rl @PROJECT@ ~/.local/state/fleetsh | xargs sed -i \"s|@PROJECT@|$PWD|g; s|@PATH@|$PATH|g\"", fixture.display()));
+    let row = sandbox.row("stored01");
+    assert_eq!(
+        (&row["name"], &row["detail"], &row["goal"]["turns"], &row["queued"]),
+        (&json!("stored"), &json!("interrupted"), &json!(2), &json!(1))
+    );
+    ["› first words", "reply to it", "check: test -e done exited 1"]
+        .iter()
+        .for_each(|part| assert_has(sandbox.ok(&["logs", "stored"]), part));
+    assert_has(sandbox.ok(&["receipt", "stored"]), "Protect  keep");
+
+    sandbox.write("keep", "kept\n");
+    sandbox.ok(&["send", "stored", "/goal resume"]);
+    let row = sandbox.until_row("stored01", |row| row["goal"]["state"] == "achieved");
+    assert_eq!((&row["goal"]["max_turns"], &row["loops"][0]["line"]), (&json!(9), &json!("!true")));
+    assert_eq!(sandbox.prompts(), ["queued words"]);
+    assert_has(sandbox.ok(&["schedule", "list"]), "0 9 1 1 *  !true");
+}

@@ -131,18 +131,18 @@ fn with_two_fleet_panes_and_two_clients_each_action_happens_once() {
         "zellij --session {SESSION} action new-pane --plugin file:$HOME/.local/share/fleetsh/fleetsh.wasm"
     ));
     let second = Terminal::open(&sandbox, &["zellij", "attach", SESSION], 40, 160);
-    [&first, &second].iter().for_each(|terminal| {
-        drop(terminal.until("two fleets", |text| text.matches("No sessions yet").count() == 2))
-    });
+    for terminal in [&first, &second] {
+        terminal.until("two fleets", |text| text.matches("No sessions yet").count() == 2);
+    }
     first.press("\x1b[<0;10;20M\x1b[<0;10;20m").until("the focus on the fleet", |text| {
         text.lines()
             .nth(1)
             .is_some_and(|top| top.find("FOCUS").is_some_and(|at| top[..at].chars().count() < 70))
     });
     first.enter("only once");
-    [&first, &second].iter().for_each(|terminal| {
-        drop(terminal.until("it done twice", |text| text.matches("1 done").count() == 2))
-    });
+    for terminal in [&first, &second] {
+        terminal.until("it in both", |text| text.matches("1 done").count() == 2);
+    }
     first.press("\r").see("── only-once");
     assert_eq!(
         (sandbox.rows().len(), sandbox.prompts().len(), sandbox.running("fleetsh attach").len()),

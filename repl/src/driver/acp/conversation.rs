@@ -273,7 +273,7 @@ impl Conversation {
         );
         let request = self.link.send_request(UntypedMessage { method: "session/prompt".to_owned(), params });
         request.on_receiving_result(async move |result| {
-            Ok(drop(happenings.send(Happening::PromptReturned(result))))
+            super::pass_on(&happenings, Happening::PromptReturned(result))
         })
     }
 }

@@ -45,6 +45,13 @@ fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+fn pass_on(
+    to: &UnboundedSender<Happening>,
+    happening: Happening,
+) -> Result<(), agent_client_protocol::Error> {
+    to.send(happening).map_err(|_| agent_client_protocol::Error::internal_error())
+}
+
 async fn carry(
     mut agent: Agent,
     incoming: UnboundedSender<String>,
@@ -83,13 +90,13 @@ impl Acp {
             .builder()
             .on_receive_request(
                 async move |request: UntypedMessage, responder, _| {
-                    Ok(drop(requests.send(Happening::Request(request, responder))))
+                    pass_on(&requests, Happening::Request(request, responder))
                 },
                 on_receive_request!(),
             )
             .on_receive_notification(
                 async move |notification: UntypedMessage, _| {
-                    Ok(drop(notifications.send(Happening::Notification(notification))))
+                    pass_on(&notifications, Happening::Notification(notification))
                 },
                 on_receive_notification!(),
             )
@@ -121,6 +128,10 @@ impl Driver for Acp {
 
     fn interrupt(&mut self) {
         self.tell(Happening::Interrupt);
+    }
+
+    fn outlives_interrupt(&self) -> bool {
+        false
     }
 
     fn answer(&mut self, id: &str, answer: Answer) {

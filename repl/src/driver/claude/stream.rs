@@ -249,7 +249,11 @@ impl Stream {
         let stated = output.strip_prefix("Exit code ").and_then(|rest| rest.lines().next()?.parse().ok());
         let exit_code = if failed { stated } else { Some(0) }.filter(|_| is_shell);
         self.reporter.did(Event::ToolEnded { id: id.to_owned(), failed, exit_code, output });
-        // Cost otherwise comes only with the result, too late to stop a turn that overspends.
+        self.ask_for_cost();
+    }
+
+    /// Cost otherwise comes only with the result, too late to stop a turn that overspends.
+    fn ask_for_cost(&self) {
         self.control(json!({ "subtype": "get_session_cost" }));
     }
 
@@ -293,6 +297,7 @@ impl Stream {
 
     fn on_control_request(&mut self, id: &str, request: &Value) {
         if request["subtype"] == "can_use_tool" {
+            self.ask_for_cost();
             return self.ask(Pending::new(id, request));
         }
         self.write(&json!({ "type": "control_response", "response": { "subtype": "error", "request_id": id, "error": "not supported" } }));

@@ -4,17 +4,20 @@ use std::time::Duration;
 
 const TMUX: &str = "tmux -f /dev/null -S $SANDBOX/run/tmux";
 
-fn echo_time(terminal: &Terminal) -> f64 {
-    terminal.see("ready");
-    median_of(200, |count| {
-        std::thread::sleep(Duration::from_millis(10));
-        let before = terminal.screen().cursor_position();
+/// The two take turns, so that the machine's mood is the same for both.
+fn echo_times(terminals: [Terminal; 2]) -> [f64; 2] {
+    let press = |terminal: &Terminal, count: usize| {
+        std::thread::sleep(Duration::from_millis(5));
+        let before = terminal.see("ready").screen().cursor_position();
         millis(|| {
             terminal
                 .press(if count % 50 == 49 { "\x15" } else { "x" })
                 .shows_within(fleetsh_tests::patience(), |screen| screen.cursor_position() != before)
         })
-    })
+    };
+    let samples: Vec<[f64; 2]> =
+        (0..500).map(|count| terminals.each_ref().map(|it| press(it, count))).collect();
+    [0, 1].map(|which| crate::percentile(samples.iter().map(|pair| pair[which]), 0.5))
 }
 
 pub fn pty() {
@@ -46,15 +49,10 @@ pub fn pty() {
         0.66,
         "ms",
     );
-    let theirs = echo_time(&sandbox.terminal(&["sh", "-c", &format!("{TMUX} new 'echo ready; cat'")]));
     let id = sandbox.ok(&["--bg", "--exec", "echo rea''dy; cat"]);
-    beside(
-        "Key echo through attach",
-        echo_time(&sandbox.terminal(&["fleetsh", "attach", &id])),
-        ("tmux", theirs),
-        1.0,
-        "ms",
-    );
+    let tmux = sandbox.terminal(&["sh", "-c", &format!("{TMUX} new 'echo ready; cat'")]);
+    let [ours, theirs] = echo_times([sandbox.terminal(&["fleetsh", "attach", &id]), tmux]);
+    beside("Key echo through attach", ours, ("tmux", theirs), 1.0, "ms");
 }
 
 pub fn zellij() {
