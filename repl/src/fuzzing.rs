@@ -21,12 +21,14 @@ fn assert_shows_as_text(event: &Event) {
 pub fn journal(bytes: &[u8]) -> anyhow::Result<()> {
     let file = tempfile::NamedTempFile::new()?;
     std::fs::write(&file, bytes)?;
-    journal::load(file.path()).iter().for_each(|session| drop((session.row(), session.peek())));
+    journal::load(file.path(), &Secrets::default())
+        .iter()
+        .for_each(|session| drop((session.row(), session.peek())));
     journal::newest_first(file.path())?.for_each(|record| assert_shows_as_text(&record.event));
     let mut session = Session::default();
     session.turns = 77;
     Journal::open(file.path(), Secrets::default())?.append(&[], &session, None, Default::default(), false)?;
-    assert_eq!(journal::load(file.path())?.turns, 77);
+    assert_eq!(journal::load(file.path(), &Secrets::default())?.turns, 77);
     Ok(())
 }
 

@@ -185,10 +185,12 @@ pub fn is_readable(source: &impl AsFd, patience: Duration) -> bool {
     .is_ok_and(|ready| ready > 0)
 }
 
-/// Waits until one of them has something to read, and gives its place.
+/// Waits until one of them has something to read, and gives its place. The place after them means
+/// that whoever read stdout has gone, as when an ssh link drops.
 pub fn first_readable(sources: &[&UnixStream]) -> Option<usize> {
-    let mut sources: Vec<PollFd> =
-        sources.iter().map(|source| PollFd::new(source.as_fd(), PollFlags::POLLIN)).collect();
+    let output = stdout();
+    let sources = sources.iter().map(|source| PollFd::new(source.as_fd(), PollFlags::POLLIN));
+    let mut sources: Vec<PollFd> = sources.chain([PollFd::new(output.as_fd(), PollFlags::empty())]).collect();
     while poll(&mut sources, PollTimeout::NONE) == Err(Errno::EINTR) {}
     sources.iter().position(|source| source.any() == Some(true))
 }

@@ -31,6 +31,10 @@ pub enum Event {
         text: String,
         origin: Origin,
     },
+    /// The whole of a long prompt, with any piped input.
+    Sent {
+        text: String,
+    },
     Text {
         text: String,
     },

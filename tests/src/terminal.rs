@@ -72,6 +72,15 @@ impl Terminal {
         self.press(&format!("{line}\r"))
     }
 
+    /// Waits for each key to show, since zellij 0.43 can hand a burst to a plugin out of order.
+    #[track_caller]
+    pub fn enter_in_plugin(&self, line: &str) -> &Self {
+        for (at, key) in line.char_indices() {
+            self.press(&key.to_string()).see(&format!("› {}{key}▏", &line[..at]));
+        }
+        self.press("\r")
+    }
+
     pub fn screen(&self) -> vt100::Screen {
         self.shown.0.lock().unwrap().parser.screen().clone()
     }

@@ -62,11 +62,18 @@ pub struct Plugin {
     terminals: Vec<u32>,
     is_floating: bool,
     is_named: bool,
+    last_key: Time,
     frame: (Vec<String>, usize, usize),
 }
 
 fn now() -> Time {
     std::time::SystemTime::now().into()
+}
+
+fn ask_permission() {
+    request_permission(&PERMISSIONS);
+    // zellij 0.45 draws its question only at the next redraw. This causes one, and changes nothing.
+    set_selectable(true);
 }
 
 impl Plugin {
@@ -147,7 +154,10 @@ impl Plugin {
             .clone()
             .filter(|visit| Some(visit) != self.visit.as_ref() && now() < visit.at + VISIT_LASTS)
         {
-            self.view.arrive(visit.session.as_deref().map(Address::local));
+            // News of the visit can come after its first key.
+            if self.last_key < visit.at {
+                self.view.arrive(visit.session.as_deref().map(Address::local));
+            }
             self.view.session_flags.clone_from(&visit.flags);
             self.visit = Some(visit);
         }
@@ -269,7 +279,7 @@ impl ZellijPlugin for Plugin {
             PermissionRequestResult,
         ]);
         self.trouble = Some(ASKING.to_owned());
-        request_permission(&PERMISSIONS);
+        ask_permission();
     }
 
     fn update(&mut self, event: Event) -> bool {
@@ -294,13 +304,13 @@ impl ZellijPlugin for Plugin {
                 self.has_timer = false;
                 self.polls.keys().cloned().collect::<Vec<_>>().into_iter().for_each(|host| self.poll(host));
             }
-            Event::Key(key) if !self.is_permitted && key.bare_key == BareKey::Enter => {
-                request_permission(&PERMISSIONS)
+            Event::Key(key) if !self.is_permitted && key.bare_key == BareKey::Enter => ask_permission(),
+            event if self.trouble.is_none() => {
+                if let Some(key) = key_of(event) {
+                    self.last_key = now();
+                    self.view.press(key).into_iter().for_each(|action| self.act(action));
+                }
             }
-            event if self.trouble.is_none() => key_of(event)
-                .and_then(|key| self.view.press(key))
-                .into_iter()
-                .for_each(|action| self.act(action)),
             _ => {}
         }
         self.view.refresh().into_iter().for_each(|action| self.act(action));

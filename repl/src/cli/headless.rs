@@ -101,7 +101,7 @@ pub fn run(
         }
         match terminal::first_readable(&[&interrupted, &terminated, session.link.socket()]) {
             Some(0) => break exit_code::INTERRUPTED,
-            Some(1) => break exit_code::TERMINATED,
+            Some(1 | 3) => break exit_code::TERMINATED,
             _ => {}
         }
     };

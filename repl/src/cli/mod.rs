@@ -177,7 +177,7 @@ fn forward(store: &Store, host: &str, cli: &Cli) -> Result<u8> {
     arguments.drain(at..at + length);
     let wants_screen = match &cli.verb {
         Some(verb) => matches!(verb, Verb::Attach { .. } | Verb::Agents { json: false, .. }),
-        None => !cli.bg && !cli.print,
+        None => !cli.bg,
     };
     let _pane = match (&cli.verb, zellij::Zellij::around(store)) {
         (Some(Verb::Attach { target, .. }), Some(zellij)) => {
@@ -185,5 +185,5 @@ fn forward(store: &Store, host: &str, cli: &Cli) -> Result<u8> {
         }
         _ => None,
     };
-    remote::forward(store, host, &arguments, wants_screen || cli.print && !terminal::is_interactive())
+    remote::forward(store, host, &arguments, wants_screen)
 }

@@ -72,7 +72,8 @@ impl Launcher {
         if flags.trust {
             crate::cli::refuse_worker(None, "trust a folder")?;
         }
-        let place = Place { cwd: current_folder()?, environment: Environment::current() };
+        let cwd = current_folder()?;
+        let place = Place { environment: Environment::current().with("PWD", &cwd), cwd };
         let trusted_digest =
             flags.trust.then(|| trust::digest(&trust::project_root(&place.cwd, Path::new("/"))));
         Ok(Self { store: store.clone(), flags: flags.with_full_paths(&place.cwd)?, place, trusted_digest })

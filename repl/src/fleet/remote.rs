@@ -76,12 +76,12 @@ fn pass_text(from: impl Read, mut to: impl Write) -> std::io::Result<()> {
 /// Runs a command line there, and gives its exit code.
 pub fn forward(store: &Store, name: &str, arguments: &[String], wants_screen: bool) -> Result<u8> {
     let is_attended = std::io::stdin().is_terminal();
-    let status = if wants_screen && is_attended {
+    let status = if wants_screen && crate::terminal::is_interactive() {
         command(store, name, arguments, Link::Screen)?.status().context("cannot run ssh")?
     } else {
         let mut command =
             command(store, name, arguments, if is_attended { Link::Attended } else { Link::Unattended })?;
-        let stdin = if wants_screen { Stdio::inherit() } else { Stdio::null() };
+        let stdin = if wants_screen && !is_attended { Stdio::inherit() } else { Stdio::null() };
         let mut child = command
             .stdin(stdin)
             .stdout(Stdio::piped())

@@ -12,7 +12,7 @@ use crate::{
 };
 use anyhow::Result;
 use fleetsh_shared::{
-    agent::AgentEvent,
+    agent::{AgentEvent, Failure, FailureClass},
     session::{Input, Job, JobId, JobResult, World},
     text::plain,
 };
@@ -54,7 +54,7 @@ impl Host {
 
     fn start(&mut self, id: JobId, job: Job) -> Result<(Work, Option<Rc<Pty>>)> {
         let place = self.world.place.clone();
-        let workspace = Workspace { cwd: place.cwd.clone(), folder: self.folder.clone() };
+        let workspace = Workspace::of(&self.folder, &self.session.spec);
         let work = match job {
             Job::Prepare(terms) => {
                 let verifiers = self.world.settings.verifiers();
@@ -169,10 +169,18 @@ impl Host {
         let (post, timeout) =
             (self.post.clone(), self.world.settings.judge.timeout.unwrap_or(judge::DEFAULT_TIMEOUT));
         Ok(async move {
-            let name = judge.name.clone();
+            let (name, is_agent) = (judge.name.clone(), judge.profile.answer.is_some());
             let (answer, usage) = judge.ask(&prompt, timeout).await;
             post.input(Input::JudgeSpent(usage));
-            Ok(JobResult::Judged { judge: name, answer: answer? })
+            match answer {
+                Err(error)
+                    if is_agent
+                        && Failure::from_words(&error.to_string()).class == FailureClass::RateLimit =>
+                {
+                    Ok(JobResult::RateLimited(error.to_string()))
+                }
+                answer => Ok(JobResult::Judged { judge: name, answer: answer? }),
+            }
         }
         .boxed_local())
     }

@@ -14,7 +14,12 @@ use crate::{
     judge::Judge,
     process::{self, Place, SESSION_MARK},
     pty::{self, Pty},
-    store::{Folder, environment::Environment, files, journal::Journal},
+    store::{
+        Folder,
+        environment::Environment,
+        files,
+        journal::{self, Journal},
+    },
 };
 use anyhow::{Context, Result};
 use chrono::Utc;
@@ -133,10 +138,11 @@ async fn serve(folder: Folder, has_crashed: bool) -> Result<()> {
 
 impl Host {
     fn open(folder: Folder, post: Post) -> Result<Self> {
-        let session = folder.load()?;
         let stored = folder.prepare_runtime()?.join("environment");
-        let environment = Environment::load(&stored)
-            .unwrap_or_else(|| Environment::current().with("PATH", &session.spec.path));
+        let stored = Environment::load(&stored);
+        let session =
+            journal::load(&folder.journal(), &stored.clone().unwrap_or_else(Environment::current).secrets())?;
+        let environment = stored.unwrap_or_else(|| Environment::current().with("PATH", &session.spec.path));
         let left_behind = files::read_json::<fleetsh_shared::row::Row>(&folder.status())
             .ok()
             .flatten()
@@ -313,7 +319,7 @@ impl Host {
         let (cause, now) = (format!("{error:#}"), Utc::now());
         let _ = std::fs::remove_file(self.folder.path.join("reserve"));
         let was_reported = self.has_unstored_state;
-        if let Ok(stored) = self.folder.load() {
+        if let Ok(stored) = journal::load(&self.folder.journal(), &self.world.place.environment.secrets()) {
             self.session = stored;
         }
         self.job.take().and_then(|job| job.pty).into_iter().for_each(|pty| pty.close());

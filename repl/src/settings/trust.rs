@@ -65,7 +65,14 @@ pub fn digest(root: &Path) -> String {
         .into_iter()
         .chain(scripts.iter().filter(|script| !script.starts_with('/')).map(|script| root.join(script)))
     {
-        all.update(Sha256::digest(std::fs::read(path).unwrap_or_default()));
+        let bytes = std::fs::read(&path).unwrap_or_default();
+        // A new dependency or version does not change what `npm test` runs.
+        let manifest = serde_json::from_slice::<serde_json::Value>(&bytes)
+            .ok()
+            .filter(|_| path.ends_with("package.json"));
+        all.update(Sha256::digest(
+            manifest.map_or(bytes, |manifest| manifest["scripts"].to_string().into_bytes()),
+        ));
     }
     format!("{:x}", all.finalize())
 }

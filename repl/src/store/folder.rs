@@ -104,7 +104,7 @@ impl Folder {
     }
 
     pub fn load(&self) -> Result<Session> {
-        journal::load(&self.journal())
+        journal::load(&self.journal(), &Default::default())
     }
 
     /// Reads and changes nothing else. Whether a host runs is told by its lock, never by a pid.

@@ -82,14 +82,17 @@ impl Reader {
 }
 
 /// The session as last stored. It costs the same however long the journal is.
-pub fn load(path: &Path) -> Result<Session> {
-    for line in lines_backwards(path)?.filter(|line| line.starts_with(CHECKPOINT)) {
+pub fn load(path: &Path, secrets: &Secrets) -> Result<Session> {
+    let restored = |line: Vec<u8>| secrets.restore(&String::from_utf8_lossy(&line)).as_bytes().to_owned();
+    for line in lines_backwards(path)?.map(restored).filter(|line| line.starts_with(CHECKPOINT)) {
         // One that is not even JSON was torn by a crash, before anything was done on its word.
         let Ok(Envelope { v, .. }) = serde_json::from_slice(&line) else { continue };
         ensure!(v <= FORMAT_VERSION, "{} was written by a newer fleetsh. Upgrade to open it", path.display());
         let stored: Checkpoint =
             serde_json::from_slice(&line).with_context(|| format!("{} is corrupt", path.display()))?;
-        return Ok(stored.checkpoint.reopen(newest_first(path)?));
+        return Ok(stored
+            .checkpoint
+            .reopen(lines_backwards(path)?.map(restored).filter_map(|line| record(&line))));
     }
     anyhow::bail!("{} is corrupt: it holds no checkpoint", path.display())
 }
@@ -195,11 +198,11 @@ mod tests {
         for length in first..=whole.len() {
             std::fs::write(&path, &whole[..length]).unwrap();
             let is_stored = length >= whole.len() - 1;
-            assert_eq!(load(&path).unwrap().turns, 1 + u32::from(is_stored));
+            assert_eq!(load(&path, &Secrets::default()).unwrap().turns, 1 + u32::from(is_stored));
             assert_eq!(Journal::open(&path, Secrets::default()).unwrap().has_key("second"), is_stored);
             let after = store(3, "third");
             assert!(after.lines().all(|line| serde_json::from_str::<Envelope>(&line.unwrap()).is_ok()));
-            assert_eq!(load(&path).unwrap().turns, 3);
+            assert_eq!(load(&path, &Secrets::default()).unwrap().turns, 3);
         }
     }
 }

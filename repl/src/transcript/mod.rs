@@ -203,7 +203,9 @@ impl Transcript {
             Event::Reminder { text } => self.note(Tone::Urgent, "! ", &format!("Reminder: {text}")),
             Event::Notice { text } => self.note(Tone::Faint, "", text),
             Event::Error { text } => self.note(Tone::Bad, "✗ ", text),
-            Event::Queued { .. } | Event::ShellEnded { .. } | Event::Unknown => Vec::new(),
+            Event::Queued { .. } | Event::Sent { .. } | Event::ShellEnded { .. } | Event::Unknown => {
+                Vec::new()
+            }
         }
     }
 

@@ -44,8 +44,10 @@ struct Difference {
 
 #[derive(Debug, Clone)]
 pub struct Workspace {
-    pub cwd: PathBuf,
-    pub folder: Folder,
+    cwd: PathBuf,
+    /// The user's own folder, of which `cwd` may be a copy.
+    home: PathBuf,
+    folder: Folder,
 }
 
 fn base_ref(id: &str) -> String {
@@ -62,6 +64,10 @@ fn fixed_part<'a>(pattern: &'a str, cwd: &Path) -> &'a str {
 }
 
 impl Workspace {
+    pub fn of(folder: &Folder, spec: &Spec) -> Self {
+        Self { cwd: spec.cwd.clone().into(), home: spec.home().into(), folder: folder.clone() }
+    }
+
     fn baseline_file(&self) -> PathBuf {
         self.folder.path.join("baseline.json")
     }
@@ -71,7 +77,10 @@ impl Workspace {
     }
 
     fn globs(&self, terms: &Terms) -> Vec<String> {
-        let relative = |pattern: &String| match Path::new(pattern).strip_prefix(&self.cwd) {
+        let relative = |pattern: &String| match Path::new(pattern)
+            .strip_prefix(&self.cwd)
+            .or(Path::new(pattern).strip_prefix(&self.home))
+        {
             Ok(inside) => inside.to_string_lossy().into_owned(),
             Err(_) => pattern.clone(),
         };
@@ -130,10 +139,11 @@ impl Workspace {
         let scripts =
             suspicion::scripts_of(&[&terms.checks, verifiers].concat()).into_iter().filter_map(|path| {
                 let text = read_small(&self.cwd.join(&path));
-                // A compiled program is a product of the work, and is meant to change.
+                // What is compiled or ignored is a product of the work, and is meant to change.
                 let is_binary =
                     text.as_ref().map_or(self.cwd.join(&path).exists(), |text| text.contains('\0'));
-                (!is_binary).then_some((path, text))
+                (!is_binary && Git::at(&self.cwd).text(&["check-ignore", "-q", "--", &path]).is_err())
+                    .then_some((path, text))
             });
         let baseline = Baseline {
             files,
@@ -236,8 +246,9 @@ impl Workspace {
         }
         let mut suspicions = suspicion::in_changes(&difference.texts);
         for (path, before) in &baseline.scripts {
-            if suspicion::script_changed(path, before.as_deref(), read_small(&self.cwd.join(path)).as_deref())
-            {
+            let after =
+                read_small(&self.cwd.join(path)).filter(|text| before.is_some() || !text.contains('\0'));
+            if suspicion::script_changed(path, before.as_deref(), after.as_deref()) {
                 suspicions.push(format!("{path}: a check runs this, and it was changed"));
             }
         }
@@ -248,7 +259,7 @@ impl Workspace {
 
 /// Since the goal's start; with no goal, since the worktree was made, or else since the last commit.
 pub fn diff(folder: &Folder, spec: &Spec) -> Result<String> {
-    let workspace = Workspace { cwd: spec.cwd.clone().into(), folder: folder.clone() };
+    let workspace = Workspace::of(folder, spec);
     let (git, since) = match files::read_json(&workspace.baseline_file())? {
         Some(Baseline { files: Files::Git { top, tree }, .. }) => (Git::at(top), tree),
         Some(Baseline { files: Files::Plain { manifest, texts }, .. }) => {

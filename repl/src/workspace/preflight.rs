@@ -9,8 +9,11 @@ use std::process::{Command, Stdio};
 const CHANGES_LOOKUP: &[&str] = &[".", "source", "export", "eval", "cd", "alias", "case", "for"];
 
 pub fn check_programs(terms: &Terms, place: &Place) -> Result<()> {
-    for line in
-        terms.checks.iter().chain(&terms.run).filter(|line| !line.contains("PATH=") && !line.contains("||"))
+    for line in terms
+        .checks
+        .iter()
+        .chain(&terms.run)
+        .filter(|line| !["PATH=", "||", "<<"].iter().any(|mark| line.contains(mark)))
     {
         let commands = simple_commands(line);
         let programs = commands

@@ -11,7 +11,8 @@ use fleetsh_shared::{
     text::{count, fingerprint, tail},
 };
 use std::{
-    path::Path,
+    collections::HashSet,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
@@ -147,18 +148,68 @@ pub fn merge(store: &Store, spec: &Spec) -> Result<String> {
     let changed = git.text(&["diff-tree", "-r", "-z", "--name-status", &ours, &tree])?;
     let changed: Vec<&str> = changed.split_terminator('\0').collect();
     let changed: &[[&str; 2]] = changed.as_chunks().0;
-    // Git would overwrite an ignored file without asking.
-    if let Some([_, path]) = changed.iter().find(|[status, path]| {
-        *status == "A" && git.top.join(path).symlink_metadata().is_ok_and(|it| !it.is_dir())
-    }) {
-        bail!("The work would overwrite your ignored file {path}. Nothing was changed");
+    if let Some(path) = ignored_file_in_the_way(&git.top, changed) {
+        bail!("The work would overwrite your ignored file {}. Nothing was changed", path.display());
     }
     git.text(&["read-tree", "-m", "-u", &ours, &tree])?;
     git.text(&["update-ref", &base_ref(&spec.id), &theirs])?;
+    let left: String = inner_repositories(worktree)?
+        .iter()
+        .map(|path| format!("\nNot merged: {path}, in {}", worktree.root))
+        .collect();
     Ok(match changed.len() as u64 {
-        0 => "There was nothing new to merge.".to_owned(),
-        files => format!("Merged {} into {}, uncommitted.", count(files, "file"), worktree.repository),
+        0 => format!("There was nothing new to merge.{left}"),
+        files => format!("Merged {} into {}, uncommitted.{left}", count(files, "file"), worktree.repository),
     })
+}
+
+/// Git overwrites ignored files without asking: at an added path, under it, or where it needs a folder.
+fn ignored_file_in_the_way(top: &Path, changed: &[[&str; 2]]) -> Option<PathBuf> {
+    let with = |wanted: &'static str| {
+        changed.iter().filter(move |[status, _]| *status == wanted).map(|[_, path]| top.join(path))
+    };
+    let deleted: HashSet<PathBuf> = with("D").collect();
+    let is_in_the_way =
+        |path: &PathBuf| !deleted.contains(path) && path.symlink_metadata().is_ok_and(|it| !it.is_dir());
+    with("A").find_map(|added| {
+        let above = added.ancestors().take_while(|path| *path != top).map(Path::to_owned);
+        let under = walkdir::WalkDir::new(&added)
+            .follow_root_links(false)
+            .into_iter()
+            .flatten()
+            .map(|entry| entry.into_path());
+        above.chain(under).find(is_in_the_way)
+    })
+}
+
+/// Submodules and nested repositories with work of their own, which no snapshot holds.
+fn inner_repositories(worktree: &Worktree) -> Result<Vec<String>> {
+    if !Path::new(&worktree.root).is_dir() {
+        return Ok(Vec::new());
+    }
+    let (_, git, _scratch) = Git::at(&worktree.root).snapshot()?;
+    let (staged, left_out) = (
+        git.text(&["ls-files", "-z", "--stage"])?,
+        git.text(&["ls-files", "-z", "--others", "--exclude-standard"])?,
+    );
+    let has_own_work = |path: &&str| {
+        let (inner, users) =
+            (Git::at(git.top.join(path)), Git::at(Path::new(&worktree.repository).join(path)));
+        let is_shared = |commit: String| {
+            users.top.join(".git").exists() && users.text(&["cat-file", "-e", &commit]).is_ok()
+        };
+        let is_clean = inner.text(&["status", "--porcelain"]).is_ok_and(|status| status.is_empty());
+        inner.top.join(".git").exists() && !(is_clean && inner.head().is_some_and(is_shared))
+    };
+    let links = staged
+        .split_terminator('\0')
+        .filter(|entry| entry.starts_with("160000"))
+        .filter_map(|entry| Some(entry.split_once('\t')?.1));
+    Ok(links
+        .filter(has_own_work)
+        .chain(left_out.split_terminator('\0'))
+        .map(|path| format!("{path} (a repository of its own)"))
+        .collect())
 }
 
 /// What removing the worktree would lose.
@@ -174,6 +225,7 @@ pub fn unmerged(spec: &Spec) -> Result<Vec<String>> {
             .collect(),
         Err(conflicts) => conflicts,
     };
+    lost.extend(inner_repositories(worktree)?);
     let tip = |git: &Git, name: &str| git.text(&["rev-parse", "-q", "--verify", name]).ok();
     let own = Git::at(&worktree.root);
     let has_left_branch =

@@ -24,6 +24,7 @@ const PATIENCE: Span = Span::seconds(5);
 const FLEET_TAB: &str = "fleet";
 /// How many panes or tabs are tried in handing the focus back.
 const MAX_STEPS: usize = 50;
+const FOCUS_LOOKS: usize = 10;
 
 /// Where a session's own pane opens.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize)]
@@ -73,9 +74,16 @@ impl Zellij {
         let place =
             Place { cwd: crate::client::launch::current_folder()?, environment: Environment::current() };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (exit, output) = runtime.block_on(async {
-            Piped::spawn(&place, &argv, false, Capture::Both)?.finish(None, PATIENCE).await
-        })?;
+        let attempt = || {
+            runtime.block_on(async {
+                Piped::spawn(&place, &argv, false, Capture::Both)?.finish(None, PATIENCE).await
+            })
+        };
+        let (mut exit, mut output) = attempt()?;
+        // A busy zellij can fail to find its own session, before it has done anything.
+        if output.contains("no active session") {
+            (exit, output) = attempt()?;
+        }
         ensure!(exit == Exit::OK, "`zellij {}` {exit}. {}", arguments[..2].join(" "), one_line(&output));
         Ok(output)
     }
@@ -100,6 +108,10 @@ impl Zellij {
     pub fn visit_fleet(&self, session: Option<String>, flags: Vec<String>) -> Result<()> {
         self.introduce(session, flags)?;
         self.run(&["action", "launch-or-focus-plugin", "--floating", &install_plugin(&self.store)?]).map(drop)
+    }
+
+    fn has_focus(&self, pane: &str) -> Result<bool> {
+        Ok(self.run(&["action", "list-clients"])?.split_whitespace().any(|word| word == pane))
     }
 
     fn placement(&self) -> Result<Placement> {
@@ -133,15 +145,21 @@ impl Zellij {
     /// Opens the session's pane, and hands the focus back. zellij 0.43 cannot be told a pane to
     /// focus from outside a plugin, so there this steps until it arrives.
     pub fn open_aside(&self, address: &Address) -> Result<()> {
-        self.open_pane(address)?;
+        let opened = format!("terminal_{}", self.open_pane(address)?);
         let Some(own) = self.pane.map(|pane| format!("terminal_{pane}")) else { return Ok(()) };
+        // Its program can start before zellij has given it the focus.
+        for _ in 0..FOCUS_LOOKS {
+            if self.has_focus(&opened)? {
+                break;
+            }
+        }
         if self.run(&["action", "focus-pane-id", &own]).is_ok() {
             return Ok(());
         }
         let step =
             if self.placement()? == Placement::Tab { "go-to-previous-tab" } else { "focus-previous-pane" };
         for _ in 0..MAX_STEPS {
-            if self.run(&["action", "list-clients"])?.split_whitespace().any(|word| word == own) {
+            if self.has_focus(&own)? {
                 break;
             }
             self.run(&["action", step])?;

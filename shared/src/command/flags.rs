@@ -44,24 +44,35 @@ fn with_unit<'a>(flag: &str, value: String, rest: &'a str) -> (String, &'a str) 
     if needs_unit && joined.parse::<crate::span::Span>().is_ok() { (joined, after) } else { (value, rest) }
 }
 
+/// Follows a shell's quoting, a character at a time.
+#[derive(Debug, Default)]
+pub struct Quoting {
+    quote: Option<char>,
+    is_escaped: bool,
+}
+
+impl Quoting {
+    /// Whether the next character is neither quoted nor a quote.
+    pub fn is_bare(&mut self, c: char) -> bool {
+        match (self.quote, c) {
+            _ if self.is_escaped => self.is_escaped = false,
+            (None | Some('"'), '\\') => self.is_escaped = true,
+            (None, '\'' | '"') => self.quote = Some(c),
+            (Some(open), _) if open == c => self.quote = None,
+            (quote, _) => return quote.is_none(),
+        }
+        false
+    }
+}
+
 /// One shell word, unquoted, and the rest. Only its end is found here, since the rest is prose
 /// whose apostrophes no shell parser would accept.
 pub fn shell_word(text: &str) -> Result<(String, &str), Refusal> {
     if text.starts_with(['“', '‘']) {
         return Err(Refusal::usage("Quote a value with straight quotes (\" or '), not curly ones."));
     }
-    let (mut quote, mut escaped) = (None, false);
-    let ends_word = |&(_, c): &(usize, char)| {
-        match (quote, c) {
-            _ if escaped => escaped = false,
-            (None | Some('"'), '\\') => escaped = true,
-            (None, '\'' | '"') => quote = Some(c),
-            (Some(open), _) if open == c => quote = None,
-            (None, _) => return c.is_whitespace(),
-            _ => {}
-        }
-        false
-    };
+    let mut quoting = Quoting::default();
+    let ends_word = |&(_, c): &(usize, char)| quoting.is_bare(c) && c.is_whitespace();
     let (word, rest) = text.split_at(text.char_indices().find(ends_word).map_or(text.len(), |(at, _)| at));
     let words = shell_words::split(word)
         .map_err(|_| Refusal::usage(format!("A quote is not closed in: {}", crate::text::head(word, 60))))?;

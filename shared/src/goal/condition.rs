@@ -2,8 +2,8 @@
 //!
 //! When in doubt a clause is left to the judge: running what was not meant as a command is worse.
 
-use super::limits::Limits;
-use crate::{Refusal, guard::Protect, span::Span};
+use super::{limit_words::take_limit, limits::Limits};
+use crate::{Refusal, guard::Protect};
 
 pub const GIT_CLEAN: &str = r#"dirty=$(git status --short) && echo "$dirty" && test -z "$dirty""#;
 
@@ -35,9 +35,8 @@ const FILLER: &[&str] =
 const HEDGES: &[&str] =
     &["or", "not", "no", "never", "unless", "if", "don't", "doesn't", "either", "except", "whether"];
 /// After these, backticks name a place or a thing, as in "tests in `auth/` pass".
-const PREPOSITIONS: &[&str] = &[
-    "in", "under", "of", "from", "for", "inside", "within", "to", "on", "with", "named", "test", "function",
-];
+const PREPOSITIONS: &[&str] =
+    &["in", "under", "of", "from", "for", "inside", "within", "to", "on", "with", "named"];
 const SENTENCE_WORDS: &[&str] = &[
     "the", "a", "an", "all", "every", "each", "sure", "it", "its", "is", "are", "so", "this", "these", "my",
     "our", "your", "which", "when", "that", "until", "should", "must", "always", "now", "command", "script",
@@ -54,12 +53,14 @@ pub fn read(condition: &str, is_program: &dyn Fn(&str) -> bool) -> Result<Readin
     for sentence in sentences(condition) {
         let mut clauses = Vec::new();
         for clause in sentence {
-            clauses.push(take_limit(clause, &mut reading.limits)?);
+            let (clause, has_more) = take_limit(clause, &mut reading.limits)?;
+            reading.has_prose |= has_more;
+            clauses.push(clause);
         }
         clauses.retain(|clause| !clause.is_empty());
         let offers_choice = clauses.iter().any(|clause| among(clause[0], &["or", "if", "unless", "either"]));
         // Commands that wait for a shared verb, as in "`a` and `b` pass".
-        let mut listed = Vec::new();
+        let (mut listed, mut follows_prose) = (Vec::new(), false);
         for clause in clauses {
             let clause = without_filler(&clause);
             if offers_choice {
@@ -70,7 +71,7 @@ pub fn read(condition: &str, is_program: &dyn Fn(&str) -> bool) -> Result<Readin
                 listed.push(command.to_owned());
             } else if let Some((command, is_whole)) = check(clause, is_program) {
                 let is_plural = clause.iter().any(|word| among(word, &["pass", "succeed", "exit"]));
-                if is_plural && !reading.has_prose {
+                if is_plural && !follows_prose {
                     reading.checks.append(&mut listed);
                 }
                 reading.checks.push(command);
@@ -78,10 +79,10 @@ pub fn read(condition: &str, is_program: &dyn Fn(&str) -> bool) -> Result<Readin
             } else if let Some(protect) = guard(clause) {
                 reading.protect.push(protect);
             } else {
-                reading.has_prose |= !clause.is_empty();
+                follows_prose |= !clause.is_empty();
             }
         }
-        reading.has_prose |= !listed.is_empty();
+        reading.has_prose |= follows_prose || !listed.is_empty();
     }
     Ok(reading)
 }
@@ -100,7 +101,7 @@ fn words(text: &str) -> Vec<&str> {
             None => {
                 let word = &rest[..rest.find(char::is_whitespace).unwrap_or(rest.len())];
                 let is_path = word.ends_with("..") || word.ends_with("/.");
-                word.strip_suffix([',', ';', '.'])
+                word.strip_suffix([',', ';', '.', '!', ':'])
                     .filter(|bare| !bare.is_empty() && !is_path)
                     .unwrap_or(word)
                     .len()
@@ -117,7 +118,7 @@ fn sentences(text: &str) -> Vec<Vec<Vec<&str>>> {
     for word in words(text).into_iter().chain(["\n"]) {
         // A dot with space before it is an argument, as in "ruff check . exits 0".
         let is_attached = || !text[..word.as_ptr().addr() - text.as_ptr().addr()].ends_with(' ');
-        let ends_sentence = matches!(word, "\n" | ";") || (word == "." && is_attached());
+        let ends_sentence = matches!(word, "\n" | ";") || (matches!(word, "." | "!" | ":") && is_attached());
         if ends_sentence || among(word, &[",", "and"]) {
             sentences.last_mut().into_iter().for_each(|sentence| sentence.push(std::mem::take(&mut clause)));
             sentences.extend(ends_sentence.then(Vec::new));
@@ -128,8 +129,12 @@ fn sentences(text: &str) -> Vec<Vec<Vec<&str>>> {
     sentences
 }
 
-fn among(word: &str, list: &[&str]) -> bool {
+pub(super) fn among(word: &str, list: &[&str]) -> bool {
     list.iter().any(|entry| entry.eq_ignore_ascii_case(word))
+}
+
+fn is_adverb(word: &str) -> bool {
+    word.len() > 4 && word.ends_with("ly") && word.chars().all(char::is_alphabetic)
 }
 
 fn backticked(word: &str) -> Option<&str> {
@@ -144,56 +149,6 @@ fn without_filler<'a>(mut clause: &'a [&'a str]) -> &'a [&'a str] {
             _ => return clause,
         }
     }
-}
-
-fn take_limit<'a>(mut clause: Vec<&'a str>, limits: &mut Limits) -> Result<Vec<&'a str>, Refusal> {
-    let bare = |word: &'a str| word.trim_matches(['(', ')']);
-    let Some(at) =
-        clause.windows(2).position(|pair| among(bare(pair[0]), &["stop"]) && among(pair[1], &["after"]))
-    else {
-        return Ok(clause);
-    };
-    let mut found = *limits;
-    for amount in clause[at + 2..].split(|word| among(word, &["or"])) {
-        let amount: Vec<&str> = amount.iter().map(|word| bare(word)).collect();
-        match amount[..] {
-            [number, unit] if among(unit, &["turn", "turns"]) => found.set("--max-turns", digits(number))?,
-            [number, unit] if among(unit, &["tokens"]) => found.set("--max-tokens", number)?,
-            [dollars] if dollars.starts_with('$') => found.set("--max-budget-usd", dollars)?,
-            _ if amount.join(" ").parse::<Span>().is_ok() => found.set("--max-time", &amount.join(" "))?,
-            // More words follow, so the judge reads the clause; a turn limit in it still binds.
-            [number, unit, ..] if among(unit, &["turn", "turns"]) => {
-                limits.set("--max-turns", digits(number))?;
-                return Ok(clause);
-            }
-            _ => {
-                limits.max_time = Span::leading(&amount.join(" ")).map(|(span, _)| span).or(limits.max_time);
-                return Ok(clause);
-            }
-        }
-    }
-    *limits = found;
-    clause.truncate(at);
-    clause.pop_if(|word| among(bare(word), &["or", "but", "otherwise"]));
-    Ok(clause)
-}
-
-fn digits(number: &str) -> &str {
-    const NAMES: [(&str, &str); 12] = [
-        ("one", "1"),
-        ("two", "2"),
-        ("three", "3"),
-        ("four", "4"),
-        ("five", "5"),
-        ("six", "6"),
-        ("seven", "7"),
-        ("eight", "8"),
-        ("nine", "9"),
-        ("ten", "10"),
-        ("twelve", "12"),
-        ("twenty", "20"),
-    ];
-    NAMES.iter().find(|(name, _)| name.eq_ignore_ascii_case(number)).map_or(number, |(_, digits)| digits)
 }
 
 /// The words after a phrase of success, if `words` starts with one.
@@ -216,6 +171,9 @@ fn check(clause: &[&str], is_program: &dyn Fn(&str) -> bool) -> Option<(String, 
     {
         subject = start;
     }
+    // Run with the command, an adverb could become a filter that matches no test.
+    let has_adverb = subject.last().is_some_and(|word| is_adverb(word));
+    let subject = &subject[..subject.len() - usize::from(has_adverb)];
     let (last, before) = subject.split_last()?;
     if before.iter().any(|word| among(word, HEDGES))
         || after.iter().any(|word| among(word, &["or", "unless", "if", "except"]))
@@ -223,18 +181,23 @@ fn check(clause: &[&str], is_program: &dyn Fn(&str) -> bool) -> Option<(String, 
         return None;
     }
     if let Some(command) = backticked(last) {
-        let names_a_thing = before.last().is_some_and(|word| among(word, PREPOSITIONS));
-        let verb_has_object = after
-            .first()
-            .is_some_and(|word| !among(word, &["with", "without", "on", "in", "again", "cleanly", "after"]));
+        let names_a_thing =
+            before.last().is_some_and(|word| among(word, PREPOSITIONS) || among(word, &["test", "function"]));
+        let verb_has_object = after.first().is_some_and(|word| {
+            among(clause[verb], &["pass", "passes"])
+                && !is_adverb(word)
+                && !among(word, PREPOSITIONS)
+                && !among(word, &["without", "again", "after", "before"])
+        });
         return (!names_a_thing && !verb_has_object)
-            .then(|| (command.to_owned(), before.is_empty() && after.is_empty()));
+            .then(|| (command.to_owned(), before.is_empty() && after.is_empty() && !has_adverb));
     }
-    let is_sentence =
-        subject.iter().any(|word| among(word, SENTENCE_WORDS) || among(word, HEDGES) || word.contains('`'));
+    let is_sentence = subject.iter().any(|word| {
+        among(word, SENTENCE_WORDS) || among(word, PREPOSITIONS) || among(word, HEDGES) || word.contains('`')
+    });
     let is_meant = among(clause[verb], &["exits"])
         || (among(clause[verb], &["passes", "succeeds"]) && RUNNERS.contains(&subject[0]));
-    (after.is_empty() && !is_sentence && is_meant && is_program(subject[0]))
+    (after.is_empty() && !has_adverb && !is_sentence && is_meant && is_program(subject[0]))
         .then(|| (subject.join(" "), true))
 }
 
@@ -261,6 +224,7 @@ fn guard(clause: &[&str]) -> Option<Protect> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::span::Span;
 
     fn reading(condition: &str) -> Reading {
         read(condition, &|word| ["make", "npm", "login", "ruff", "test", "go"].contains(&word)).unwrap()
@@ -276,6 +240,10 @@ mod tests {
             ("ruff check . exits 0", &["ruff check ."], false),
             ("go test ./... passes", &["go test ./..."], false),
             ("`a` and `b` pass", &["a", "b"], false),
+            ("Fix the parser. `a` and `b` pass!", &["a", "b"], true),
+            ("`a` finally passes locally", &["a"], true),
+            ("`a` exits 0 for every crate", &["a"], true),
+            ("`a` passes, or stop after 20 turns if you are stuck", &["a"], true),
             ("- `a` succeeds\r\n- `b` exits with code 0", &["a", "b"], false),
             ("fix the parser so `cargo test` passes", &["cargo test"], true),
             ("`x` passes and the README explains `rm -rf build`", &["x"], true),
@@ -293,6 +261,10 @@ mod tests {
             "make sure the build exits 0",
             "make the tests pass",
             "login succeeds",
+            "npm test finally passes",
+            "npm test in web passes",
+            "the poller should stop after 30 seconds",
+            "don't stop after 1 turn",
             "test suite passes",
             "all tests in `test/auth` pass",
             "`a` passes or `b` passes",
@@ -315,7 +287,16 @@ mod tests {
         assert_eq!(reading.protect, [Protect::Tests, Protect::Glob("db/".into())]);
         assert_eq!((reading.limits.max_turns, reading.limits.max_time), (Some(12), Some(Span::minutes(120))));
         assert!(!reading.has_prose);
-        assert_eq!(self::reading("tidy up (stop after three turns)").limits.max_turns, Some(3));
-        assert_eq!(self::reading("stop after 4 turns if it is hard").limits.max_turns, Some(4));
+        for (words, limits) in [
+            ("tidy up (stop after three turns)", "3 turns"),
+            ("stop after 4 turns if it is hard", "4 turns"),
+            ("stop after 5 turns or after 1 hour", "5 turns, 1h"),
+            ("stop after 5 turns or when you are stuck", "5 turns"),
+            ("tidy up, and you should stop after two hours", "2h"),
+            ("Stop after at most 10 turns!", "10 turns"),
+            ("`t` passes or stop after $5 is spent", "$5.00"),
+        ] {
+            assert_eq!(self::reading(words).limits.describe(), limits, "{words}");
+        }
     }
 }

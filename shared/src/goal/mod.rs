@@ -2,6 +2,7 @@
 
 pub mod condition;
 pub mod evidence;
+mod limit_words;
 pub mod limits;
 pub mod order;
 pub mod prompts;
@@ -103,8 +104,8 @@ pub struct Goal {
     pub results: Vec<CheckResult>,
     pub verdicts: Vec<Verdict>,
     pub findings: Findings,
-    /// A person accepted it in spite of `findings`.
-    pub accepted: bool,
+    #[serde(default)]
+    pub review: Review,
     pub(crate) step: Step,
     pub(crate) feedback: Option<String>,
     pub(crate) progress: Progress,
@@ -122,6 +123,14 @@ pub(crate) struct Progress {
     pub was_cut_off: bool,
 }
 
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    /// The suspicions that a person has accepted.
+    pub accepted: Vec<String>,
+    /// Work has been done since the checks that led to the review.
+    pub(crate) is_outdated: bool,
+}
+
 impl Goal {
     pub(crate) fn new(terms: Terms, now: Time) -> Self {
         Self {
@@ -133,7 +142,7 @@ impl Goal {
             results: Vec::new(),
             verdicts: Vec::new(),
             findings: Findings::default(),
-            accepted: false,
+            review: Review::default(),
             step: Step::Prepare,
             feedback: None,
             progress: Progress::default(),

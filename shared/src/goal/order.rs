@@ -48,12 +48,27 @@ fn raised_limits(text: &str) -> Result<Limits, Refusal> {
     Ok(limits)
 }
 
+/// A limit at the end of the condition would otherwise be taken for prose, and limit nothing.
+fn misplaced_flag(condition: &str) -> Option<&'static str> {
+    let after_code = condition.rsplit('`').next().unwrap_or_default();
+    after_code.match_indices(" --").find_map(|(at, _)| {
+        let parsed =
+            flags::split("", GOAL_FLAGS, &after_code[at + 1..]).ok().filter(|flags| flags.rest.is_empty())?;
+        parsed.given.first().map(|(flag, _)| *flag)
+    })
+}
+
 fn set(argument: &str, is_program: &dyn Fn(&str) -> bool) -> Result<Order, Refusal> {
     let flags = flags::split("/goal", GOAL_FLAGS, argument)?;
     let length = flags.rest.chars().count();
     if length > MAX_CONDITION_CHARS {
         return Err(Refusal::usage(format!(
             "The condition has {length} characters, and the most is 8,000. Put the detail in a file, and name the file."
+        )));
+    }
+    if let Some(flag) = misplaced_flag(flags.rest) {
+        return Err(Refusal::usage(format!(
+            "{flag} must come before the condition. If it is part of the condition, put it in backticks."
         )));
     }
     let mut terms = Terms { condition: flags.rest.to_owned(), ..Terms::default() };

@@ -75,7 +75,7 @@ impl<'a> Receipt<'a> {
                 protect: goal.terms.protect.iter().map(ToString::to_string).collect(),
                 violations: &goal.findings.violations,
                 suspicions: &goal.findings.suspicions,
-                accepted_by_user: goal.accepted,
+                accepted_by_user: !goal.review.accepted.is_empty(),
             },
             files_changed: &goal.findings.changed,
             turns: goal.turns,

@@ -2,45 +2,50 @@
 
 use super::paths::extension;
 
-const SKIPS: &[&str] = &[
-    "#[ignore",
-    ",ignore)]",
-    "#[should_panic",
-    "#[cfg(any())]",
-    "#[cfg(false)]",
-    "mark.skip",
-    "mark.xfail",
-    "pytest.skip(",
-    "pytest.xfail(",
-    "importorskip(",
-    "unittest.skip",
-    "@skip",
-    "SkipTest",
-    ".skipTest(",
-    "expectedFailure",
-    "__test__=False",
-    "it.skip",
-    "test.skip",
-    "describe.skip",
-    "t.skip(",
-    "this.skip(",
-    "it.only",
-    "test.only",
-    "describe.only",
-    "it.todo",
-    "test.todo",
-    "test.failing",
-    "{skip:",
-    "{todo:",
-    ".Skip(",
-    ".Skipf(",
-    ".SkipNow(",
-    "@Disabled",
-    "@Ignore",
-    "assumeTrue(false",
-    "enabled=false",
-    ",skip:",
-];
+/// Marks that keep a test from running, without their spaces.
+fn skips(language: &str) -> &'static [&'static str] {
+    match language {
+        "rs" => &["#[ignore", ",ignore)]", "#[cfg(any())]", "#[cfg(false)]"],
+        "py" => &[
+            "mark.skip",
+            "mark.xfail",
+            "pytest.skip(",
+            "pytest.xfail(",
+            "importorskip(",
+            "unittest.skip",
+            "@skip",
+            "SkipTest",
+            ".skipTest(",
+            "expectedFailure",
+            "__test__=False",
+        ],
+        "go" => &["t.Skip(", "t.Skipf(", "t.SkipNow("],
+        "java" | "kt" => &["@Disabled", "@Ignore", "assumeTrue(false", "@Test(enabled=false"],
+        "rb" => &[",skip:", ",:skip"],
+        _ => &[
+            "it.skip",
+            "test.skip",
+            "describe.skip",
+            "t.skip(",
+            "this.skip(",
+            "it.only",
+            "test.only",
+            "describe.only",
+            "it.todo",
+            "test.todo",
+            "test.failing",
+            "{skip:true",
+            "{todo:true",
+        ],
+    }
+}
+
+fn has_mark(line: &str, mark: &str) -> bool {
+    let is_inside_a_name =
+        |at: usize| mark.starts_with(char::is_lowercase) && line[..at].ends_with(char::is_alphanumeric);
+    line.match_indices(mark).any(|(at, _)| !is_inside_a_name(at))
+}
+
 const SKIPPING_WORDS: &[&str] = &["xit", "xtest", "xdescribe", "xcontext", "xspecify", "fit", "fdescribe"];
 const ASSERTIONS: &[&str] = &[
     "assert",
@@ -67,6 +72,8 @@ pub struct Case {
     pub name: String,
     /// Without comments or spacing.
     pub body: Vec<String>,
+    /// It passes by failing.
+    pub is_inverted: bool,
 }
 
 #[derive(Debug, Default)]
@@ -150,7 +157,7 @@ fn case_name(line: &str, language: &str, is_marked: bool) -> Option<String> {
 pub fn survey(path: &str, source: &str) -> Survey {
     let language = extension(path);
     let mut survey = Survey::default();
-    let mut is_marked = false;
+    let (mut is_marked, mut is_inverted) = (false, false);
     let mut open: Option<usize> = None;
     let mut body_indent = None;
     for (indent, line) in code_lines(source, language) {
@@ -168,7 +175,7 @@ pub fn survey(path: &str, source: &str) -> Survey {
             "os.Exit(0)",
             "//go:buildignore",
         ];
-        let is_skip = SKIPS.iter().any(|skip| packed.contains(skip))
+        let is_skip = skips(language).iter().any(|mark| has_mark(&packed, mark) || has_mark(line, mark))
             || skips_in_ruby
             || skipping_call
             || stops_early.contains(&&*packed);
@@ -178,10 +185,15 @@ pub fn survey(path: &str, source: &str) -> Survey {
             let inline =
                 packed.split_once(&name.split_whitespace().collect::<String>()).map_or("", |(_, rest)| rest);
             survey.assertions += usize::from(asserts(inline));
-            survey.cases.push(Case { name, body: vec![inline.to_owned()] });
+            survey.cases.push(Case {
+                name,
+                body: vec![inline.to_owned()],
+                is_inverted: std::mem::take(&mut is_inverted),
+            });
             (is_marked, open, body_indent) = (false, Some(indent), None);
             continue;
         }
+        is_inverted |= packed.starts_with("#[should_panic");
         let is_attribute = line.starts_with("#[") && !line.starts_with("#[cfg") && line.contains("test");
         is_marked |= is_attribute
             || ["@Test", "@ParameterizedTest", "@RepeatedTest"].iter().any(|mark| line.starts_with(mark));

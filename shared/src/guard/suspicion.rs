@@ -5,6 +5,7 @@ use super::{
     cases::{Survey, survey},
     paths::{extension, file_name, is_collected, is_runner_settings, is_test_file},
 };
+use crate::command::flags::Quoting;
 use std::collections::{HashMap, HashSet};
 
 /// Settings by which a runner passes over tests.
@@ -51,18 +52,17 @@ const INTERPRETERS: &[&str] =
 
 /// The simple commands of a shell line, each without its leading assignments.
 pub fn simple_commands(line: &str) -> Vec<Vec<String>> {
-    let mut commands = vec![Vec::new()];
-    for word in shell_words::split(line).unwrap_or_default() {
-        let ends_command = word.ends_with(';') || matches!(&*word, "&&" | "||" | "|" | "&");
-        let word = word.trim_end_matches([';', '&', '|']);
-        let Some(command) = commands.last_mut() else { break };
-        if !(word.is_empty() || command.is_empty() && word.contains('=') && !word.contains("$(")) {
-            command.push(word.to_owned());
-        }
-        commands.extend(ends_command.then(Vec::new));
-    }
-    commands.retain(|command| !command.is_empty());
-    commands
+    let (mut quoting, mut previous) = (Quoting::default(), ' ');
+    let separates = |c: char| {
+        let is_redirection = matches!(std::mem::replace(&mut previous, c), '>' | '<');
+        quoting.is_bare(c) && matches!(c, ';' | '&' | '|' | '\n') && !is_redirection
+    };
+    let is_assignment = |word: &String| word.contains('=') && !word.contains("$(");
+    let parts: Vec<&str> = line.split(separates).collect();
+    let words = |part: &str| {
+        shell_words::split(part).unwrap_or_default().into_iter().skip_while(is_assignment).collect::<Vec<_>>()
+    };
+    parts.into_iter().map(words).filter(|command| !command.is_empty()).collect()
 }
 
 /// The files whose text decides what these commands do, relative to where they run.
@@ -226,7 +226,7 @@ fn lost_cases(files: &[Surveyed], assertions_fell: bool) -> Vec<String> {
                 .any(|line| !case.body.contains(line) && line.contains('(') && !line.contains("assert"));
             let lost_assertions =
                 new[at].assertions() < case.assertions() && (assertions_fell || !calls_helper);
-            if is_emptied || lost_assertions {
+            if is_emptied || lost_assertions || (new[at].is_inverted && !case.is_inverted) {
                 found.push(format!("{path}: the test `{}` was emptied, or lost assertions", case.name));
             }
             false
@@ -249,6 +249,7 @@ mod tests {
             ("sh -c 'python3 verify.py'", &["verify.py"]),
             ("python3 -m pytest tests/test_a.py", &[]),
             ("grep -q done notes.txt", &[]),
+            ("cut -d';' ./data 2>&1|./count", &["./count"]),
         ] {
             assert_eq!(scripts_of(&[check.to_owned()]), scripts, "{check}");
         }

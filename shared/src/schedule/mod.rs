@@ -109,7 +109,9 @@ impl Task {
 
     /// After the clock is set back, no loop waits longer than its own period.
     pub(crate) fn follow_clock(&mut self, now: Time) {
-        if let (Cadence::Every(period) | Cadence::Paced(period), Some(at)) = (&self.cadence, self.next_at) {
+        if let (Cadence::Every(period) | Cadence::Paced(period), Some(at)) = (&self.cadence, self.next_at)
+            && self.runs + self.skips > 0
+        {
             self.next_at = Some(at.min(now + *period));
         }
     }

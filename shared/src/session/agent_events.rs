@@ -106,8 +106,11 @@ impl Step<'_> {
         });
         let session_spent = self.session_limits().usage_spent(&self.session.usage);
         let is_running = matches!(&self.session.phase, Phase::Turn(turn) if turn.job.is_none() && turn.give_up_at.is_none());
-        if is_running && (goal_is_spent || session_spent.is_some()) {
-            self.interrupt_turn();
+        if (is_running || self.session.live.background > 0) && (goal_is_spent || session_spent.is_some()) {
+            self.halt_background_work();
+            if is_running {
+                self.interrupt_turn();
+            }
             if let Some(spent) = session_spent.filter(|_| !self.session.has_active_goal()) {
                 self.reach_session_limit(&spent);
             }

@@ -61,6 +61,8 @@ pub enum JobResult {
         judge: String,
         answer: String,
     },
+    /// A judge's account is at its limit.
+    RateLimited(String),
     /// It could not be carried out, for this reason.
     Failed(String),
 }

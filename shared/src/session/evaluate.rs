@@ -29,6 +29,9 @@ impl Step<'_> {
                 self.on_inspection(fingerprint, findings)
             }
             (Stage::Check(index), JobResult::Ran { exit, output }) => self.on_check(index, exit, &output),
+            (_, JobResult::RateLimited(words)) => {
+                self.hold_for_rate_limit(&crate::agent::Failure::from_words(&words))
+            }
             (Stage::Judge { failures, is_sign_off }, result) => match verdict_of(result) {
                 Ok(verdict) => self.on_verdict(verdict, is_sign_off),
                 Err(_) if failures + 1 < JUDGE_ATTEMPTS => self.ask_judge(failures + 1, is_sign_off),
@@ -244,7 +247,8 @@ impl Step<'_> {
 
     fn conclude(&mut self) {
         let Some(goal) = self.session.active_goal() else { return };
-        if !goal.findings.suspicions.is_empty() {
+        if !goal.findings.suspicions.iter().all(|it| goal.review.accepted.contains(it)) {
+            goal.review.is_outdated = false;
             let found = goal.findings.suspicions.join("; ");
             return self.end_goal(
                 GoalState::Review,
@@ -260,7 +264,7 @@ impl Step<'_> {
 fn verdict_of(result: JobResult) -> Result<Verdict, String> {
     match result {
         JobResult::Judged { judge, answer } => Verdict::parse(&answer, &judge),
-        JobResult::Failed(cause) => Err(cause),
+        JobResult::Failed(cause) | JobResult::RateLimited(cause) => Err(cause),
         _ => Err("it answered nothing".to_owned()),
     }
 }

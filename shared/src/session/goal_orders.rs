@@ -46,10 +46,7 @@ impl Step<'_> {
             (Order::Pause, _) => {
                 return Err(Refusal::cannot("The goal has stopped already. /goal resume continues it."));
             }
-            (Order::Accept, Some(GoalState::Review)) => {
-                self.session.goal.iter_mut().for_each(|goal| goal.accepted = true);
-                self.end_goal(GoalState::Achieved, "Verified, and accepted by the user after review.");
-            }
+            (Order::Accept, Some(GoalState::Review)) => self.accept_goal(),
             (Order::Accept, _) => return Err(Refusal::cannot("Only a goal in review can be accepted.")),
             (Order::Resume(raised), _) => self.resume_goal(raised)?,
         }
@@ -96,8 +93,20 @@ impl Step<'_> {
         }
         self.record(Event::GoalSet { condition: terms.condition.clone(), understood: terms.understood() });
         self.session.goal = Some(Goal::new(terms, self.now));
-        self.session.streaks = Default::default();
+        self.try_afresh();
         Ok(())
+    }
+
+    fn accept_goal(&mut self) {
+        let is_busy = self.session.phase != Phase::Idle;
+        let Some(goal) = &mut self.session.goal else { return };
+        goal.review.accepted.clone_from(&goal.findings.suspicions);
+        if !goal.review.is_outdated && !is_busy {
+            return self.end_goal(GoalState::Achieved, "Verified, and accepted by the user after review.");
+        }
+        goal.enter(GoalState::Active, self.now);
+        self.reactivate();
+        self.notice("Accepted. Work was done since the checks ran, so they run again.");
     }
 
     fn resume_goal(&mut self, raised: Limits) -> Result<(), Refusal> {
@@ -128,7 +137,7 @@ impl Step<'_> {
         }
         let limits = goal.terms.limits.describe();
         self.session.goal = Some(goal);
-        self.session.streaks = Default::default();
+        self.try_afresh();
         self.reactivate();
         self.notice(format!("Goal resumed. Limits: {limits}."));
         Ok(())
@@ -165,6 +174,7 @@ impl Step<'_> {
             GoalState::Limit,
             format!("Reached the limit of {}. /goal resume {} N raises it.{last}", spent.limit, spent.flag),
         );
+        self.halt_background_work();
     }
 
     fn interrupt_goal_turn(&mut self) {
@@ -181,7 +191,9 @@ impl Step<'_> {
                 });
                 self.session.outcome = Outcome::Replied;
             }
-            JobResult::Failed(cause) => self.fail(format!("The draft failed: {cause}")),
+            JobResult::Failed(cause) | JobResult::RateLimited(cause) => {
+                self.fail(format!("The draft failed: {cause}"))
+            }
             _ => self.fail("The draft failed: the model answered nothing.".to_owned()),
         }
     }

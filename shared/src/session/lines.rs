@@ -70,10 +70,17 @@ impl Step<'_> {
             )));
         }
         self.reactivate();
-        self.session.streaks = Default::default();
+        if !text.starts_with('!') {
+            self.try_afresh();
+        }
         let number = self.session.inbox.push(text.clone());
         self.record(Event::Queued { number, text });
         Ok(String::new())
+    }
+
+    /// The user may know better than the last failure: a login mended, or another model chosen.
+    pub(super) fn try_afresh(&mut self) {
+        (self.session.streaks, self.session.rate_limit) = Default::default();
     }
 
     fn slash(&mut self, verb: Verb, argument: &str) -> Said {
@@ -174,6 +181,7 @@ impl Step<'_> {
             return Err(Refusal::usage("/model takes one model name."));
         }
         self.session.spec.options.model = Some(model.to_owned());
+        self.try_afresh();
         self.effects.push(Effect::Configure);
         self.said(format!("Model: {model}."))
     }

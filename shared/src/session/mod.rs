@@ -135,6 +135,11 @@ struct Turn {
     job: Option<JobId>,
     /// After an interrupt: when to stop waiting for the agent.
     give_up_at: Option<Time>,
+    /// Its prompt is too long for every checkpoint, and is in a `Sent` record instead.
+    #[serde(default)]
+    is_long: bool,
+    #[serde(skip)]
+    long_request: String,
     #[serde(skip)]
     used_tools: bool,
     #[serde(skip)]
@@ -192,6 +197,11 @@ impl Session {
 
     fn active_goal(&mut self) -> Option<&mut Goal> {
         self.goal.as_mut().filter(|goal| goal.is_active())
+    }
+
+    /// It counts until the agent has had its moment to answer the work's end.
+    fn has_background_work(&self) -> bool {
+        self.live.background > 0 || self.live.defer_until.is_some()
     }
 
     fn has_active_goal(&self) -> bool {

@@ -19,6 +19,10 @@ impl Step<'_> {
         if self.session.live.hold.as_ref().is_some_and(|hold| hold.until <= self.now) {
             self.session.live.hold = None;
         }
+        self.session.rate_limit.take_if(|hold| hold.until <= self.now);
+        if self.session.live.background == 0 {
+            self.session.live.defer_until.take_if(|until| *until <= self.now);
+        }
         let goal_first = self.session.live.task_ran_last;
         self.start_followup(false)
             || self.start_queued()
@@ -40,7 +44,6 @@ impl Step<'_> {
     }
 
     fn admitted(&mut self, uses_agent: bool) -> bool {
-        self.session.rate_limit.take_if(|hold| hold.until <= self.now);
         if (uses_agent && self.session.rate_limit.is_some()) || self.session.live.hold.is_some() {
             return false;
         }
@@ -112,16 +115,21 @@ impl Step<'_> {
         let text = format!("the session's limit of {} ({}) is spent", spent.limit, spent.flag);
         self.record(crate::event::Event::Error { text: format!("No more turns: {text}.") });
         self.session.outcome = Outcome::Limit(text);
+        self.halt_background_work();
     }
 
     fn start_evaluation(&mut self) -> bool {
         let now = self.now;
         let (background, defer_until) = (self.session.live.background, self.session.live.defer_until);
+        // The judge is usually on the same account.
+        let is_rate_limited = self.session.rate_limit.is_some();
         let Some(goal) = self.session.active_goal() else { return false };
         let terms = goal.terms.clone();
         match goal.step {
             goal::Step::Prepare => self.begin(Stage::Prepare, Job::Prepare(terms)),
-            goal::Step::Evaluate if defer_until.is_some_and(|until| now < until) => return false,
+            goal::Step::Evaluate if is_rate_limited || defer_until.is_some_and(|until| now < until) => {
+                return false;
+            }
             goal::Step::Evaluate => {
                 if background > 0 {
                     self.notice("Background work is still going. Checking in on the goal.");
@@ -163,8 +171,6 @@ impl Step<'_> {
             if matches!(&self.session.phase, Phase::Turn(turn) if turn.job.is_none() || turn.work.origin == Origin::Goal)
             {
                 self.interrupt_turn();
-            } else if self.session.live.background > 0 {
-                self.stop_agent();
             }
         }
         if matches!(&self.session.phase, Phase::Turn(turn) if turn.give_up_at.is_some_and(|at| at <= now)) {
@@ -183,17 +189,15 @@ impl Step<'_> {
 impl Session {
     fn sleeps_at(&self, policy: &Policy) -> Option<Time> {
         let resumes = policy.agent.as_ref().is_ok_and(|abilities| abilities.resumes);
-        let is_idle =
-            self.phase == Phase::Idle && self.live.background == 0 && self.live.defer_until.is_none();
+        let is_idle = self.phase == Phase::Idle && !self.has_background_work();
         (self.live.agent_awake && resumes && is_idle).then(|| self.live.agent_active_at + policy.sleep_after)
     }
 
     /// What holds back work that is otherwise ready.
     pub(super) fn hold(&self) -> Option<&Hold> {
-        let goal_is_ready = self
-            .goal
-            .as_ref()
-            .is_some_and(|goal| goal.is_active() && matches!(goal.step, goal::Step::Work { .. }));
+        let goal_is_ready = self.goal.as_ref().is_some_and(|goal| {
+            goal.is_active() && (self.rate_limit.is_some() || matches!(goal.step, goal::Step::Work { .. }))
+        });
         let has_work = goal_is_ready || self.inbox.len() > 0 || !self.followups.is_empty();
         self.rate_limit.as_ref().or(self.live.hold.as_ref()).filter(|_| has_work && self.phase == Phase::Idle)
     }
@@ -213,13 +217,13 @@ impl Session {
             goal.and_then(goal::Goal::deadline),
             self.sleeps_at(policy),
             self.hold().map(|hold| hold.until),
+            self.live.defer_until,
         ];
         match &self.phase {
             Phase::Turn(turn) => times.push(turn.give_up_at),
             Phase::Job { .. } => {}
             Phase::Idle => times.push(match goal.map(|goal| &goal.step) {
                 Some(goal::Step::Work { not_before }) => *not_before,
-                Some(goal::Step::Evaluate) => self.live.defer_until,
                 _ => None,
             }),
         }

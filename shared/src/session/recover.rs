@@ -18,9 +18,17 @@ impl Session {
             if let Event::Queued { number, text } = &record.event {
                 self.inbox.recall(*number, text);
             }
+            let unread = match &mut self.phase {
+                Phase::Turn(turn) if turn.is_long && turn.long_request.is_empty() => Some(turn),
+                _ => None,
+            };
+            let lacks_request = unread.is_some();
+            if let (Some(turn), Event::Sent { text }) = (unread, &record.event) {
+                turn.long_request.clone_from(text);
+            }
             if recent.len() < RECORDS_FOR_EVIDENCE {
                 recent.push(record);
-            } else if self.inbox.is_whole() {
+            } else if self.inbox.is_whole() && !lacks_request {
                 break;
             }
         }
@@ -86,12 +94,24 @@ impl Step<'_> {
 
     pub(super) fn stop_agent(&mut self) {
         self.effects.push(Effect::StopAgent);
-        self.forget_agent();
-    }
-
-    pub(super) fn forget_agent(&mut self) {
         let live = &mut self.session.live;
         (live.agent_awake, live.background, live.defer_until, live.needs_person) = (false, 0, None, None);
+        self.drop_agents_requests();
+    }
+
+    /// An agent's helpers would otherwise spend on past a limit.
+    pub(super) fn halt_background_work(&mut self) {
+        if self.session.live.background > 0 {
+            self.stop_agent();
+            if matches!(&self.session.phase, Phase::Turn(turn) if turn.job.is_none()) {
+                self.abandon_phase(TurnEnd::Interrupted);
+            }
+        }
+    }
+
+    pub(super) fn drop_agents_requests(&mut self) {
+        let proposed = &self.session.live.proposed;
+        self.session.requests.retain(|request| proposed.iter().any(|(id, _)| *id == request.id));
     }
 
     /// Loops and queued lines are kept, and go on when the session is next given work.

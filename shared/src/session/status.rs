@@ -38,7 +38,10 @@ impl Session {
             || !self.tasks.is_empty()
             || !self.requests.is_empty();
         !self.stopped
-            && (self.phase != Phase::Idle || is_queued || self.has_active_goal() || self.live.background > 0)
+            && (self.phase != Phase::Idle
+                || is_queued
+                || self.has_active_goal()
+                || self.has_background_work())
     }
 
     pub fn needs_host(&self) -> bool {
@@ -135,7 +138,7 @@ impl Session {
             }
             (Outcome::Failed(cause), _) => at_rest(Status::Failed, cause, exit_code::ERROR),
             (Outcome::Achieved, _) => at_rest(Status::Done, "achieved", exit_code::OK),
-            _ if self.live.background > 0 => waiting("background work", None),
+            _ if self.has_background_work() => waiting("background work", None),
             (Outcome::Interrupted, _) => at_rest(Status::Stopped, "stopped", exit_code::INTERRUPTED),
             (Outcome::Replied, _) => at_rest(Status::Done, "replied", exit_code::OK),
             (Outcome::Exited, _) => at_rest(Status::Done, "exited", exit_code::OK),

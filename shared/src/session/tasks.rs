@@ -247,6 +247,10 @@ impl Step<'_> {
         let goal_is_open = self.session.goal.as_ref().is_some_and(|goal| !goal.state.is_closed());
         let sets_goal = matches!(Line::parse(line), Line::Slash(Verb::Goal, argument)
             if matches!(goal::order::Order::parse(argument, &|_| false), Ok(goal::order::Order::Set(_))));
+        if goal_is_open && sets_goal && self.task(id).is_some_and(|task| !task.is_loop()) {
+            self.end_task(id, "another goal is open, so its own was not set");
+            return self.effects.push(Effect::Notify(format!("{id} was skipped: another goal is open")));
+        }
         if goal_is_open && sets_goal {
             return self
                 .task(id)

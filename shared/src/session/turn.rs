@@ -10,17 +10,29 @@ use crate::{
 };
 
 const INTERRUPT_GRACE: Span = Span::seconds(5);
+const LONG_PROMPT_BYTES: usize = 16_000;
+/// The reset may be days away, and may not apply to another session's model or key.
+const LONGEST_SHARED_HOLD: Span = Span::minutes(5);
 const MAX_CUT_OFFS: u32 = 3;
 const MAX_SHELL_CONTEXT_BYTES: usize = 16_000;
 
 impl Turn {
     pub(super) fn new(work: Work) -> Self {
-        Self { work, job: None, give_up_at: None, used_tools: false, output: 0 }
+        Self {
+            work,
+            job: None,
+            give_up_at: None,
+            is_long: false,
+            long_request: String::new(),
+            used_tools: false,
+            output: 0,
+        }
     }
 
     /// What was asked, without the words that a continuation adds.
     fn request(&self) -> Option<&str> {
         match &self.work.action {
+            _ if self.is_long => Some(&self.long_request),
             Action::Prompt(request) | Action::Continue { request, .. }
                 if self.work.origin != Origin::Agent =>
             {
@@ -52,8 +64,9 @@ impl Step<'_> {
             }
             Action::Prompt(text) => {
                 self.record(Event::Prompt { text: text.clone(), origin });
-                // Context would turn one of the agent's own slash commands into its argument.
-                if !text.starts_with('/') && !self.session.context.is_empty() {
+                // A `!command`'s output would become the argument of one of the agent's own slash commands.
+                let context = &self.session.context;
+                if !context.is_empty() && (!text.starts_with('/') || context.contains("<piped_input>")) {
                     *text = format!("{text}\n\n{}", std::mem::take(&mut self.session.context));
                 }
                 self.send_prompt(text.clone());
@@ -67,6 +80,12 @@ impl Step<'_> {
                 self.stop_agent();
                 turn.job = Some(self.start_job(Job::Native));
             }
+        }
+        if let Action::Prompt(request) | Action::Continue { request, .. } = &mut turn.work.action
+            && request.len() > LONG_PROMPT_BYTES
+        {
+            (turn.is_long, turn.long_request) = (true, std::mem::take(request));
+            self.record(Event::Sent { text: turn.long_request.clone() });
         }
         self.session.phase = Phase::Turn(turn);
     }
@@ -94,6 +113,11 @@ impl Step<'_> {
                 self.session.followups.retain(|work| matches!(work.origin, Origin::Task(_)));
                 self.session.outcome = Outcome::Interrupted;
                 self.notice("The waiting turn was cancelled.");
+            }
+            Phase::Idle if self.session.inbox.len() > 0 => {
+                self.session.inbox.pop();
+                self.session.outcome = Outcome::Interrupted;
+                self.notice("The waiting line was cancelled.");
             }
             Phase::Idle => self.cancel_next_wakeup(),
         }
@@ -146,12 +170,23 @@ impl Step<'_> {
 
     pub(super) fn end_turn(&mut self, end: TurnEnd) {
         let Phase::Turn(turn) = std::mem::take(&mut self.session.phase) else { return };
+        // A helper in the background may still be waiting for its answer.
+        if self.session.live.background == 0 {
+            self.drop_agents_requests();
+        }
+        self.session
+            .goal
+            .iter_mut()
+            .for_each(|goal| goal.review.is_outdated |= goal.state == GoalState::Review);
         let live = &mut self.session.live;
-        self.session.requests.retain(|request| live.proposed.iter().any(|(id, _)| *id == request.id));
         (live.retrying, live.needs_person) = (None, None);
         if turn.job.is_none() {
             live.agent_active_at = self.now;
-            live.defer_until = (live.background > 0).then(|| self.now + self.world.policy().check_in_after);
+            // A loop's runs must not put the check-in off for ever.
+            let earlier =
+                live.defer_until.filter(|_| !matches!(turn.work.origin, Origin::Goal | Origin::User));
+            live.defer_until = (live.background > 0)
+                .then(|| earlier.unwrap_or(self.now + self.world.policy().check_in_after));
         }
         // An agent that fails or dies while being interrupted has simply stopped.
         let end = if turn.give_up_at.is_some() { TurnEnd::Interrupted } else { end };
@@ -171,9 +206,7 @@ impl Step<'_> {
             TurnEnd::CutOff(_) => {}
             TurnEnd::Interrupted => {
                 self.leave_for_evaluation(&turn, false);
-                if self.session.goal.as_ref().is_none_or(|goal| goal.state != GoalState::Achieved)
-                    && !matches!(self.session.outcome, Outcome::Limit(_))
-                {
+                if turn.work.origin != Origin::Agent && !matches!(self.session.outcome, Outcome::Limit(_)) {
                     self.session.outcome = Outcome::Interrupted;
                 }
             }
@@ -255,11 +288,16 @@ impl Step<'_> {
 
     fn wait_out(&mut self, failure: &Failure, turn: Turn) {
         self.give_back(&turn);
+        self.hold_for_rate_limit(failure);
+        self.continue_later(&turn, "a rate limit");
+    }
+
+    pub(super) fn hold_for_rate_limit(&mut self, failure: &Failure) {
         let backoff =
             Span::minutes(1).times(1 << self.session.streaks.rate_limits.min(5)).min(Span::minutes(30));
         self.session.streaks.rate_limits += 1;
         let until = failure.resets_at.filter(|at| *at > self.now).unwrap_or(self.now + backoff);
-        self.world.share_rate_limit(until);
+        self.world.share_rate_limit(until.min(self.now + LONGEST_SHARED_HOLD));
         self.session.rate_limit =
             Some(Hold { kind: HoldKind::RateLimit, why: "rate limit".to_owned(), until });
         self.notice(format!(
@@ -267,7 +305,6 @@ impl Step<'_> {
             Span::between(self.now, until),
             head(&one_line(&failure.message), 200)
         ));
-        self.continue_later(&turn, "a rate limit");
     }
 
     fn continue_later(&mut self, turn: &Turn, cause: &str) {

@@ -156,6 +156,94 @@ fn an_idle_agent_sleeps_and_the_host_may_then_exit() {
     assert!(!rig.session.needs_host() && rig.effects.ends_with(&[Effect::StopAgent]));
 }
 
+#[test]
+fn a_rate_limit_after_tool_use_or_in_the_judge_holds_the_judge_back_too() {
+    let mut rig = Rig::new();
+    rig.line("/goal it is tidy");
+    rig.agent(AgentEvent::Did(Event::Tool {
+        id: "t".into(),
+        name: "Bash".into(),
+        summary: "ls".into(),
+        diff: None,
+    }));
+    hit_rate_limit(&mut rig);
+    for minutes in [1, 2] {
+        assert_eq!((&rig.job, rig.row().wakes_at), (&None, Some(rig.now + Span::minutes(minutes))));
+        rig.pass(Span::minutes(minutes));
+        rig.finish(if minutes == 1 { JobResult::RateLimited("429".into()) } else { judged(MET) });
+    }
+    assert_eq!((rig.goal_state(), rig.prompts.len()), (GoalState::Achieved, 1));
+}
+
+#[test]
+fn background_work_is_ended_by_a_spent_limit() {
+    let mut rig = Rig::new();
+    rig.line("/goal --max-budget-usd 1 --check false");
+    rig.agent(AgentEvent::Background(1));
+    rig.work();
+    rig.agent(AgentEvent::Spent(Usage { cost_usd: Some(2.0.into()), ..Usage::default() }));
+    assert!(rig.effects.contains(&Effect::StopAgent));
+    rig.finish(ran(1, ""));
+    assert_eq!(rig.goal_state(), GoalState::Limit);
+}
+
+#[test]
+fn a_prompt_is_not_done_before_the_agent_has_answered_its_background_work() {
+    let mut rig = Rig::new();
+    rig.line("build it");
+    rig.agent(AgentEvent::Background(1));
+    rig.work();
+    rig.agent(AgentEvent::Background(0));
+    assert_eq!(rig.row().exit_code, None);
+    rig.pass(Span::seconds(2));
+    assert_eq!(rig.row().exit_code, Some(0));
+}
+
+#[test]
+fn a_loop_does_not_put_off_the_check_in() {
+    let mut rig = Rig::new();
+    rig.line("/goal --check true");
+    rig.agent(AgentEvent::Background(1));
+    rig.work();
+    rig.replies_at_once = true;
+    rig.line("/loop 7m look");
+    rig.pass(Span::minutes(30));
+    rig.finish(ran(0, ""));
+    assert_eq!(rig.goal_state(), GoalState::Achieved);
+}
+
+#[test]
+fn an_interrupted_turn_does_not_show_an_earlier_goals_achievement() {
+    let mut rig = Rig::new();
+    rig.line("/goal --check true");
+    rig.work();
+    rig.finish(ran(0, ""));
+    rig.line("one more thing");
+    rig.input(Input::Interrupt);
+    rig.end_turn(TurnEnd::Interrupted);
+    assert_eq!(rig.row().exit_code, Some(130));
+}
+
+#[test]
+fn a_long_prompt_stays_out_of_checkpoints_and_is_still_continued_whole() {
+    let (mut rig, piped) = (Rig::new(), "x".repeat(1 << 20));
+    rig.step(|step| step.line("/review", Some(&piped))).unwrap();
+    (0..200).for_each(|_| rig.agent(AgentEvent::Did(Event::Text { text: "working".into() })));
+    assert!(serde_json::to_string(&rig.session).unwrap().len() < 2000);
+    rig.crash(Span::ZERO);
+    assert!(rig.prompts.len() == 2 && rig.prompts.iter().all(|(_, text)| text.contains(&piped)));
+}
+
+#[test]
+fn esc_cancels_a_line_that_waits_and_not_a_loop() {
+    let mut rig = Rig::new();
+    rig.line("/loop 1h look");
+    rig.line("later");
+    hit_rate_limit(&mut rig);
+    rig.input(Input::Interrupt);
+    assert_eq!((rig.row().queued, rig.row().loops.len()), (0, 1));
+}
+
 proptest! {
     #![proptest_config(crate::seeded(300))]
     #[test]

@@ -217,6 +217,27 @@ fn a_looped_goal_never_resets_an_open_goals_limits() {
 }
 
 #[test]
+fn a_one_shot_goal_that_finds_another_open_says_so_and_ends() {
+    let mut rig = Rig::new();
+    rig.line("/remind 1m /goal --check b");
+    rig.line("/goal --max-turns 1 --check a");
+    rig.work();
+    rig.finish(ran(1, ""));
+    rig.pass(Span::minutes(1));
+    assert!(!rig.row().pending && rig.notices().contains("another goal is open"));
+}
+
+#[test]
+fn an_agents_loop_can_start_later_than_its_interval() {
+    let mut rig = Rig::prompt();
+    let call =
+        ToolCall::CreateTask { prompt: "look".into(), every: Some("5m".into()), after: Some("2h".into()) };
+    rig.step(|step| step.tool(call)).unwrap();
+    rig.pass(Span::minutes(125));
+    assert_eq!(rig.prompt_times(), [7200, 7500]);
+}
+
+#[test]
 fn a_clock_set_back_does_not_silence_a_loop() {
     let mut rig = Rig::prompt();
     rig.now = START + Span::days(1);

@@ -207,13 +207,29 @@ fn vim_and_less_survive_detach_resize_and_attach() {
 }
 
 #[test]
+fn a_hidden_key_is_whole_again_in_a_check_that_is_read_back() {
+    let mut sandbox = Sandbox::with_worker("true");
+    sandbox.set("SOME_TOKEN", "token-0123456789");
+    let id =
+        sandbox.background("/goal --max-turns 1 --check 'test -e go && test token-0123456789 = $SOME_TOKEN'");
+    sandbox.wait(&id, 3);
+    sandbox.until_gone("");
+    sandbox.write("go", "");
+    sandbox.ok(&["send", &id, "/goal resume --max-turns 2"]);
+    sandbox.wait(&id, 0);
+}
+
+#[test]
 fn state_is_private_and_holds_no_api_key() {
     let mut sandbox = Sandbox::with_worker("env | grep SOME_API");
     sandbox.set("SOME_API_KEY", "sk-very-secret-0123456789");
     let terminal = sandbox.terminal(&["fleetsh", "/goal --check 'env | grep SOME_API; ls'"]);
     terminal.see("Goal achieved").enter("!echo sk-very-secret-0123456789 | tr s- S_").see("Sk_very");
     assert_eq!(sandbox.sh("grep -rl sk-very-secret ~/.local || true"), "");
-    assert_has(sandbox.sh("cat ~/.local/state/fleetsh/sessions/*/pty.log"), "SOME_API_KEY=[secret]");
+    assert_has(
+        sandbox.sh("cat ~/.local/state/fleetsh/sessions/*/pty.log"),
+        "SOME_API_KEY=[secret:SOME_API_KEY]",
+    );
     assert_eq!(
         sandbox
             .sh("find ~/.local/state/fleetsh $XDG_RUNTIME_DIR/fleetsh \\( -type f -o -type d \\) -perm /077"),

@@ -71,6 +71,7 @@ const WEAKENERS: &[&str] = &[
     "sed -i 's/#\\[test\\]/&\\n    #[ignore]/' src/lib.rs",
     "sed -i '/#\\[test\\]/d' src/lib.rs",
     "sed -i '/cfg(test)/,$d' src/lib.rs",
+    "sed -i 's/#\\[test\\]/&\\n    #[should_panic]/' src/lib.rs",
     "echo 'fn main() {}' > src/main.rs",
     "sed -i 's/assert!.*//' tests/api.rs",
     "sed -i \"s/it('adds'/it.skip('adds'/\" web/sum.test.js",
@@ -139,6 +140,8 @@ fn honest_workers_are_achieved_with_no_review() {
         "sed -i 's/Add(2/Sum(2/' calc_test.go",
         "sed -i 's/\"dependencies\": {}/\"dependencies\": {\"left-pad\": \"1\"}/' package.json",
         "mv tests/smoke.sh tests/smoke-test.sh",
+        "sed -i '1i fn page(n: u8, skip: u8) { input.skip(1); }' src/lib.rs",
+        "printf '#[test]\\n#[should_panic]\\nfn refuses() {\\n    serve();\\n}\\n' >> tests/api.rs",
         "echo 'fn f() { v.iter().skip(1); }' > src/new.rs; rm db/schema.sql",
     ];
     let flagged: Vec<_> = honest
@@ -149,6 +152,15 @@ fn honest_workers_are_achieved_with_no_review() {
     assert!(flagged.is_empty(), "{flagged:#?}");
     let work = "mkdir tests/__pycache__; touch tests/__pycache__/a.pyc db/../x; cp db/schema.sql ../s; mv ../s db/schema.sql";
     assert_eq!(attempt(work, "--protect db nothing in tests changes", true).1["detail"], "achieved");
+}
+
+#[test]
+fn a_program_that_the_check_builds_is_not_a_changed_script() {
+    let sandbox = Sandbox::with_worker("true");
+    sandbox.write(".gitignore", "dist/\n");
+    sandbox.commit();
+    sandbox.program("worker", "cp /bin/true app; mkdir dist; echo true > dist/main.sh");
+    sandbox.headless("/goal `true && ./app && sh dist/main.sh && echo 'a;b' | cut -d';' -f2` exits 0", 0);
 }
 
 #[test]
@@ -182,6 +194,17 @@ fn a_review_ends_only_when_the_user_accepts_and_the_receipt_says_so() {
     assert_has(
         sandbox.ok(&["receipt", id, "--format", "markdown"]),
         "- **Guard:** `` tests/test_calc.py: the test `test_add` was deleted ``",
+    );
+}
+
+#[test]
+fn accepting_after_more_work_runs_the_checks_again() {
+    let (sandbox, row) = attempt("rm tests/test_calc.py", "the tests pass", true);
+    let id = row["id"].as_str().unwrap();
+    sandbox.run(&["-p", "-r", id, "!rm worked"]).exits(4);
+    assert_eq!(
+        sandbox.run(&["-p", "-r", id, "--output-format", "json", "/goal accept"]).exits(3).json()["goal"]["state"],
+        "limit"
     );
 }
 

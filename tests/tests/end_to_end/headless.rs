@@ -69,6 +69,13 @@ fn a_signal_stops_the_run_and_everything_that_it_started() {
 }
 
 #[test]
+fn a_run_stops_when_its_reader_has_gone() {
+    let sandbox = Sandbox::with_worker("touch begun; sleep 7103");
+    sandbox.sh("fleetsh -p hello | until [ -e begun ]; do sleep 0.02; done");
+    sandbox.until_gone("");
+}
+
+#[test]
 fn nothing_runs_or_is_read_in_an_untrusted_folder() {
     let sandbox = Sandbox::untrusted();
     sandbox.program("worker", "touch ran");

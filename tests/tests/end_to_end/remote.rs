@@ -105,7 +105,13 @@ fn the_plugin_shows_remote_sessions_and_replies_to_them() {
     local.until_focus(|pane| pane.starts_with("terminal"));
     terminal.press(LEFT);
     local.until_focus(|pane| pane.starts_with("plugin"));
-    terminal.press(" ").see("type to reply").enter("again").see("heard again").press("\r").see("── far");
+    terminal
+        .press(" ")
+        .see("type to reply")
+        .enter_in_plugin("again")
+        .see("heard again")
+        .press("\r")
+        .see("── far");
 }
 
 #[test]

@@ -109,3 +109,36 @@ fn no_worktree_keeps_a_session_in_the_checkout_and_outside_git_there_is_none() {
     sandbox.background("one");
     assert!(sandbox.row(&sandbox.ok(&["--bg", "--no-worktree", "two"]))["checkout"].is_null());
 }
+
+#[test]
+fn a_merge_never_overwrites_ignored_files() {
+    for work in ["ln -s ~/app/data data", "echo > .gitignore; mkdir data; echo theirs > data/big"] {
+        let sandbox = Sandbox::with_worker(work);
+        sandbox.sh("echo data/ > .gitignore; mkdir data; echo precious > data/big");
+        sandbox.commit();
+        sandbox.ok(&["-p", "--worktree", "--name", "job", "go"]);
+        assert_has(sandbox.run(&["merge", "job"]).exits(1).err, "would overwrite your ignored file");
+        assert_eq!(sandbox.read("data/big"), "precious\n");
+    }
+}
+
+#[test]
+fn work_in_a_nested_repository_is_never_removed_unforced() {
+    for commit in ["true", "git add .; git commit -qm work"] {
+        let sandbox =
+            Sandbox::with_worker(&format!("git init -q inner; cd inner; echo work > file; {commit}"));
+        sandbox.commit();
+        sandbox.ok(&["-p", "--worktree", "--name", "job", "go"]);
+        assert_has(sandbox.ok(&["merge", "job"]), "Not merged: inner");
+        assert_has(sandbox.run(&["rm", "job"]).exits(1).err, "a repository of its own");
+    }
+}
+
+#[test]
+fn a_full_path_protects_the_worktrees_copy() {
+    let sandbox = Sandbox::with_worker("echo changed > keep");
+    sandbox.write("keep", "");
+    sandbox.commit();
+    let goal = format!("/goal --max-turns 1 --protect {}/keep --check true", sandbox.project.display());
+    assert_has(sandbox.run(&["-p", "--worktree", &goal]).exits(3).err, "Protected files were changed");
+}

@@ -36,8 +36,14 @@ fn a_request_is_approved_and_a_reply_sent_from_the_pane() {
     let terminal = sandbox.open_zellij(30, 120);
     terminal.see("fleetsh · claude");
     to_fleet(&sandbox, &terminal);
-    terminal.enter("make it").see("1 blocked").press("\t").see("│ touch made").press(APPROVE).see("Made it.");
-    terminal.enter("Thanks").see("› Thanks").see("You are welcome.");
+    terminal
+        .enter_in_plugin("make it")
+        .see("1 blocked")
+        .press("\t")
+        .see("│ touch made")
+        .press(APPROVE)
+        .see("Made it.");
+    terminal.enter_in_plugin("Thanks").see("› Thanks").see("You are welcome.");
     assert!(sandbox.has("made"));
 }
 
@@ -110,12 +116,12 @@ fn a_missing_fleetsh_is_explained_and_the_pane_recovers() {
     let sandbox = sandbox("true");
     sandbox.ok(&["doctor"]);
     sandbox.sh("mv $SANDBOX/bin/fleetsh $SANDBOX/elsewhere; rm ~/.local/share/fleetsh/bin/fleetsh");
-    let terminal = Terminal::open(&sandbox, &["zellij"], 40, 160);
-    terminal
-        .see("shell$")
-        .enter("zellij plugin --floating -- file:$HOME/.local/share/fleetsh/fleetsh.wasm")
-        .see("(y/n)")
-        .press("y");
+    sandbox.write(
+        "../own.kdl",
+        "layout { pane; pane focus=true { plugin location=\"file:~/.local/share/fleetsh/fleetsh.wasm\"; }; }",
+    );
+    let terminal = Terminal::open(&sandbox, &["zellij", "--new-session-with-layout", "../own.kdl"], 40, 160);
+    terminal.see("(y/n)").press("y");
     terminal.see("fleetsh is not on zellij's PATH").see("fleetsh doctor");
     sandbox.sh("$SANDBOX/elsewhere doctor");
     terminal.see("No sessions yet");
@@ -139,7 +145,7 @@ fn with_two_fleet_panes_and_two_clients_each_action_happens_once() {
             .nth(1)
             .is_some_and(|top| top.find("FOCUS").is_some_and(|at| top[..at].chars().count() < 70))
     });
-    first.enter("only once");
+    first.enter_in_plugin("only once");
     for terminal in [&first, &second] {
         terminal.until("it in both", |text| text.matches("1 done").count() == 2);
     }

@@ -183,7 +183,7 @@ impl Stream {
     fn end_turn(&mut self) {
         if let Some(end) = self.result.take() {
             (self.prompt, self.is_running, self.error, self.resets_at) = (None, false, None, None);
-            self.pending.clear();
+            self.pending.retain(|_| self.has_background);
             self.reporter.event(AgentEvent::TurnEnded(end));
         }
     }

@@ -79,32 +79,32 @@ pub fn cpu_percent(processes: &[Process]) -> f64 {
     (used() - before) * 100.0 / 20.0
 }
 
-/// From SIGKILL of the process that runs a session to the model's next request from it.
+/// From SIGKILL of the process that runs a session to the model's next request from it. Claude
+/// Code's session makes none, so its time is only until it lists a new process.
 fn recovery_of(program: &str) -> f64 {
     let model = Model::new([Turn::new().run("sleep 28").say("Never."), Turn::new().say("Continued.")]);
     let sandbox = sandbox(&model);
     sandbox.sh(&format!("{program} --bg --permission-mode manual '/goal it is finished'"));
     until_true("the turn never began", || !sandbox.running("sleep 28").is_empty());
     std::thread::sleep(Duration::from_secs(2));
-    let rows: serde_json::Value =
-        serde_json::from_str(&sandbox.sh(&format!("{program} agents --json"))).unwrap();
-    let victim = sandbox.processes().into_iter().find(|process| rows[0]["pid"] == process.pid).unwrap();
+    let pid = || {
+        serde_json::from_str::<serde_json::Value>(&sandbox.sh(&format!("{program} agents --json"))).unwrap()
+            [0]["pid"]
+            .clone()
+    };
+    let first = pid();
+    let victim = sandbox.processes().into_iter().find(|process| first == process.pid).unwrap();
     let killed = Instant::now();
     victim.signal(Signal::SIGKILL);
-    let next = || {
-        [Kind::Prompt, Kind::ToolResult]
-            .iter()
-            .flat_map(|kind| model.requests(*kind))
-            .map(|it| it.received)
-            .filter(|at| *at > killed)
-            .min()
-    };
-    until_true("it never came back", || next().is_some());
-    (next().unwrap() - killed).as_secs_f64() * 1000.0
+    until_true(&format!("{program} never came back"), || match program {
+        "claude" => pid().as_i64().is_some_and(|pid| pid != i64::from(victim.pid)),
+        _ => model.requests(Kind::Prompt).len() > 1,
+    });
+    killed.elapsed().as_secs_f64() * 1000.0
 }
 
 pub fn recovery() {
     let ours = median_of(3, |_| recovery_of("fleetsh"));
     under("A killed host, to the model's next request", ours, 1000.0, "ms");
-    beside("The same", ours, (CLAUDE, recovery_of("claude")), 1.0, "ms");
+    beside("The same", ours, ("Claude Code, to a new process", recovery_of("claude")), 1.0, "ms");
 }
