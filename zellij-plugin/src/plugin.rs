@@ -15,6 +15,8 @@ use zellij_tile::prelude::*;
 const RUN_FLEETSH: &str =
     r#"PATH="${XDG_DATA_HOME:-$HOME/.local/share}/fleetsh/bin:$PATH"; cd "$0" && exec fleetsh "$@""#;
 const NOT_FOUND: i32 = 127;
+/// zellij 0.45 drops every redraw for 0.1 s after a layout loads, and so would not draw its question.
+const ASK_AFTER_SECONDS: f64 = 0.15;
 const RETRY_SECONDS: f64 = 3.0;
 /// An older visit was to an earlier zellij session of the same name, or is long over.
 const VISIT_LASTS: Span = Span::minutes(2);
@@ -70,13 +72,14 @@ fn now() -> Time {
     std::time::SystemTime::now().into()
 }
 
-fn ask_permission() {
-    request_permission(&PERMISSIONS);
-    // zellij 0.45 draws its question only at the next redraw. This causes one, and changes nothing.
-    set_selectable(true);
-}
-
 impl Plugin {
+    fn ask_permission(&mut self) {
+        self.trouble = Some(ASKING.to_owned());
+        request_permission(&PERMISSIONS);
+        // This changes nothing, and causes the redraw that asking does not.
+        set_selectable(true);
+    }
+
     fn run(&self, call: &Call, arguments: &[String], cwd: Option<&str>) {
         let command: Vec<&str> = ["sh", "-c", RUN_FLEETSH, cwd.unwrap_or(".")]
             .into_iter()
@@ -278,8 +281,8 @@ impl ZellijPlugin for Plugin {
             RunCommandResult,
             PermissionRequestResult,
         ]);
-        self.trouble = Some(ASKING.to_owned());
-        ask_permission();
+        self.trouble = Some(String::new());
+        set_timeout(ASK_AFTER_SECONDS);
     }
 
     fn update(&mut self, event: Event) -> bool {
@@ -300,11 +303,12 @@ impl ZellijPlugin for Plugin {
             Event::RunCommandResult(code, stdout, stderr, context) => {
                 self.on_result(code, &stdout, &stderr, &context)
             }
+            Event::Timer(_) if !self.is_permitted => self.ask_permission(),
             Event::Timer(_) => {
                 self.has_timer = false;
                 self.polls.keys().cloned().collect::<Vec<_>>().into_iter().for_each(|host| self.poll(host));
             }
-            Event::Key(key) if !self.is_permitted && key.bare_key == BareKey::Enter => ask_permission(),
+            Event::Key(key) if !self.is_permitted && key.bare_key == BareKey::Enter => self.ask_permission(),
             event if self.trouble.is_none() => {
                 if let Some(key) = key_of(event) {
                     self.last_key = now();

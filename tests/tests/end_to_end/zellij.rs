@@ -75,7 +75,13 @@ fn bg_moves_the_session_into_a_pane_and_gives_the_shell_back_with_the_focus() {
         sandbox.configure(&format!("[zellij]\npanes = '{placement}'"));
         let terminal = sandbox.open_zellij(30, 120);
         let home = sandbox.until_focus(|pane| pane.starts_with("terminal"));
-        terminal.see("fleetsh · worker").enter("long job").see("begun").enter("/bg").see("shell$");
+        terminal
+            .see("fleetsh · worker")
+            .enter("long job")
+            .see("begun")
+            .enter("/bg")
+            .see("is in the background")
+            .see("shell$");
         assert_eq!((sandbox.focused_pane(), sandbox.running("fleetsh attach").len()), (home.clone(), 1));
         terminal.enter("clear; fleetsh --bg --pane --exec 'sleep 7702'; echo status $?").see("status 0");
         assert_eq!((sandbox.focused_pane(), sandbox.running("fleetsh attach").len()), (home, 2));

@@ -1,5 +1,10 @@
 use crate::{beside, median_of, millis, under};
-use fleetsh_tests::{Model, Sandbox, Turn, model::Kind, processes::Process, until_true};
+use fleetsh_tests::{
+    Model, Sandbox, Turn,
+    model::{Kind, MET, NOT_MET},
+    processes::Process,
+    until_true,
+};
 use nix::sys::signal::Signal;
 use std::time::{Duration, Instant};
 
@@ -82,7 +87,8 @@ pub fn cpu_percent(processes: &[Process]) -> f64 {
 /// From SIGKILL of the process that runs a session to the model's next request from it. Claude
 /// Code's session makes none, so its time is only until it lists a new process.
 fn recovery_of(program: &str) -> f64 {
-    let model = Model::new([Turn::new().run("sleep 28").say("Never."), Turn::new().say("Continued.")]);
+    let model = Model::new([Turn::new().run("sleep 28").say("Never."), Turn::new().say("Continued.")])
+        .judging(&[NOT_MET, MET]);
     let sandbox = sandbox(&model);
     sandbox.sh(&format!("{program} --bg --permission-mode manual '/goal it is finished'"));
     until_true("the turn never began", || !sandbox.running("sleep 28").is_empty());
