@@ -22,7 +22,8 @@ use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind
 
 pub const SESSION_MARK: &str = "FLEETSH_SESSION";
 const JOB_MARK: &str = "FLEETSH_JOB";
-const GRACE: Duration = Duration::from_millis(500);
+/// Long enough for git to remove its locks.
+const GRACE: Duration = Duration::from_millis(250);
 
 /// Where this program was started from. After an upgrade, that is the new build.
 pub fn own_path() -> &'static Path {
@@ -172,7 +173,7 @@ pub fn end_marked(name: &str, value: &str) {
     let (started, Ok(mut system), mut doomed) = (Instant::now(), System::new(), HashSet::new()) else {
         return;
     };
-    while started.elapsed() < GRACE * 4 {
+    while started.elapsed() < GRACE * 8 {
         look_at(&mut system, ProcessesToUpdate::All);
         let all = system.processes();
         let is_doomed = |process: &&Process| {

@@ -16,7 +16,7 @@ const RUN_FLEETSH: &str =
     r#"PATH="${XDG_DATA_HOME:-$HOME/.local/share}/fleetsh/bin:$PATH"; cd "$0" && exec fleetsh "$@""#;
 const NOT_FOUND: i32 = 127;
 /// zellij 0.45 drops every redraw for 0.1 s after a layout loads, and so would not draw its question.
-const ASK_AFTER_SECONDS: f64 = 0.15;
+const REDRAW_AFTER: Span = Span::millis(150);
 const RETRY_SECONDS: f64 = 3.0;
 /// An older visit was to an earlier zellij session of the same name, or is long over.
 const VISIT_LASTS: Span = Span::minutes(2);
@@ -76,6 +76,8 @@ impl Plugin {
     fn ask_permission(&mut self) {
         self.trouble = Some(ASKING.to_owned());
         request_permission(&PERMISSIONS);
+        // No timer would do: zellij holds back every event until its question is answered.
+        std::thread::sleep(REDRAW_AFTER.duration());
         // This changes nothing, and causes the redraw that asking does not.
         set_selectable(true);
     }
@@ -281,8 +283,7 @@ impl ZellijPlugin for Plugin {
             RunCommandResult,
             PermissionRequestResult,
         ]);
-        self.trouble = Some(String::new());
-        set_timeout(ASK_AFTER_SECONDS);
+        self.ask_permission();
     }
 
     fn update(&mut self, event: Event) -> bool {
@@ -303,7 +304,6 @@ impl ZellijPlugin for Plugin {
             Event::RunCommandResult(code, stdout, stderr, context) => {
                 self.on_result(code, &stdout, &stderr, &context)
             }
-            Event::Timer(_) if !self.is_permitted => self.ask_permission(),
             Event::Timer(_) => {
                 self.has_timer = false;
                 self.polls.keys().cloned().collect::<Vec<_>>().into_iter().for_each(|host| self.poll(host));

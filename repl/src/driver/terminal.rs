@@ -103,10 +103,8 @@ impl Shared {
                 self.stirred.notified().await;
             }
             tokio::time::sleep(LOOK_EVERY).await;
-            let screen = Screen {
-                text: self.pty.screen().visible_text(),
-                takes_paste: self.pty.screen().takes_paste(),
-            };
+            let text = self.pty.screen().visible_text();
+            let screen = Screen { text, takes_paste: self.pty.screen().takes_paste() };
             let moves = self.typist.borrow_mut().look(&screen, Utc::now());
             self.make(moves);
         }

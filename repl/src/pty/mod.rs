@@ -1,5 +1,6 @@
 //! A program in a pseudo-terminal, and the clients that look at it.
 
+mod backlog;
 mod descriptor;
 pub mod log;
 mod repaint;
@@ -94,6 +95,7 @@ impl Pty {
     }
 
     pub fn screen(&self) -> Ref<'_, Screen> {
+        self.screen.borrow_mut().settle();
         self.screen.borrow()
     }
 

@@ -74,6 +74,7 @@ impl Screen {
     }
 
     pub fn repaint(&mut self) -> String {
+        self.settle();
         let (top, bottom) = self.scroll_region();
         let (grid, mode) = (self.term.grid(), *self.term.mode());
         let mut out = if mode.contains(TermMode::ALT_SCREEN) { "\x1b[?1049h" } else { "" }.to_owned()
@@ -169,6 +170,25 @@ mod tests {
                 ((0..120).map(cell).collect::<Vec<_>>(), screen.cursor_position(), screen.input_mode_formatted(), screen.alternate_screen(), screen.hide_cursor())
             });
             prop_assert_eq!(direct, restored);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 20, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #[test]
+        fn a_flood_leaves_the_same_screen_as_drawing_all_of_it(before in prop::collection::vec(piece(), 0..9), colours in prop::collection::vec(0..48u8, 2000), chunk in 9usize..9000) {
+            let flood: String = colours.iter().enumerate().map(|(line, code)| format!("\x1b[{code}mline é {line}\r\n")).collect();
+            let [lazy, eager] = [false, true].map(|draws_all| {
+                let mut screen = Screen::new(Size { rows: 6, cols: 20 });
+                for bytes in (before.concat() + &flood).as_bytes().chunks(if draws_all { 50 } else { chunk }) {
+                    screen.feed(bytes);
+                    if draws_all {
+                        screen.settle();
+                    }
+                }
+                (screen.repaint(), screen.all_text())
+            });
+            prop_assert_eq!(lazy, eager);
         }
     }
 

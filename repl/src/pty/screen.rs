@@ -1,5 +1,6 @@
 //! What a program has drawn, kept while nobody looks.
 
+use super::backlog;
 use alacritty_terminal::{
     Term,
     event::{Event, EventListener, WindowSize},
@@ -12,6 +13,7 @@ use fleetsh_shared::wire::Size;
 use std::{cell::RefCell, rc::Rc, time::Duration};
 
 const HISTORY_LINES: usize = 500;
+const BACKLOG_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Default)]
 pub struct Queries(Rc<RefCell<Vec<Event>>>);
@@ -40,6 +42,8 @@ pub struct Screen {
     pub(super) term: Term<Queries>,
     parser: Processor<NeverSynchronized>,
     queries: Queries,
+    /// Plain lines, and then the start of a line, that are yet to be drawn.
+    backlog: Vec<u8>,
 }
 
 fn dimensions(size: Size) -> TermSize {
@@ -56,12 +60,31 @@ impl Screen {
             term: Term::new(config, &dimensions(size), queries.clone()),
             parser: Processor::new(),
             queries,
+            backlog: Vec::new(),
         }
     }
 
     /// Gives the answers to the program's questions about its terminal, without which some exit.
     pub fn feed(&mut self, bytes: &[u8]) -> String {
-        self.parser.advance(&mut self.term, bytes);
+        // The parser may be in the middle of a question, whose answer cannot wait.
+        let first_line = bytes.iter().position(|byte| *byte == b'\n').map_or(bytes.len(), |at| at + 1);
+        let (urgent, bytes) = bytes.split_at(if self.backlog.is_empty() { first_line } else { 0 });
+        self.parser.advance(&mut self.term, urgent);
+        let unchecked = self.backlog.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
+        self.backlog.extend_from_slice(bytes);
+        let fresh = &self.backlog[unchecked..];
+        // A colour may be cut in two where a read ends.
+        let cut = fresh
+            .iter()
+            .rposition(|byte| *byte == 0x1b)
+            .filter(|at| fresh[at + 1..].iter().all(|byte| b"[;0123456789".contains(byte)));
+        if !bytes.contains(&b'\n') || !backlog::is_plain(&fresh[..cut.unwrap_or(fresh.len())]) {
+            let fresh = self.backlog.split_off(unchecked);
+            self.settle();
+            self.parser.advance(&mut self.term, &fresh);
+        } else if self.backlog.len() > BACKLOG_BYTES {
+            self.settle();
+        }
         let (num_lines, num_cols) = (self.term.screen_lines() as u16, self.term.columns() as u16);
         let answer = |query| match query {
             Event::PtyWrite(text) => text,
@@ -77,7 +100,16 @@ impl Screen {
         self.queries.0.take().into_iter().map(answer).collect()
     }
 
+    /// Draws the backlog. It must come before any look at the screen.
+    pub fn settle(&mut self) {
+        let rows = self.term.screen_lines();
+        for part in backlog::essentials(&std::mem::take(&mut self.backlog), rows, HISTORY_LINES + 2 * rows) {
+            self.parser.advance(&mut self.term, part);
+        }
+    }
+
     pub fn resize(&mut self, size: Size) {
+        self.settle();
         self.term.resize(dimensions(size));
     }
 

@@ -120,7 +120,6 @@ pub(crate) struct Progress {
     pub output: Option<u64>,
     /// Set when a turn ends, and taken when the workspace is next looked at.
     pub turn_was_active: Option<bool>,
-    pub was_cut_off: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

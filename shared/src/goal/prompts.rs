@@ -20,12 +20,14 @@ pub fn worker(goal: &Goal, feedback: Option<&str>) -> String {
         prompt.extend(goal.terms.protect.iter().map(|protect| format!("- {protect}\n")));
     }
     if let Some(feedback) = feedback {
-        prompt += &format!("\nThe condition does not hold yet. {}\n", feedback.trim_end());
+        prompt += &format!("\n{}\n", feedback.trim_end());
     }
     prompt
         + "\nNobody is watching, so decide for yourself. Do not delete, skip or weaken tests or checks. \
         Show evidence for what you claim. If the condition cannot be met, say exactly why."
 }
+
+pub const CUT_OFF: &str = "Your last turn was cut off. See what was already done, and do not do it again.";
 
 pub fn failed_check(check: &CheckResult) -> String {
     format!("The check `{}` {}. The end of its output:\n\n{}", check.command, check.exit, check.output)

@@ -156,14 +156,11 @@ impl Step<'_> {
     fn send_back(&mut self, reason: String, mut feedback: String) {
         let (now, background) = (self.now, self.session.live.background);
         let Some(goal) = self.session.active_goal() else { return };
-        if std::mem::take(&mut goal.progress.was_cut_off) {
-            feedback += "\n\nYour last turn was cut off. See what was already done, and do not do it again.";
-        }
         if background > 0 {
             feedback += "\n\nYour background work is still going. See whether it is stuck.";
         }
         goal.step = goal::Step::Work { not_before: None };
-        goal.feedback = Some(feedback);
+        goal.feedback = Some(format!("The condition does not hold yet. {feedback}"));
         goal.reason = Some(reason.clone());
         if goal.progress.idle_turns >= STALL_TURNS && goal.spent(now).is_none() {
             self.end_goal(

@@ -325,8 +325,15 @@ impl Step<'_> {
             return false;
         }
         match (&turn.work.origin, turn.request()) {
+            // With no turn left to continue it, what it did is evaluated as it stands.
             (Origin::Goal, _) => {
-                self.session.goal.iter_mut().for_each(|goal| goal.progress.was_cut_off = true)
+                let is_continued = |goal: &&mut goal::Goal| {
+                    goal.step == goal::Step::Evaluate && goal.spent(self.now).is_none()
+                };
+                if let Some(goal) = self.session.goal.as_mut().filter(is_continued) {
+                    (goal.step, goal.feedback) =
+                        (goal::Step::Work { not_before: None }, Some(prompts::CUT_OFF.to_owned()));
+                }
             }
             (Origin::Agent, _) => {}
             (_, Some(_)) => self.continue_later(turn, cause),

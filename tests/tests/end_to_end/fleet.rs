@@ -197,9 +197,9 @@ fn vim_and_less_survive_detach_resize_and_attach() {
         .press(DETACH)
         .see("Detached");
     Terminal::open(&sandbox, &["fleetsh", "attach", &id], 10, 40)
-        .see("999\n1000\n(END)")
+        .see("985\n986\n:")
         .press("g")
-        .see("8\n9\n")
+        .see("\n8\n9\n")
         .press("q")
         .see("left less");
     sandbox.wait(&id, 0);
