@@ -31,11 +31,12 @@ _fleetsh_on_left() {
 }
 
 if [[ -o interactive ]]; then
-  autoload -Uz add-zle-hook-widget add-zsh-hook
+  autoload -Uz add-zle-hook-widget
   zmodload zsh/zle
   add-zle-hook-widget line-finish _fleetsh_on_line
-  add-zsh-hook zshaddhistory _fleetsh_on_history
-  add-zsh-hook precmd _fleetsh_on_prompt
+  typeset -gaU zshaddhistory_functions precmd_functions
+  zshaddhistory_functions+=(_fleetsh_on_history)
+  precmd_functions+=(_fleetsh_on_prompt)
   zle -N _fleetsh_on_left
   typeset -gA _fleetsh_left
   () {

@@ -47,6 +47,11 @@ impl Span {
         Self(self.0.saturating_mul(factor)).min(Self::LONGEST)
     }
 
+    /// Without the seconds, once it is an hour or more.
+    pub fn rounded(self) -> Self {
+        if self < Self::minutes(60) { self } else { Self::minutes(self.0.div_ceil(60_000)) }
+    }
+
     /// The largest unit alone, for narrow columns.
     pub fn rough(self) -> String {
         match self.0 / 1000 {

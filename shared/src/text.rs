@@ -83,7 +83,13 @@ pub fn cell(line: &str, width: usize) -> String {
 }
 
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
-    textwrap::wrap(text, width.max(1)).into_iter().map(Into::into).collect()
+    textwrap::wrap(
+        text,
+        textwrap::Options::new(width.max(1)).word_splitter(textwrap::WordSplitter::NoHyphenation),
+    )
+    .into_iter()
+    .map(Into::into)
+    .collect()
 }
 
 pub fn count(number: impl Into<u64>, noun: &str) -> String {

@@ -46,10 +46,16 @@ impl Repl {
                     self.session.as_ref().map(|it| &it.folder),
                 )? =>
             {
-                let tone = |line: &str| if verb == Verb::Diff { diff_tone(line) } else { Tone::Plain };
-                self.display.add(
-                    plain(&text).lines().map(|line| paint(terminal::palette(), tone(line), line)).collect(),
-                );
+                if verb == Verb::Diff {
+                    self.display.add(
+                        plain(&text)
+                            .lines()
+                            .map(|line| paint(terminal::palette(), diff_tone(line), line))
+                            .collect(),
+                    );
+                } else {
+                    self.display.table(&text);
+                }
             }
             Line::Slash(..) => self.send(line, false)?,
             _ => self.send(line, false).inspect_err(|_| self.display.note(Tone::Strong, "› ", line))?,
@@ -118,7 +124,7 @@ impl Repl {
             self.display.note(Tone::Faint, "queued: ", line);
         }
         self.wants_draft |= line.contains("--draft");
-        self.display.add(plain(&reply.text).lines().map(str::to_owned).collect());
+        self.display.table(&reply.text);
         Ok(())
     }
 

@@ -36,6 +36,17 @@ impl Display {
         self.add(self.transcript.note(tone, mark, text));
     }
 
+    /// A line that is too wide loses its column's padding, and breaks between words.
+    pub fn table(&mut self, text: &str) {
+        let options = textwrap::Options::new(self.transcript.width)
+            .subsequent_indent("    ")
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        for line in plain(text).lines() {
+            let line = if line.width() > options.width { one_line(line) } else { line.to_owned() };
+            self.waiting.extend(textwrap::wrap(&line, &options).into_iter().map(String::from));
+        }
+    }
+
     /// Replaces the live lines with the new transcript and then `live`, whose last line is left open.
     pub fn draw(&mut self, live: &[String]) -> Result<()> {
         let width = usize::from(terminal::size().cols);

@@ -100,12 +100,9 @@ pub fn help() -> String {
         .map(|entry| format!("{:<24} {}", format!("{} {}", entry.name, entry.arguments), entry.about))
         .collect();
     lines.push(format!("{:<24} Run it; the agent sees its output", "!COMMAND"));
-    lines.push(String::new());
     for entry in &COMMANDS[..2] {
         lines.push(format!("{} also takes: {}", entry.name, entry.completions().join(" ")));
     }
-    lines.push(String::new());
-    lines.push("← opens the fleet · Esc interrupts · \\ then Enter continues a line".to_owned());
-    lines.push("Other slash commands go to the agent.".to_owned());
+    lines.push("← opens the fleet · Esc interrupts · Other slash commands go to the agent".to_owned());
     lines.join("\n")
 }

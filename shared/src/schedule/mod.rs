@@ -139,7 +139,7 @@ impl Task {
         }));
         parts.extend(self.times.map(|times| count(times, "time")));
         match (self.expires, &self.cadence) {
-            (Some(at), _) => parts.push(format!("expires in {}", Span::between(now, at))),
+            (Some(at), _) => parts.push(format!("expires in {}", Span::between(now, at).rounded())),
             (None, Cadence::Once | Cadence::Reminder) => {}
             (None, _) => parts.push("never expires".to_owned()),
         }

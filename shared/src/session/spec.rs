@@ -78,7 +78,7 @@ pub fn name_from(line: &str) -> Option<String> {
     let lower = crate::text::plain(&subject).to_lowercase();
     let words = lower
         .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| word.starts_with(char::is_alphabetic) && !DULL.contains(word));
+        .filter(|word| word.len() > 1 && word.starts_with(char::is_alphabetic) && !DULL.contains(word));
     let name: String = words.take(3).collect::<Vec<_>>().join("-").chars().take(24).collect();
     Some(name.trim_end_matches('-').to_owned()).filter(|name| !name.is_empty())
 }

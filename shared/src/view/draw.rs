@@ -37,7 +37,7 @@ impl View {
     fn header(&self, width: usize, is_bar: bool) -> Line {
         let [blocked, running, done] = self.fleet.counts();
         let counts = [(blocked, Tone::Urgent), (running, Tone::Busy), (done, Tone::Plain)];
-        let build = |start: &str, names: [&str; 3], between: &str| {
+        let build = |start: &str, names: [&str; 3], between: &str, has_spend: bool| {
             let mut line = Line::new(Tone::Strong, start);
             for (index, ((count, tone), name)) in counts.into_iter().zip(names).enumerate() {
                 line = line
@@ -46,14 +46,24 @@ impl View {
             }
             self.fleet
                 .spend()
+                .filter(|_| has_spend)
                 .into_iter()
                 .fold(line, |line, spend| line.and(Tone::Faint, format!("{between}{spend}")))
         };
         let words = [" blocked", " running", " done"];
-        let line = [build("fleet  ", words, " · "), build("", words, "  ")]
+        let short = [" blk", " run", " done"];
+        let forms = [
+            ("fleet  ", words, " · ", true),
+            ("", words, "  ", true),
+            ("", words, "  ", false),
+            ("", short, " ", false),
+        ];
+        let mut forms = forms
             .into_iter()
-            .find(|line| line.width() <= width);
-        let line = line.unwrap_or_else(|| build("", [" blk", " run", " done"], " "));
+            .map(|(start, names, between, has_spend)| build(start, names, between, has_spend));
+        let line = forms
+            .find(|line| line.width() <= width)
+            .unwrap_or_else(|| build("", ["!", "▸", "✓"], " ", false));
         match self.fleet.longest_blocked().and_then(|address| self.fleet.row(address)).filter(|_| is_bar) {
             Some(row) => line.and(Tone::Urgent, format!("  {}: {}", one_line(&row.name), rows::label(row))),
             None => line,

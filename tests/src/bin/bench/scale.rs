@@ -62,36 +62,42 @@ pub fn listing() {
     beside("The same", thousand, ("100 sessions", hundred), 10.0, "ms");
 }
 
-pub fn transcript() {
-    let [small, medium, large] = [0, 10, 100].map(|megabytes| {
-        let sandbox = Sandbox::trusted();
-        let turns = 20 + megabytes * 20;
-        let mut id = String::new();
-        let writing = millis(|| {
-            id = sandbox.background(&format!(
-                "/goal --max-turns {turns} --run 'seq -f %099g 480; date +%N' --check false"
-            ));
-            sandbox.wait(&id, 3)
-        });
-        assert!(
-            sandbox.state().join("sessions").join(&id).join("journal.jsonl").metadata().unwrap().len()
-                >= megabytes * 1_000_000
-        );
-        let opening = median_of(15, |_| {
-            sandbox.until_gone("fleetsh");
-            millis(|| {
-                let terminal = sandbox.terminal(&["fleetsh", "attach", &id]);
-                terminal.see("Goal stopped at a limit");
-                terminal
-            })
-        });
-        [
-            writing / turns as f64,
-            median_of(3, |_| millis(|| sandbox.ok(&["logs", &id]))) / turns as f64,
-            opening,
-        ]
+/// A session whose journal holds this much, and how many turns it has had.
+fn long_session(megabytes: u64) -> (Sandbox, String, u64) {
+    let (sandbox, turns) = (Sandbox::trusted(), 20 + megabytes * 20);
+    let id = sandbox
+        .background(&format!("/goal --max-turns {turns} --run 'seq -f %099g 480; date +%N' --check false"));
+    sandbox.wait(&id, 3);
+    assert!(
+        sandbox.state().join("sessions").join(&id).join("journal.jsonl").metadata().unwrap().len()
+            >= megabytes * 1_000_000
+    );
+    (sandbox, id, turns)
+}
+
+fn costs((sandbox, id, turns): &mut (Sandbox, String, u64)) -> [f64; 3] {
+    *turns += 5;
+    let writing =
+        millis(|| sandbox.run(&["-p", "-r", id, &format!("/goal resume --max-turns {turns}")]).exits(3));
+    let logs = millis(|| {
+        sandbox.command("fleetsh").args(["logs", id]).stdout(std::process::Stdio::null()).status().unwrap()
     });
+    sandbox.until_gone("fleetsh");
+    let opening = millis(|| {
+        let terminal = sandbox.terminal(&["fleetsh", "attach", id]);
+        terminal.see("Goal stopped at a limit");
+        terminal
+    });
+    [writing / 5.0, logs / *turns as f64, opening]
+}
+
+pub fn transcript() {
+    let mut sessions = [0, 10, 100].map(long_session);
+    // The three take turns, so that the machine's mood is the same for all.
+    let rounds: Vec<[[f64; 3]; 3]> = (0..15).map(|_| sessions.each_mut().map(costs)).collect();
+    let [small, medium, large] = [0, 1, 2]
+        .map(|size| [0, 1, 2].map(|cost| percentile(rounds.iter().map(|round| round[size][cost]), 0.5)));
     beside("A 100 MB session: writing, each turn", large[0], ("10 MB", medium[0]), 1.1, "ms");
     beside("A 100 MB session: `logs`, each turn", large[1], ("10 MB", medium[1]), 1.1, "ms");
-    beside("A 100 MB session: attaching", large[2], ("1 MB", small[2]), 1.1, "ms");
+    beside("A 100 MB session: attaching", large[2], ("a small one", small[2]), 1.1, "ms");
 }

@@ -104,6 +104,8 @@ pub fn shells() {
         ("zsh", "eval \"$(fleetsh init zsh)\""),
         ("fish", "fleetsh init fish | source"),
     ] {
+        // A zsh that shows a prompt loads its line editor anyway.
+        let bare = if shell == "zsh" { "zmodload zsh/zle" } else { "true" };
         let start = |script: &str| {
             median_of(41, |_| {
                 millis(|| {
@@ -114,6 +116,6 @@ pub fn shells() {
                 })
             })
         };
-        under(&format!("Added to the start of {shell}"), start(init) - start("true"), 10.0, "ms");
+        under(&format!("Added to the start of {shell}"), start(init) - start(bare), 10.0, "ms");
     }
 }
