@@ -18,7 +18,7 @@ _fleetsh_on_enter() {
 }
 
 _fleetsh_on_left() {
-  [[ -n $READLINE_LINE ]] || command fleetsh agents </dev/tty
+  [[ -n $READLINE_LINE ]] || command fleetsh agents 0<&1
 }
 
 # A key that the user has bound to something else stays theirs.

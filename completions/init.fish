@@ -12,7 +12,7 @@ end
 function _fleetsh_on_left
     set -l line (commandline)
     if test -z "$line"
-        command fleetsh agents </dev/tty
+        command fleetsh agents 0<&1
         commandline -f repaint
     else
         commandline -f backward-char

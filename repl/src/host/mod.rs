@@ -132,7 +132,6 @@ async fn serve(folder: Folder, has_crashed: bool) -> Result<()> {
     let _ = (std::fs::remove_file(socket), std::fs::remove_file(host.folder.path.join("reserve")));
     (host.driver, host.warm_judge, host.is_closed) = (None, None, true);
     host.publish();
-    futures_util::future::join_all(host.notifiers.drain(..)).await;
     Ok(())
 }
 
@@ -193,7 +192,8 @@ impl Host {
         let is_wanted = self.session.needs_host()
             || !self.clients.is_empty()
             || self.wait_for_client_until.is_some()
-            || self.has_unstored_state;
+            || self.has_unstored_state
+            || self.notifiers.iter().any(|notifier| !notifier.is_finished());
         self.is_closed || !is_wanted
     }
 

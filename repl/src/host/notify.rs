@@ -60,11 +60,14 @@ impl Host {
         for argv in desktop.into_iter().chain(settings.command.as_deref().map(process::sh)) {
             let (piped, input) =
                 (Piped::spawn(&place, &argv, true, Capture::Both), serde_json::to_string(&row).ok());
+            let post = self.post.clone();
             self.notifiers.push(tokio::task::spawn_local(async move {
                 match async { piped?.finish(input, TIMEOUT).await }.await {
                     Ok((fleetsh_shared::agent::Exit::OK, _)) => {}
                     failure => eprintln!("a notification failed: {failure:?}"),
                 }
+                // The host may have been staying only for this.
+                post.input(fleetsh_shared::session::Input::Tick);
             }));
         }
     }

@@ -132,6 +132,18 @@ fn one_notification_reaches_the_desktop_with_no_view_open() {
 }
 
 #[test]
+fn a_slow_notification_holds_nothing_up() {
+    let sandbox = Sandbox::with_worker("true");
+    sandbox.configure("[notify]\ncommand = 'until [ -e go ]; do sleep 0.02; done; echo >> notified'");
+    let id = sandbox.background("one");
+    sandbox.wait(&id, 0);
+    sandbox.ok(&["send", &id, "two"]);
+    sandbox.wait(&id, 0);
+    sandbox.write("go", "");
+    until_true("a notification was lost", || sandbox.read("notified").len() == 2);
+}
+
+#[test]
 fn a_closed_terminal_backgrounds_the_session_and_leaving_asks() {
     let sandbox = Sandbox::with_worker("echo begun; until [ -e go ]; do sleep 0.02; done");
     let terminal = sandbox.terminal(&["fleetsh", "--name", "kept", "/goal `test -e go` passes"]);

@@ -19,8 +19,11 @@ impl Sshd {
              PasswordAuthentication no\nPermitUserRC no\nAcceptEnv *\nSetEnv{environment}\n"
         );
         remote.write("../../sshd.conf", &settings);
-        let script =
-            "mount -t tmpfs none /run; mkdir -m 755 /run/sshd; exec /usr/sbin/sshd -D -f $SANDBOX/sshd.conf";
+        // As a user of its own, so that it needs no privileges and reads no real account's files.
+        remote.write("../../passwd", &format!("far:x:1000:1000::{root}/home:/bin/bash\n"));
+        remote.write("../../group", "far:x:1000:\n");
+        let script = "for file in passwd group; do mount --bind $SANDBOX/$file /etc/$file; done
+            exec unshare --map-user=1000 --map-group=1000 /usr/sbin/sshd -D -f $SANDBOX/sshd.conf";
         let child = remote
             .command("unshare")
             .args(["--mount", "sh", "-ec", script])
@@ -45,7 +48,7 @@ fn connect(remote: &Sandbox) -> (Sandbox, u16) {
     local.set("LOCAL_SECRET", "stays-here");
     let root = remote.root.display();
     local.write("../known", &format!("[127.0.0.1]:{port} {}", remote.read("../../host.pub")));
-    local.write("../ssh", &format!("Host box\nHostName 127.0.0.1\nPort {port}\nIdentityFile {root}/user\nIdentitiesOnly yes\nUserKnownHostsFile {}/home/known\n", local.root.display()));
+    local.write("../ssh", &format!("Host box\nUser far\nHostName 127.0.0.1\nPort {port}\nIdentityFile {root}/user\nIdentitiesOnly yes\nUserKnownHostsFile {}/home/known\n", local.root.display()));
     local.settings(&format!(
         "[hosts.box]\nssh = ['-F', '{}/home/ssh', 'box']\ncwd = '~/app'",
         local.root.display()
