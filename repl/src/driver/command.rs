@@ -11,7 +11,7 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 use fleetsh_shared::{
-    agent::{AgentEvent, Failure, TurnEnd},
+    agent::{AgentEvent, Exit, Failure, TurnEnd},
     event::Event,
 };
 use std::rc::Rc;
@@ -74,7 +74,11 @@ impl Driver for OneShot {
         let task = Owned::spawn(async move {
             let exit = running.run(log, |bytes| reporter.send(Report::Printed(bytes.to_vec()))).await;
             reporter.did(Event::Output { text: running.screen().all_text() });
-            reporter.event(AgentEvent::TurnEnded(TurnEnd::Exited(exit)));
+            reporter.event(match exit {
+                // It may never have read its prompt, so the turn is continued.
+                Exit::Signal(_) => AgentEvent::Exited(format!("the agent {exit}")),
+                exit => AgentEvent::TurnEnded(TurnEnd::Exited(exit)),
+            });
         });
         self.running = Some((pty, task));
     }

@@ -314,14 +314,26 @@ impl Step<'_> {
         }
     }
 
+    /// A prompt is kept, and is continued when the session is next given work.
+    fn give_up(&mut self, cause: &str, turn: &Turn) {
+        let why = format!(
+            "{} turns in a row were cut off: {cause}",
+            std::mem::take(&mut self.session.streaks.cut_offs)
+        );
+        self.turn_failed(why.clone(), &Turn { used_tools: true, ..turn.clone() });
+        if turn.request().is_some() && turn.work.origin != Origin::Goal {
+            self.continue_later(turn, cause);
+            self.effects
+                .extend(self.session.tasks.iter().map(|task| Effect::Unwatch { task: task.id.clone() }));
+            (self.session.stopped, self.session.outcome) = (true, Outcome::Failed(why));
+        }
+    }
+
     /// A cut-off turn is continued, never replayed; a command is not run again. Gives whether it goes on.
     fn carry_on(&mut self, cause: &str, turn: &Turn) -> bool {
         self.leave_for_evaluation(turn, false);
         if self.session.streaks.cut_offs >= MAX_CUT_OFFS {
-            self.turn_failed(
-                format!("{} turns in a row were cut off: {cause}", self.session.streaks.cut_offs),
-                &Turn { used_tools: true, ..turn.clone() },
-            );
+            self.give_up(cause, turn);
             return false;
         }
         match (&turn.work.origin, turn.request()) {

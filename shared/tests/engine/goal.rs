@@ -244,6 +244,16 @@ fn esc_cancels_a_line_that_waits_and_not_a_loop() {
     assert_eq!((rig.row().queued, rig.row().loops.len()), (0, 1));
 }
 
+#[test]
+fn a_prompt_is_kept_when_its_agent_crashes_three_times() {
+    let mut rig = Rig::new();
+    rig.line("deploy it");
+    (0..3).for_each(|_| rig.agent(AgentEvent::Exited("it crashed".into())));
+    assert_eq!((rig.row().status, rig.prompts.len()), (Status::Failed, 3));
+    rig.line("it is mended");
+    assert!(rig.prompts[3].1.ends_with("deploy it"));
+}
+
 proptest! {
     #![proptest_config(crate::seeded(300))]
     #[test]

@@ -69,6 +69,13 @@ fn after_a_reboot_rows_say_interrupted_and_revive_continues_the_conversation() {
 }
 
 #[test]
+fn a_one_shot_agent_that_is_killed_has_its_turn_continued() {
+    let sandbox = Sandbox::with_worker("[ -e once ] || { touch once; kill -9 $$; }");
+    sandbox.headless("deploy it", 0);
+    assert_has(&sandbox.prompts()[1], "stopped early (the agent was killed by signal 9)");
+}
+
+#[test]
 fn a_command_that_was_cut_off_is_not_run_again() {
     let sandbox = Sandbox::trusted();
     let id = sandbox.ok(&["--bg", "--exec", "echo >> ran; sleep 7401"]);
