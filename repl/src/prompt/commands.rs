@@ -169,6 +169,8 @@ impl Repl {
     pub(super) fn leave(&mut self) -> Result<Flow> {
         let Some(session) = &mut self.session else { return Ok(Flow::Exit(0)) };
         let id = session.folder.id.clone();
+        // The row follows the transcript, and any reply comes after both.
+        session.ask(&ToHost::Detach)?;
         if session.row.pending {
             self.display.draw(&[])?;
             let what = if session.row.status == Status::Running {
