@@ -35,6 +35,8 @@ const WEIGHTS: [(Fault, usize); 8] = [
 
 pub fn fake_the_clock(sandbox: &mut Sandbox) {
     let library = sandbox.sh("ls /usr/lib/*/faketime/libfaketime.so.1");
+    // libfaketime names its shared memory by pid, and exits if a killed process of another run left some.
+    sandbox.sh("mount -t tmpfs none /dev/shm");
     set_clock(sandbox, 0);
     sandbox.set("LD_PRELOAD", library);
     sandbox.set("FAKETIME_TIMESTAMP_FILE", sandbox.root.join("clock").display());
