@@ -30,6 +30,11 @@ pub fn spelled_out(text: &str) -> String {
     text.replace("\r\n", "\n").chars().map(spell).collect()
 }
 
+/// A line that redraws itself, as it ends up.
+pub fn last_version(line: &str) -> &str {
+    line.trim_end_matches(['\r', '\n']).rsplit('\r').next().unwrap_or_default()
+}
+
 pub fn one_line(text: &str) -> String {
     plain(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }

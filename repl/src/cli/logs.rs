@@ -8,7 +8,7 @@ use crate::{
     transcript::Transcript,
 };
 use anyhow::Result;
-use fleetsh_shared::text::plain;
+use fleetsh_shared::text::{last_version, plain};
 use std::{
     fs::File,
     io::{BufRead, BufReader, IsTerminal, Write},
@@ -64,10 +64,9 @@ impl PtyOutput {
         Self { file: File::open(log::older(&path)).ok().map(BufReader::new), path, line: Vec::new() }
     }
 
-    /// A line that redraws itself is printed as its last version.
     fn print_line(&mut self, out: &mut impl Write) -> Result<()> {
         let line = String::from_utf8_lossy(&self.line);
-        let last = line.trim_end_matches(['\r', '\n']).rsplit('\r').next().unwrap_or_default();
+        let last = last_version(&line);
         writeln!(out, "{}", last.split('\t').map(plain).collect::<Vec<_>>().join("\t"))?;
         self.line.clear();
         Ok(())

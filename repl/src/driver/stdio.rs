@@ -24,6 +24,14 @@ use tokio_util::codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead};
 const START_TIMEOUT: Span = Span::minutes(1);
 const MAX_GARBAGE_LINES: usize = 1000;
 
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
 pub struct Agent {
     name: String,
     pub input: UnboundedSender<String>,

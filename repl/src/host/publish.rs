@@ -15,7 +15,7 @@ use fleetsh_shared::{
     event::Event,
     row::{Row, Status},
     session::Input,
-    text::{head, last_lines, plain, tail},
+    text::{head, last_lines, last_version, plain, tail},
     wire::FromHost,
 };
 use std::time::Duration;
@@ -112,12 +112,11 @@ impl Host {
             client.follows && !pty.as_ref().is_some_and(|pty| pty.is_shown_to(&client.outbox))
         });
         for client in readers {
-            // A line that redraws itself ends as its last version.
-            let last_version = |line: &str| {
-                plain(line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default()) + "\n"
-            };
             client.outbox.send(&FromHost::Printed {
-                text: String::from_utf8_lossy(&lines).lines().map(last_version).collect(),
+                text: String::from_utf8_lossy(&lines)
+                    .lines()
+                    .map(|line| plain(last_version(line)) + "\n")
+                    .collect(),
             });
         }
     }

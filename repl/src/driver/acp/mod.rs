@@ -7,7 +7,10 @@ mod conversation;
 mod requests;
 pub mod updates;
 
-use super::{Driver, Launch, Owned, stdio::Agent};
+use super::{
+    Driver, Launch, Owned,
+    stdio::{Agent, items, text},
+};
 use crate::process::Family;
 use agent_client_protocol::{
     Lines, Responder, UntypedMessage, UntypedRole, on_receive_notification, on_receive_request,
@@ -35,14 +38,6 @@ pub struct Acp {
     family: Rc<RefCell<Option<Family>>>,
     is_busy: Rc<std::cell::Cell<bool>>,
     _connection: Owned,
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn pass_on(

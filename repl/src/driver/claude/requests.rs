@@ -1,7 +1,9 @@
 //! Claude Code's tool calls, as they are shown and as they are asked about.
 
-use super::stream::{items, text};
-use crate::driver::unified_diff;
+use crate::driver::{
+    stdio::{items, text},
+    unified_diff,
+};
 use fleetsh_shared::{
     event::{Event, PlanStep},
     request::{Answer, Request, RequestKind},

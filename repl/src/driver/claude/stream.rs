@@ -2,7 +2,10 @@
 
 use super::requests::{self, Pending};
 use crate::{
-    driver::{Report, Reporter},
+    driver::{
+        Report, Reporter,
+        stdio::{items, text},
+    },
     process::Family,
 };
 use fleetsh_shared::{
@@ -34,14 +37,6 @@ pub struct Stream {
     /// Its totals count from the start of the process.
     counted: Usage,
     reported: Usage,
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn sum(usage: &Value, keys: &[&str]) -> u64 {
