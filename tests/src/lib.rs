@@ -2,6 +2,7 @@
 //! fleetsh's insides: it runs the real binary, and reads what a user could read.
 
 pub mod agents;
+pub mod fixture;
 pub mod model;
 pub mod processes;
 pub mod sandbox;

@@ -237,7 +237,7 @@ fn a_frozen_client_holds_nothing_up_and_catches_up() {
 #[test]
 fn a_session_stored_in_format_1_opens_whole_and_goes_on() {
     let sandbox = Sandbox::with_worker("touch done");
-    let fixture = std::fs::canonicalize("fixtures/format-1").unwrap();
+    let fixture = std::fs::canonicalize("fixtures/format-1/goal-beside-a-loop").unwrap();
     sandbox.sh(&format!("cp -r {}/* ~/.local/state/fleetsh; grep -rl @PROJECT@ ~/.local/state/fleetsh | xargs sed -i \"s|@PROJECT@|$PWD|g; s|@PATH@|$PATH|g\"", fixture.display()));
     let row = sandbox.row("stored01");
     assert_eq!(
