@@ -3,30 +3,39 @@
 
 mod cli;
 mod client;
+mod diff;
 mod driver;
 mod fleet;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod host;
-mod judge;
+mod id;
+mod local;
 mod mcp;
-mod pipe;
 mod process;
 mod prompt;
 mod pty;
 mod schedule;
 mod settings;
 mod store;
+mod task;
 mod terminal;
 mod transcript;
+mod verify;
+mod view;
 mod workspace;
 mod zellij;
 
-use fleetsh_shared::{Refusal, row::exit_code, text::plain};
+use fleetsh_shared::{
+    model::{Refusal, exit_code},
+    text::plain,
+};
 use std::{io::Write, process::ExitCode};
 
 pub fn main() -> ExitCode {
-    cli::run().map_or_else(|error| report(&error), ExitCode::from)
+    let code = cli::run().map_or_else(|error| report(&error), ExitCode::from);
+    // Processes that were told to end would be left frozen if this one went first.
+    process::reaper::wait().map_or(ExitCode::FAILURE, |()| code)
 }
 
 fn report(error: &anyhow::Error) -> ExitCode {
@@ -43,4 +52,10 @@ fn report(error: &anyhow::Error) -> ExitCode {
     } else {
         exit_code::ERROR
     })
+}
+
+#[cfg(test)]
+pub(crate) fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
 }

@@ -1,8 +1,8 @@
 //! The MCP server through which an agent reaches its own session's tasks.
 
-use crate::{client::Link, store::Folder};
+use crate::{client::Connection, store::SessionDir, task::block_on};
 use anyhow::{Context, Result};
-use fleetsh_shared::wire::ToHost;
+use fleetsh_shared::format::wire::ToHost;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
@@ -47,15 +47,15 @@ const TOOLS: &[(&str, &str, &[Argument])] = &[
     ),
 ];
 
-struct Server(Folder);
+struct Server(SessionDir);
 
 impl Server {
     fn call(&self, name: &str, mut arguments: Map<String, Value>) -> Result<String> {
         arguments.retain(|_, value| value != "");
         arguments.insert("tool".to_owned(), name.into());
         let call = serde_json::from_value(arguments.into())?;
-        let mut link = Link::to_running(&self.0)?.context("the session has no host")?;
-        Ok(link.ask(&ToHost::Tool { call }, drop).context("the session's host stopped")??.text)
+        let mut host = Connection::to_running(&self.0)?.context("the session has no host")?;
+        Ok(host.ask(&ToHost::Tool { call }, drop)?.context("the session's host stopped")?.text)
     }
 }
 
@@ -104,9 +104,9 @@ impl ServerHandler for Server {
     }
 }
 
-pub fn serve(folder: Folder) -> Result<()> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+pub fn serve(folder: SessionDir) -> Result<()> {
+    block_on(async {
         Server(folder).serve(rmcp::transport::stdio()).await?.waiting().await?;
         Ok(())
-    })
+    })?
 }

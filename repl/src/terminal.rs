@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result};
 use fleetsh_shared::{
+    format::wire::Size,
     text::{head, one_line},
     view::paint::Palette,
-    wire::Size,
 };
 use nix::{
     errno::Errno,
@@ -121,29 +121,35 @@ pub struct Ready {
 pub struct Raw {
     before: Termios,
     resizes: &'static UnixStream,
-    resets_modes: bool,
+    purpose: Purpose,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Lines,
+    Screen,
 }
 
 impl Raw {
-    fn new(keeps_newlines: bool) -> Result<Self> {
+    fn new(purpose: Purpose) -> Result<Self> {
         let before = termios::tcgetattr(stdin()).context("This needs a terminal")?;
         let (resizes, mut raw) = (handle_signals(&before)?, before.clone());
         termios::cfmakeraw(&mut raw);
-        raw.output_flags.set(OutputFlags::OPOST, keeps_newlines);
+        raw.output_flags.set(OutputFlags::OPOST, purpose == Purpose::Lines);
         termios::tcsetattr(stdin(), SetArg::TCSADRAIN, &raw)?;
-        Ok(Self { before, resizes, resets_modes: !keeps_newlines })
+        Ok(Self { before, resizes, purpose })
     }
 
     /// For printing lines between reads of the prompt.
     pub fn for_lines() -> Result<Self> {
-        let raw = Self::new(true)?;
+        let raw = Self::new(Purpose::Lines)?;
         write(SAVE_TITLE)?;
         Ok(raw)
     }
 
     /// For a whole screen, which begins with `modes`.
     pub fn enter(modes: &str) -> Result<Self> {
-        let raw = Self::new(false)?;
+        let raw = Self::new(Purpose::Screen)?;
         write(modes)?;
         Ok(raw)
     }
@@ -171,7 +177,7 @@ impl Raw {
 impl Drop for Raw {
     fn drop(&mut self) {
         // If these fail, the terminal has gone.
-        let _ = write(if self.resets_modes { RESET } else { LEAVE_LINES });
+        let _ = write(if self.purpose == Purpose::Screen { RESET } else { LEAVE_LINES });
         let _ = termios::tcsetattr(stdin(), SetArg::TCSADRAIN, &self.before);
     }
 }

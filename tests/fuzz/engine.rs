@@ -1,10 +1,11 @@
 //! A session with nothing behind it, for the targets that reach the engine.
 
 use fleetsh_shared::{
-    Refusal, Time,
-    schedule::remind,
-    session::{Hold, Policy, Session, Step, World},
-    span::Span,
+    fleet::{Fleet, FleetLimits, JoinError},
+    format::checkpoint::Checkpoint,
+    model::{Refusal, Span, Time, Usd},
+    session::{Policy, Session, Step, World},
+    tasks::remind,
 };
 
 #[derive(Default)]
@@ -17,10 +18,9 @@ impl World for Nowhere {
     fn is_program(&self, word: &str) -> bool {
         word == "make"
     }
-    fn admit(&mut self, _: bool) -> Result<(), Hold> {
-        Ok(())
+    fn fleet(&mut self) -> &mut dyn Fleet {
+        self
     }
-    fn share_rate_limit(&mut self, _: Time) {}
     fn loop_file(&self) -> Result<Option<String>, String> {
         Ok(None)
     }
@@ -32,6 +32,26 @@ impl World for Nowhere {
     }
 }
 
+impl Fleet for Nowhere {
+    fn limits(&mut self) -> FleetLimits {
+        FleetLimits::default()
+    }
+    fn spent_today(&mut self) -> Result<Usd, String> {
+        Ok(Usd::default())
+    }
+    fn shared_rate_limit(&self) -> Option<Time> {
+        None
+    }
+    fn share_rate_limit(&mut self, _: Time) {}
+    fn join_queue(&mut self) -> Result<(), JoinError> {
+        Ok(())
+    }
+    fn ahead_in_queue(&self) -> usize {
+        0
+    }
+    fn leave_queue(&mut self) {}
+}
+
 /// Takes a step for each line, a minute apart. After each, the session must be fit to store and open.
 pub fn for_each_line(text: &str, act: impl Fn(&mut Step, &str)) {
     let (mut session, mut world, mut now) = (Session::default(), Nowhere::default(), Time::default());
@@ -41,6 +61,7 @@ pub fn for_each_line(text: &str, act: impl Fn(&mut Step, &str)) {
         act(&mut step, line);
         step.finish();
         assert!(!session.row().detail.contains(char::is_control));
-        serde_json::from_str::<Session>(&serde_json::to_string(&session).unwrap()).unwrap();
+        serde_json::from_str::<Checkpoint>(&serde_json::to_string(&Checkpoint::from(&session)).unwrap())
+            .unwrap();
     }
 }

@@ -4,7 +4,7 @@
 //! its times are moved up on loading, so that it always looks as if it had just been stored.
 
 use crate::Sandbox;
-use chrono::{DateTime, Local, SecondsFormat, Utc};
+use chrono::{DateTime, Local, SecondsFormat, TimeDelta, Utc};
 use regex::{Captures, Regex};
 use std::{
     fs,
@@ -54,9 +54,14 @@ impl Sandbox {
 
     /// Replaces the sandbox's own state and settings. `name` is as in `format-1/goal-limit`.
     pub fn load_fixture(&self, name: &str) {
+        self.load_aged_fixture(name, TimeDelta::zero());
+    }
+
+    /// As if it had been stored `age` ago.
+    pub fn load_aged_fixture(&self, name: &str, age: TimeDelta) {
         let fixture = PathBuf::from("fixtures").join(name);
         let stored_at = fs::read_to_string(fixture.join(STORED_AT)).unwrap();
-        let age = Utc::now() - DateTime::parse_from_rfc3339(stored_at.trim()).unwrap().to_utc();
+        let shift = Utc::now() - age - DateTime::parse_from_rfc3339(stored_at.trim()).unwrap().to_utc();
         let time = Regex::new(r"\d{4}-\d\d-\d\dT[\d:.]+Z").unwrap();
         let ledger_file = Regex::new(r"^\d{4}-\d\d-\d\d\.jsonl$").unwrap();
         let rename = |name: &str| match name.strip_prefix(DOT) {
@@ -64,7 +69,7 @@ impl Sandbox {
             None => ledger_file.replace(name, format!("{}.jsonl", Local::now().date_naive())).into_owned(),
         };
         let moved_up = |found: &Captures| {
-            let at = DateTime::parse_from_rfc3339(&found[0]).unwrap() + age;
+            let at = DateTime::parse_from_rfc3339(&found[0]).unwrap() + shift;
             at.to_rfc3339_opts(SecondsFormat::AutoSi, true)
         };
         let rewrite = |text: &str| {

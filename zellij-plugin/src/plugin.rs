@@ -1,12 +1,10 @@
 use crate::input::{key_of, palette_of};
 use fleetsh_shared::{
-    Time,
-    span::Span,
+    format::wire::{Changes, FIRST_RUN_TITLE, Surroundings, Visit},
+    model::{Span, Time},
     text::{plain, wrap},
-    view::{Action, Address, Purpose, View, paint::Palette},
-    wire::{Changes, FIRST_RUN_TITLE, Surroundings, Visit},
+    view::{Action, Address, Call, View, paint::Palette},
 };
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use zellij_tile::prelude::*;
 
@@ -32,10 +30,11 @@ const DENIED: &str = "Permission was denied, so this pane cannot see the fleet. 
     Press Enter to be asked again, or run: fleetsh agents --native";
 const MISSING: &str = "fleetsh is not on zellij's PATH.\n\nRun `fleetsh doctor` in any pane, which leaves a link for this one to find.";
 
-#[derive(Debug, Serialize, Deserialize)]
-enum Call {
+/// A command whose result is awaited.
+#[derive(Debug)]
+enum Pending {
     Feed(Option<String>),
-    View(Purpose),
+    View(Call),
     OpenPane,
 }
 
@@ -56,6 +55,9 @@ pub struct Plugin {
     zellij_session: Option<String>,
     /// One at a time for each host, so that nothing piles up behind one that hangs.
     polls: BTreeMap<Option<String>, Poll>,
+    /// By the number that zellij gives back with each result.
+    pending: BTreeMap<u64, Pending>,
+    commands_run: u64,
     has_timer: bool,
     is_opening: bool,
     surroundings: Surroundings,
@@ -82,14 +84,16 @@ impl Plugin {
         set_selectable(true);
     }
 
-    fn run(&self, call: &Call, arguments: &[String], cwd: Option<&str>) {
+    fn run(&mut self, pending: Pending, arguments: &[String], cwd: Option<&str>) {
         let command: Vec<&str> = ["sh", "-c", RUN_FLEETSH, cwd.unwrap_or(".")]
             .into_iter()
             .chain(arguments.iter().map(String::as_str))
             .collect();
         let environment =
             self.zellij_session.iter().map(|name| ("ZELLIJ_SESSION_NAME".to_owned(), name.clone())).collect();
-        let context = BTreeMap::from([("call".to_owned(), serde_json::to_string(call).unwrap_or_default())]);
+        self.commands_run += 1;
+        self.pending.insert(self.commands_run, pending);
+        let context = BTreeMap::from([("command".to_owned(), self.commands_run.to_string())]);
         run_command_with_env_variables_and_cwd(&command, environment, ".".into(), context);
     }
 
@@ -104,7 +108,7 @@ impl Plugin {
                 format!("--surroundings={}", poll.stamp),
                 self.view.fleet.stamps(host.as_deref()),
             ];
-            self.run(&Call::Feed(host), &arguments, Some("/"));
+            self.run(Pending::Feed(host), &arguments, Some("/"));
         }
     }
 
@@ -178,13 +182,14 @@ impl Plugin {
     ) {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         let result = if code == Some(0) { Ok(text(stdout)) } else { Err(text(stderr)) };
-        match context.get("call").and_then(|call| serde_json::from_str(call).ok()) {
-            Some(Call::Feed(host)) => self.on_feed(host, code, result),
-            Some(Call::View(purpose)) => self.view.finished(purpose, result),
-            Some(Call::OpenPane) => {
+        match context.get("command").and_then(|number| self.pending.remove(&number.parse().ok()?)) {
+            Some(Pending::Feed(host)) => self.on_feed(host, code, result),
+            Some(Pending::View(call)) => self.view.finished(call, result),
+            Some(Pending::OpenPane) => {
                 self.is_opening = false;
                 match result.map(|pane| pane.trim().parse()) {
-                    Ok(pane) => pane.into_iter().for_each(|pane| focus_terminal_pane(pane, true)),
+                    Ok(Ok(pane)) => focus_terminal_pane(pane, true),
+                    Ok(Err(_)) => {}
                     Err(why) => {
                         self.view.complain(&why);
                         show_self(self.is_floating);
@@ -198,21 +203,17 @@ impl Plugin {
     fn go_back(&self) {
         let came_from =
             self.visit.as_ref().map(|visit| visit.pane).filter(|pane| self.terminals.contains(pane));
-        came_from
-            .or(self.terminals.first().copied())
-            .into_iter()
-            .for_each(|pane| focus_terminal_pane(pane, true));
+        if let Some(pane) = came_from.or(self.terminals.first().copied()) {
+            focus_terminal_pane(pane, true);
+        }
     }
 
     fn act(&mut self, action: Action) {
         match action {
-            Action::Run(purpose, arguments) => {
-                let cwd = self
-                    .visit
-                    .as_ref()
-                    .filter(|_| matches!(purpose, Purpose::Start(_)))
-                    .map(|visit| visit.cwd.as_str());
-                self.run(&Call::View(purpose), &arguments, cwd);
+            Action::Call(call) => {
+                let visit = self.visit.as_ref().filter(|_| matches!(call, Call::Start { .. }));
+                let (cwd, arguments) = (visit.map(|visit| visit.cwd.clone()), call.arguments());
+                self.run(Pending::View(call), &arguments, cwd.as_deref());
             }
             Action::Back => self.go_back(),
             Action::Quit if self.is_floating => close_self(),
@@ -230,9 +231,9 @@ impl Plugin {
                         let arguments: Vec<String> = ["open-pane".to_owned()]
                             .into_iter()
                             .chain(place)
-                            .chain(["--".to_owned(), address.id])
+                            .chain(["--".to_owned(), address.id.to_string()])
                             .collect();
-                        self.run(&Call::OpenPane, &arguments, None);
+                        self.run(Pending::OpenPane, &arguments, None);
                     }
                 }
             }
@@ -306,18 +307,24 @@ impl ZellijPlugin for Plugin {
             }
             Event::Timer(_) => {
                 self.has_timer = false;
-                self.polls.keys().cloned().collect::<Vec<_>>().into_iter().for_each(|host| self.poll(host));
+                for host in Vec::from_iter(self.polls.keys().cloned()) {
+                    self.poll(host);
+                }
             }
             Event::Key(key) if !self.is_permitted && key.bare_key == BareKey::Enter => self.ask_permission(),
             event if self.trouble.is_none() => {
                 if let Some(key) = key_of(event) {
                     self.last_key = now();
-                    self.view.press(key).into_iter().for_each(|action| self.act(action));
+                    if let Some(action) = self.view.press(key) {
+                        self.act(action);
+                    }
                 }
             }
             _ => {}
         }
-        self.view.refresh().into_iter().for_each(|action| self.act(action));
+        if let Some(call) = self.view.refresh() {
+            self.act(Action::Call(call));
+        }
         // Printing a frame costs far more than making it, so one that is the same is not printed.
         let frame = self.draw(self.frame.1, self.frame.2);
         std::mem::replace(&mut self.frame.0, frame) != self.frame.0 || self.frame.1 == 0

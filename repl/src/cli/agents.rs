@@ -1,56 +1,60 @@
-//! `fleetsh agents`, `fleetsh status`, and the feed that other views read.
+//! `fleetsh agents` and `fleetsh status`.
 
-use super::SessionFlags;
 use crate::{
-    client::launch::Launcher,
-    fleet::{self, feed::Feed, view::Setup},
+    client::{SessionFlags, launch::Launcher},
+    fleet,
     prompt::{self, Start},
     store::Store,
     terminal::{self, say},
+    view::Setup,
     zellij::Zellij,
 };
 use anyhow::{Context, Result};
 use fleetsh_shared::{
-    row::{Group, Row, exit_code},
+    format::Row,
+    model::{Group, exit_code},
     text::{cell, fit, one_line},
     view::rows,
 };
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::path::{Path, PathBuf};
 use unicode_width::UnicodeWidthStr;
 
-/// A poll whose view has gone ends by itself after this.
-const FEED_PATIENCE: Duration = Duration::from_secs(20);
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Front {
+    /// The plugin inside zellij, and the terminal elsewhere.
+    Any,
+    Terminal,
+}
 
-pub fn run(
-    store: &Store,
-    as_json: bool,
-    folder: Option<PathBuf>,
-    is_native: bool,
-    flags: SessionFlags,
-) -> Result<u8> {
-    let folder = folder
+fn full_path(folder: Option<PathBuf>) -> Result<Option<PathBuf>> {
+    folder
         .map(|folder| folder.canonicalize().with_context(|| format!("--cwd {}", folder.display())))
-        .transpose()?;
-    if as_json || !terminal::is_interactive() {
-        let mut rows = fleet::list(store);
-        rows.retain(|row| {
-            folder.as_ref().is_none_or(|folder| {
-                [row.home(), &row.cwd].iter().any(|path| Path::new(path).starts_with(folder))
-            })
-        });
-        say(if as_json {
-            serde_json::to_string(&rows)?
-        } else {
-            table(&rows, &store.home.to_string_lossy())
-        })?;
+        .transpose()
+}
+
+fn rows_under(store: &Store, folder: Option<&Path>) -> Vec<Row> {
+    let mut rows = fleet::list(store);
+    if let Some(folder) = folder {
+        rows.retain(|row| [row.home(), &row.cwd].iter().any(|path| Path::new(path).starts_with(folder)));
+    }
+    rows
+}
+
+pub fn print_json(store: &Store, folder: Option<PathBuf>) -> Result<()> {
+    say(serde_json::to_string(&rows_under(store, full_path(folder)?.as_deref()))?)
+}
+
+pub fn show(store: &Store, folder: Option<PathBuf>, front: Front, flags: SessionFlags) -> Result<u8> {
+    let folder = full_path(folder)?;
+    if !terminal::is_interactive() {
+        say(table(&rows_under(store, folder.as_deref()), &store.home.to_string_lossy()))?;
         return Ok(exit_code::OK);
     }
     let launcher = Launcher::here(store, flags)?;
     let session_flags = launcher.flags.for_other_sessions();
-    match Zellij::around(store).filter(|zellij| zellij.has_plugin() && !is_native && folder.is_none()) {
+    match Zellij::around(store)
+        .filter(|zellij| zellij.has_plugin() && front == Front::Any && folder.is_none())
+    {
         Some(zellij) => zellij.visit_fleet(None, session_flags).map(|()| exit_code::OK),
         None => prompt::run(launcher, Start::Fleet(Setup { session_flags, folder })),
     }
@@ -62,7 +66,7 @@ fn table(rows: &[Row], home: &str) -> String {
         let cost = row.usage.cost_usd.map_or("-".to_owned(), |cost| cost.to_string());
         let (detail, place) = (fit(&one_line(&row.detail), 40), rows::place(row, home));
         [
-            row.id.clone(),
+            row.id.to_string(),
             one_line(&row.name),
             one_line(&row.agent),
             row.status.name().to_owned(),
@@ -103,21 +107,4 @@ pub fn status(store: &Store) -> Result<()> {
         .map(|group| format!("{} {}", count(*group), group.name().to_lowercase()))
         .collect();
     if parts.is_empty() { Ok(()) } else { say(parts.join(" · ")) }
-}
-
-pub fn feed(
-    store: &Store,
-    follows: bool,
-    zellij_session: Option<String>,
-    surroundings: &str,
-    stamps: &str,
-) -> Result<()> {
-    let mut feed = Feed::new(store, stamps, surroundings)?;
-    feed.zellij_session = zellij_session;
-    loop {
-        say(serde_json::to_string(&feed.next(FEED_PATIENCE))?)?;
-        if !follows {
-            return Ok(());
-        }
-    }
 }

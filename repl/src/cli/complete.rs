@@ -3,7 +3,7 @@
 use super::grammar::Cli;
 use crate::{fleet, schedule, settings::Settings, store::Store};
 use clap::{Arg, Command, CommandFactory};
-use fleetsh_shared::{agent::Mode, command::table, text::one_line, view::rows::label};
+use fleetsh_shared::{command::table, model::Mode, text::one_line, view::rows::label};
 
 /// Tells the shell to complete a path by itself.
 const PATHS: &str = ":paths";
@@ -27,11 +27,11 @@ fn values(store: &Store, argument: &Arg, current: &str) -> Candidates {
                 name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
                     && rows.iter().filter(|row| row.name == name).count() == 1
             };
-            let handle = |row: &fleetsh_shared::row::Row| {
+            let handle = |row: &fleetsh_shared::format::Row| {
                 if is_usable(&row.name) && row.name.starts_with(current) {
                     row.name.clone()
                 } else {
-                    row.id.clone()
+                    row.id.to_string()
                 }
             };
             rows.iter().map(|row| (handle(row), label(row))).collect()

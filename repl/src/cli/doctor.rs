@@ -1,36 +1,34 @@
 //! `fleetsh doctor`.
 
-use super::SessionFlags;
 use crate::{
-    client::launch::Launcher,
-    process::Place,
-    settings::{DEFAULT_AGENTS, Settings, profile::DriverKind},
+    client::{SessionFlags, launch::Launcher},
+    process::{
+        ExecContext,
+        pipe::{Capture, Piped},
+    },
+    settings::Settings,
     store::Store,
+    task::block_on,
     terminal::{self, say},
     zellij,
 };
 use anyhow::Result;
 use fleetsh_shared::{
-    row::exit_code,
-    span::Span,
+    model::{Exit, Span, exit_code},
     text::one_line,
     view::paint::{Tone, paint},
 };
 use futures_util::future::join_all;
 
 /// A program's version, or `None` if it is not installed.
-async fn version(place: &Place, program: &str, flag: Option<&str>) -> Option<String> {
-    let path = place.environment.find(program, &place.cwd)?;
+async fn version(context: &ExecContext, program: &str, flag: Option<&str>) -> Option<String> {
+    let path = context.find_program(program)?;
     // A user's own program may take any argument for a prompt, so it is not run.
     let Some(flag) = flag else { return Some(path.to_string_lossy().into_owned()) };
-    let piped = crate::pipe::Piped::spawn(
-        place,
-        &[path.to_string_lossy().into_owned(), flag.to_owned()],
-        false,
-        crate::pipe::Capture::Both,
-    );
-    Some(match async { piped?.finish(None, Span::seconds(15)).await }.await {
-        Ok((fleetsh_shared::agent::Exit::OK, output)) => {
+    let piped =
+        Piped::spawn(context, &[path.to_string_lossy().into_owned(), flag.to_owned()], None, Capture::Both);
+    Some(match async { piped?.finish(Span::seconds(15)).await }.await {
+        Ok((Exit::OK, output)) => {
             one_line(output.lines().rfind(|line| line.contains('.')).unwrap_or("installed"))
         }
         Ok((exit, _)) => format!("installed, but `{program} {flag}` {exit}"),
@@ -54,12 +52,12 @@ pub fn run(store: &Store) -> Result<u8> {
             .map(|_| store.config.join("config.toml").display().to_string())
             .map_err(|error| format!("{error:#}")),
     )?;
-    report("folder", trust.obstacle(&launcher.place.cwd).map_or(Ok("trusted".to_owned()), Err))?;
+    report("folder", trust.obstacle(&launcher.context.cwd).map_or(Ok("trusted".to_owned()), Err))?;
     let Ok(settings) = loaded else { return Ok(exit_code::ERROR) };
 
     let mut programs: Vec<(String, Option<&str>, String)> = Vec::new();
     for (name, profile) in &settings.agents {
-        let is_known = DEFAULT_AGENTS.contains(&name.as_str()) || profile.driver == DriverKind::Claude;
+        let is_known = profile.tells_version(name);
         for program in profile.found_by.iter().chain(profile.command.0.first()) {
             if !programs.iter().any(|(listed, ..)| listed == program) {
                 let mend =
@@ -76,26 +74,25 @@ pub fn run(store: &Store) -> Result<u8> {
     programs.extend(tools.map(|(program, flag, mend)| (program.to_owned(), Some(flag), mend.to_owned())));
     // No agent starts in a folder that may not be trusted.
     let elsewhere = tempfile::tempdir()?;
-    let place = Place { cwd: elsewhere.path().to_owned(), ..launcher.place.clone() };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let versions = runtime.block_on(join_all(programs.iter().map(|(program, flag, _)| {
-        version(if flag.is_some() { &place } else { &launcher.place }, program, *flag)
-    })));
+    let context = launcher.context.in_folder(elsewhere.path());
+    let versions = block_on(join_all(programs.iter().map(|(program, flag, _)| {
+        version(if flag.is_some() { &context } else { &launcher.context }, program, *flag)
+    })))?;
     for ((program, _, mend), version) in programs.iter().zip(versions) {
         report(program, version.ok_or_else(|| format!("missing: {mend}")))?;
     }
-    let agent = settings.default_agent(&launcher.place);
+    let agent = settings.default_agent(&launcher.context);
     report(
         "agent",
         settings
-            .installed(agent, &launcher.place)
+            .installed(agent, &launcher.context)
             .map(|_| agent.unwrap_or_default().to_owned())
             .map_err(|_| "none can run; install one from above".to_owned()),
     )?;
     report(
         "judge",
         settings
-            .judge(agent, &launcher.place)
+            .judge(agent, &launcher.context)
             .map(|(name, _)| name)
             .map_err(|_| "none; goals must be checks alone".to_owned()),
     )?;

@@ -1,8 +1,8 @@
 //! The command line.
 
-use super::SessionFlags;
+use crate::client::SessionFlags;
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use fleetsh_shared::span::Span;
+use fleetsh_shared::model::Span;
 use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
@@ -325,6 +325,6 @@ pub enum Internal {
     PrintEnvironment,
 }
 
-fn seconds_or_span(typed: &str) -> Result<Span, fleetsh_shared::Refusal> {
+fn seconds_or_span(typed: &str) -> Result<Span, fleetsh_shared::model::Refusal> {
     typed.parse().or_else(|error| format!("{typed}s").parse().map_err(|_| error))
 }

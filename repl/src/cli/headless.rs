@@ -1,23 +1,26 @@
 //! `-p`: one line, run to its end. The session stops with this process, however it ends.
 
-use super::{grammar::OutputFormat, local, logs};
+use super::{grammar::OutputFormat, logs};
 use crate::{
     client::{
-        self, Follower,
-        launch::{self, Launcher, Manner},
+        self, Follower, Role,
+        launch::{self, LaunchMode, Launcher, SessionKind},
     },
-    store::Folder,
+    local,
+    store::SessionDir,
     terminal::{self, say},
-    transcript::{Transcript, goal_ending},
+    transcript::{Detail, Transcript, goal_ending},
 };
 use anyhow::Result;
 use fleetsh_shared::{
-    Refusal,
     command::{self, Line, MAX_LINE_BYTES},
-    event::Event,
-    row::{Row, exit_code},
+    format::{
+        Row,
+        wire::{FromHost, ToHost},
+    },
+    model::{Event, Refusal, exit_code},
     text::plain,
-    wire::{FromHost, ToHost},
+    view::rows::label,
 };
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::{
@@ -29,7 +32,7 @@ use std::{
 #[derive(Debug, Clone, Copy)]
 pub struct Style {
     pub format: OutputFormat,
-    pub is_verbose: bool,
+    pub detail: Detail,
 }
 
 fn piped_input() -> Result<Option<String>> {
@@ -56,9 +59,9 @@ fn on_signal(signals: &[i32]) -> Result<UnixStream> {
 
 pub fn run(
     launcher: &Launcher,
-    earlier: Option<Folder>,
+    earlier: Option<SessionDir>,
     line: Option<String>,
-    is_exec: bool,
+    kind: SessionKind,
     style: Style,
 ) -> Result<u8> {
     let is_command = matches!(line.as_deref().map(Line::parse), Some(Line::Shell(_)));
@@ -79,12 +82,14 @@ pub fn run(
     let folder = match earlier {
         Some(folder) => folder,
         None => {
-            let launched = launcher.create(None, &line, Manner::Headless, is_exec)?;
-            launched.note.iter().for_each(|note| eprintln!("{note}"));
+            let launched = launcher.create(&line, LaunchMode::Headless, kind)?;
+            if let Some(note) = &launched.note {
+                eprintln!("{note}");
+            }
             launched.folder
         }
     };
-    let mut session = Follower::start(folder, None, is_owner)?;
+    let mut session = Follower::start(folder, None, if is_owner { Role::Owner } else { Role::Watcher })?;
     session.backlog.clear();
     let reply = session.ask(&client::line(&line, context, None));
     let reply = reply.inspect_err(|error| {
@@ -99,7 +104,7 @@ pub fn run(
         if let Some(code) = session.row.exit_code {
             break code;
         }
-        match terminal::first_readable(&[&interrupted, &terminated, session.link.socket()]) {
+        match terminal::first_readable(&[&interrupted, &terminated, session.connection.socket()]) {
             Some(0) => break exit_code::INTERRUPTED,
             Some(1 | 3) => break exit_code::TERMINATED,
             _ => {}
@@ -125,8 +130,8 @@ struct Output {
 impl Output {
     fn new(style: Style, answer: String) -> Self {
         let width = if stderr().is_terminal() { terminal::size().cols.into() } else { usize::MAX };
-        let progress = (style.is_verbose || stderr().is_terminal())
-            .then(|| Transcript::new(terminal::palette_of(&stderr()), width, style.is_verbose));
+        let progress = (style.detail == Detail::Full || stderr().is_terminal())
+            .then(|| Transcript::new(terminal::palette_of(&stderr()), width, style.detail));
         Self { format: style.format, progress, answer, goal_ending: None }
     }
 
@@ -147,7 +152,7 @@ impl Output {
     }
 
     /// A command's whole output is in its session's PTY log; the transcript keeps only the end.
-    fn finish(self, mut row: Row, command_session: Option<&Folder>) -> Result<()> {
+    fn finish(self, mut row: Row, command_session: Option<&SessionDir>) -> Result<()> {
         if self.format != OutputFormat::Text {
             row.last_response = self.answer;
             return say(serde_json::to_string(&row)?);
@@ -157,7 +162,7 @@ impl Output {
         let is_fine = row.exit_code == Some(exit_code::OK);
         match command_session {
             _ if is_shown && (row.goal.is_some() || row.last_response != String::new()) => {}
-            Some(folder) => logs::run(folder, false, false, true)?,
+            Some(folder) => logs::run(folder, logs::Options { pty: true, ..Default::default() })?,
             None => [Some(self.answer), self.goal_ending.clone()]
                 .into_iter()
                 .flatten()
@@ -170,7 +175,7 @@ impl Output {
                 request.title
             ),
             (_, Some(ending)) => ending,
-            _ => fleetsh_shared::view::rows::label(&row),
+            _ => label(&row),
         };
         if !is_fine && (!is_shown || row.request.is_some()) {
             writeln!(stderr(), "fleetsh: {}", plain(&why))?;

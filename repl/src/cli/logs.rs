@@ -1,11 +1,10 @@
 //! `fleetsh logs`. It reads the files, so it starts no host.
 
 use crate::{
-    fleet::feed::Bell,
     pty::log,
-    store::{Folder, journal::Reader},
+    store::{ChangeListener, SessionDir, journal::Reader},
     terminal::{self, say},
-    transcript::Transcript,
+    transcript::{Detail, Transcript},
 };
 use anyhow::Result;
 use fleetsh_shared::text::{last_version, plain};
@@ -17,21 +16,28 @@ use std::{
     time::Duration,
 };
 
-pub fn run(folder: &Folder, follows: bool, as_json: bool, from_pty: bool) -> Result<()> {
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Options {
+    pub follow: bool,
+    pub json: bool,
+    pub pty: bool,
+}
+
+pub fn run(folder: &SessionDir, options: Options) -> Result<()> {
     let row = folder.row();
     let is_plain_command =
-        row.agent == "shell" && row.goal.is_none() && row.loops.is_empty() && folder.pty_log().exists();
-    if from_pty || (is_plain_command && !as_json) {
+        !row.has_agent && row.goal.is_none() && row.loops.is_empty() && folder.pty_log().exists();
+    if options.pty || (is_plain_command && !options.json) {
         let mut output = PtyOutput::open(folder.pty_log());
-        repeat(folder, follows, || output.print_new())?;
+        repeat(folder, options, || output.print_new())?;
         return if output.line.is_empty() { Ok(()) } else { output.print_line(&mut std::io::stdout()) };
     }
     let width = if std::io::stdout().is_terminal() { terminal::size().cols.into() } else { usize::MAX };
     let (mut reader, mut transcript) =
-        (Reader::open(&folder.journal())?, Transcript::new(terminal::palette(), width, true));
-    repeat(folder, follows, || {
+        (Reader::open(&folder.journal())?, Transcript::new(terminal::palette(), width, Detail::Full));
+    repeat(folder, options, || {
         while let Some(record) = reader.next_record()? {
-            if as_json {
+            if options.json {
                 say(serde_json::to_string(&record)?)
             } else {
                 transcript.event(&record.event).iter().try_for_each(say)
@@ -41,13 +47,13 @@ pub fn run(folder: &Folder, follows: bool, as_json: bool, from_pty: bool) -> Res
     })
 }
 
-fn repeat(folder: &Folder, follows: bool, mut print_new: impl FnMut() -> Result<()>) -> Result<()> {
-    let bell = follows.then(|| Bell::on(folder.path.clone()));
+fn repeat(folder: &SessionDir, options: Options, mut print_new: impl FnMut() -> Result<()>) -> Result<()> {
+    let changes = options.follow.then(|| ChangeListener::on(folder.path.clone()));
     loop {
         let row = folder.row();
         print_new()?;
-        match &bell {
-            Some(bell) if row.pending && row.pid.is_some() => bell.wait(Duration::MAX),
+        match &changes {
+            Some(changes) if row.pending && row.pid.is_some() => changes.wait(Duration::MAX),
             _ => return Ok(()),
         }
     }

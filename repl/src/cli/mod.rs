@@ -3,36 +3,40 @@
 mod agents;
 mod complete;
 mod doctor;
-mod flags;
 mod grammar;
 mod headless;
-pub mod local;
 mod logs;
 mod revive;
 mod service;
 mod sessions;
 mod start;
 
-pub use flags::SessionFlags;
-pub use grammar::ScheduleVerb;
-
 use crate::{
-    client::launch::{Launcher, current_folder},
+    client::{SessionFlags, launch::Launcher},
     fleet::{self, ledger::Report, remote},
-    host, process,
+    host,
+    process::{self, Environment, current_folder},
     prompt::{self, Start},
     schedule,
     settings::trust,
-    store::{Mark, Store, environment::Environment},
+    store::{Mark, Store},
     terminal::{self, say},
+    view::feed::Feed,
     workspace::{self, worktree},
     zellij,
 };
 use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, Parser};
-use fleetsh_shared::{Refusal, request::Answer, row::exit_code, view::Address, wire::ToHost};
-use grammar::{Cli, Internal, ReceiptFormat, Shell, Verb};
-use std::path::Path;
+use fleetsh_shared::{
+    format::wire::ToHost,
+    model::{Answer, Refusal, exit_code},
+    view::Address,
+};
+use grammar::{Cli, Internal, ReceiptFormat, ScheduleVerb, Shell, Verb};
+use std::time::Duration;
+
+/// A poll whose view has gone ends by itself after this.
+const FEED_PATIENCE: Duration = Duration::from_secs(20);
 
 pub fn run() -> Result<u8> {
     let mut cli = Cli::parse();
@@ -52,7 +56,13 @@ pub fn run() -> Result<u8> {
         return Err(Refusal::usage("A command's flags go after it. To send a prompt that is also a command's name, put `--` before it.").into());
     }
     match verb {
-        Verb::Agents { json, cwd, native, flags } => agents::run(&store, json, cwd, native, flags),
+        Verb::Agents { json: true, cwd, .. } => agents::print_json(&store, cwd).map(|()| exit_code::OK),
+        Verb::Agents { cwd, native, flags, .. } => agents::show(
+            &store,
+            cwd,
+            if native { agents::Front::Terminal } else { agents::Front::Any },
+            flags,
+        ),
         Verb::Attach { target, left_leaves } => {
             let folder = fleet::find(&store, &target.id)?;
             start::need_terminal()?;
@@ -71,14 +81,19 @@ pub fn run() -> Result<u8> {
 fn act(store: &Store, verb: Verb) -> Result<()> {
     let find = |id: &str| fleet::find(store, id);
     match verb {
-        Verb::Peek { target, json } => sessions::peek(&find(&target.id)?, json),
-        Verb::Logs { target, follow, json, pty } => logs::run(&find(&target.id)?, follow, json, pty),
+        Verb::Peek { target, json: true } => sessions::peek_as_json(&find(&target.id)?),
+        Verb::Peek { target, .. } => sessions::peek(&find(&target.id)?),
+        Verb::Logs { target, follow, json, pty } => {
+            logs::run(&find(&target.id)?, logs::Options { follow, json, pty })
+        }
         Verb::Send { target, line } => sessions::send(&find(&target.id)?, &line),
         Verb::Approve(it) => sessions::answer(&find(&it.id)?, it.request, Answer::Approve),
         Verb::Deny(it) => sessions::answer(&find(&it.id)?, it.request, Answer::Deny),
         Verb::Stop(target) => crate::client::call(&find(&target.id)?, &ToHost::Stop).map(drop),
-        Verb::Rm { target, force } => sessions::remove(&find(&target.id)?, force),
-        Verb::Pin { target, off } => find(&target.id)?.mark(Mark::Pinned, !off),
+        Verb::Rm { target, force: true } => sessions::remove(&find(&target.id)?, |_| Ok(())),
+        Verb::Rm { target, .. } => sessions::remove(&find(&target.id)?, sessions::refuse_losing_work),
+        Verb::Pin { target, off: true } => find(&target.id)?.clear_mark(Mark::Pinned),
+        Verb::Pin { target, .. } => find(&target.id)?.set_mark(Mark::Pinned),
         Verb::Receipt { target, json: true, .. } => {
             sessions::receipt(&find(&target.id)?, ReceiptFormat::Json)
         }
@@ -90,12 +105,20 @@ fn act(store: &Store, verb: Verb) -> Result<()> {
             .and_then(|folder| sessions::print_diff(&workspace::diff(&folder, &folder.load()?.spec)?)),
         Verb::Merge(target) => {
             let folder = find(&target.id)?;
-            refuse_worker(Some(&folder.id), "merge its own work")?;
+            process::refuse_worker(Some(&folder.id), "merge its own work")?;
             say(worktree::merge(store, &folder.load()?.spec)?)
         }
-        Verb::Schedule(verb) => say(schedule::obey(verb, &Launcher::here(store, SessionFlags::default())?)?),
-        Verb::Usage { days, json: true } => say(serde_json::to_string(&Report::of_last(store, days))?),
-        Verb::Usage { days, .. } => say(Report::of_last(store, days).text()),
+        Verb::Schedule(verb) => say(match verb {
+            ScheduleVerb::Add { cron, line, flags } => {
+                schedule::add(&Launcher::here(store, *flags)?, cron, line)?
+            }
+            ScheduleVerb::List { json: true } => schedule::list_as_json(store)?,
+            ScheduleVerb::List { .. } => schedule::list(store)?,
+            ScheduleVerb::Run { schedule } => schedule::run_now(store, &schedule)?,
+            ScheduleVerb::Rm { schedule } => schedule::remove(store, &schedule)?,
+        }),
+        Verb::Usage { days, json: true } => say(serde_json::to_string(&Report::of_last(store, days)?)?),
+        Verb::Usage { days, .. } => say(Report::of_last(store, days)?.text()),
         Verb::Status => agents::status(store),
         Verb::Revive => revive::run(store),
         Verb::Service(verb) => service::run(store, &verb),
@@ -104,10 +127,13 @@ fn act(store: &Store, verb: Verb) -> Result<()> {
                 dir.canonicalize().with_context(|| format!("cannot trust {}", dir.display()))
             })?;
             ensure!(folder.is_dir(), "{} is not a folder", folder.display());
-            trust_folder(store, &folder)?;
+            trust::give(store, &folder)?;
             say(format!("Trusted {} and everything under it.", folder.display()))
         }
-        Verb::Signal { state, message, stdin } => sessions::signal(store, state, message, stdin),
+        Verb::Signal { state, stdin: true, .. } => {
+            sessions::signal(store, state, Some(std::io::read_to_string(std::io::stdin())?))
+        }
+        Verb::Signal { state, message, .. } => sessions::signal(store, state, message),
         Verb::Init { shell } => terminal::write(&[integration(shell), completions(shell)].join("\n")),
         Verb::Completions { shell } => terminal::write(completions(shell)),
         Verb::Man => Ok(clap_mangen::Man::new(Cli::command()).render(&mut std::io::stdout())?),
@@ -121,14 +147,22 @@ fn act(store: &Store, verb: Verb) -> Result<()> {
 fn internal(store: &Store, verb: Internal) -> Result<()> {
     match verb {
         Internal::Supervise { id } => host::supervisor::supervise(&store.session(&id)),
-        Internal::Host { id, crashed } => host::run(store.session(&id), crashed),
+        Internal::Host { id, crashed: true } => host::run(store.session(&id), host::Start::AfterCrash),
+        Internal::Host { id, .. } => host::run(store.session(&id), host::Start::ForClient),
         Internal::Scheduler => schedule::runner::run(store),
         Internal::Mcp { state, id } => crate::mcp::serve(store.with_state(state).session(&id)),
         Internal::Feed { follow, zellij, surroundings, stamps } => {
-            agents::feed(store, follow, zellij, &surroundings, &stamps)
+            let mut feed = Feed::new(store, &stamps, &surroundings)?;
+            feed.zellij_session = zellij;
+            loop {
+                say(serde_json::to_string(&feed.next(FEED_PATIENCE))?)?;
+                if !follow {
+                    return Ok(());
+                }
+            }
         }
         Internal::OpenPane { on, id } => {
-            say(zellij::Zellij::required(store)?.open_pane(&Address { host: on, id })?)
+            say(zellij::Zellij::required(store)?.open_pane(&Address { host: on, id: id.into() })?)
         }
         Internal::CompleteWords { words } => terminal::write(&complete::candidates(store, &words)),
         Internal::PrintEnvironment => say(format!("\n{}", Environment::current().encode()?)),
@@ -151,20 +185,6 @@ fn completions(shell: Shell) -> &'static str {
     }
 }
 
-/// Refuses a process that works for this session, or with `None`, for any.
-pub fn refuse_worker(session: Option<&str>, what: &str) -> Result<()> {
-    let is_worker = process::sessions_behind(std::process::id())
-        .iter()
-        .any(|id| session.is_none_or(|session| session == id));
-    ensure!(!is_worker, "A session's own agent and commands cannot {what}. That is for the user");
-    Ok(())
-}
-
-pub fn trust_folder(store: &Store, folder: &Path) -> Result<()> {
-    refuse_worker(None, "trust a folder")?;
-    trust::give(store, folder)
-}
-
 /// Runs the same command line, less `--host`, on the other machine.
 fn forward(store: &Store, host: &str, cli: &Cli) -> Result<u8> {
     let mut arguments: Vec<String> =
@@ -181,7 +201,7 @@ fn forward(store: &Store, host: &str, cli: &Cli) -> Result<u8> {
     };
     let _pane = match (&cli.verb, zellij::Zellij::around(store)) {
         (Some(Verb::Attach { target, .. }), Some(zellij)) => {
-            zellij.claim(&Address { host: Some(host.to_owned()), id: target.id.clone() }).ok()
+            zellij.claim(&Address { host: Some(host.to_owned()), id: target.id.as_str().into() }).ok()
         }
         _ => None,
     };

@@ -1,12 +1,14 @@
 //! Carrying on with what a reboot interrupted.
 
 use crate::{
-    client, fleet, schedule,
-    store::{Folder, Store, environment::Environment},
+    client, fleet,
+    process::login_environment,
+    schedule,
+    store::{SessionDir, Store, files},
     terminal::say,
 };
 use anyhow::{Result, ensure};
-use fleetsh_shared::{text::one_line, wire::ToHost};
+use fleetsh_shared::{format::wire::ToHost, text::one_line};
 use std::cell::LazyCell;
 
 pub fn run(store: &Store) -> Result<()> {
@@ -20,11 +22,11 @@ pub fn run(store: &Store) -> Result<()> {
 
 /// Gives how many sessions were revived, and how many could not be.
 pub fn sweep(store: &Store) -> Result<(u32, u32)> {
-    let login = LazyCell::new(Environment::of_login_shell);
-    let revive = |folder: &Folder| {
-        let stored = folder.prepare_runtime()?.join("environment");
+    let login = LazyCell::new(login_environment);
+    let revive = |folder: &SessionDir| {
+        let stored = folder.environment_file()?;
         if !stored.exists() {
-            login.clone().with("PATH", folder.load()?.spec.path).save(&stored)?;
+            files::write_environment(&stored, &login.clone().with("PATH", folder.load()?.spec.path))?;
         }
         client::call(folder, &ToHost::Revive)
     };

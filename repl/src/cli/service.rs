@@ -2,7 +2,7 @@
 
 use super::{grammar::ServiceVerb, revive};
 use crate::{
-    process::own_path,
+    process::{ExecContext, own_path},
     store::{
         Store,
         files::{self, Durability},
@@ -10,11 +10,7 @@ use crate::{
     terminal::say,
 };
 use anyhow::Result;
-use std::{
-    path::PathBuf,
-    process::{Command, Stdio},
-    time::Duration,
-};
+use std::{path::PathBuf, process::Stdio, time::Duration};
 
 const LABEL: &str = "dev.fleetsh.revive";
 const LOOK_EVERY: Duration = Duration::from_secs(30);
@@ -84,12 +80,8 @@ fn launchd(store: &Store) -> Service {
 }
 
 fn succeeds(command: &[String]) -> bool {
-    Command::new(&command[0])
-        .args(&command[1..])
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .status()
-        .is_ok_and(|status| status.success())
+    let Ok(mut command) = ExecContext::inherited("/").command(command) else { return false };
+    command.stdout(Stdio::null()).stderr(Stdio::null()).status().is_ok_and(|status| status.success())
 }
 
 pub fn run(store: &Store, verb: &ServiceVerb) -> Result<()> {

@@ -1,37 +1,30 @@
 //! The verbs that act on one session.
 
-use super::{
-    SessionFlags,
-    grammar::{ReceiptFormat, State},
-    local,
-};
+use super::grammar::{ReceiptFormat, State};
 use crate::{
     client::{
-        self, Link,
+        self, Connection, SessionFlags,
         launch::{self, Launcher},
     },
-    fleet::feed::Bell,
-    process::SESSION_MARK,
-    store::{Folder, Mark, Store},
+    driver::signal::message_for_host,
+    local,
+    process::{SESSION_MARK, refuse_worker},
+    store::{ChangeListener, Mark, SessionDir, Store},
     terminal::{self, say},
-    transcript::Transcript,
+    transcript::{Detail, Transcript},
     workspace::worktree,
 };
 use anyhow::{Context, Result, bail};
 use fleetsh_shared::{
     command::{self, Line},
-    event::Event,
+    format::wire::{Reply, ToHost},
     goal::receipt::Receipt,
-    request::Answer,
-    row::exit_code,
-    span::Span,
+    model::{Answer, Event, Signal, Span, exit_code},
     text::plain,
-    typist::Signal,
     view::{
         paint::{diff_tone, paint},
         peek, rows,
     },
-    wire::{Reply, ToHost},
 };
 use std::{
     io::IsTerminal,
@@ -40,14 +33,14 @@ use std::{
 
 /// On stderr, so that stdout stays the id or the answer alone.
 pub fn print_confirmations(reply: &Reply) {
-    let mut transcript = Transcript::new(terminal::palette_of(&std::io::stderr()), usize::MAX, false);
+    let mut transcript = Transcript::new(terminal::palette_of(&std::io::stderr()), usize::MAX, Detail::Brief);
     let confirmations = reply.records.iter().filter(|record| {
         matches!(record.event, Event::GoalSet { .. } | Event::GoalEnded { .. } | Event::Notice { .. })
     });
     confirmations.flat_map(|record| transcript.event(&record.event)).for_each(|line| eprintln!("{line}"));
 }
 
-pub fn send(folder: &Folder, line: &str) -> Result<()> {
+pub fn send(folder: &SessionDir, line: &str) -> Result<()> {
     command::check_size(line)?;
     if let Line::Slash(verb, argument) = Line::parse(line)
         && let Some(text) = local::answer(
@@ -65,20 +58,22 @@ pub fn send(folder: &Folder, line: &str) -> Result<()> {
 }
 
 /// With no host there is no request, and a retry could answer a later one.
-pub fn answer(folder: &Folder, request: Option<String>, answer: Answer) -> Result<()> {
-    let mut link =
-        Link::to_running(folder)?.context("No request is pending: it was already answered, or withdrawn")?;
-    link.ask(&ToHost::Answer { request, answer }, drop)
-        .context("The session's host stopped before it took the answer")?
+pub fn answer(folder: &SessionDir, request: Option<String>, answer: Answer) -> Result<()> {
+    let mut host = Connection::to_running(folder)?
+        .context("No request is pending: it was already answered, or withdrawn")?;
+    host.ask(&ToHost::Answer { request: request.map(Into::into), answer }, drop)?
+        .context("The session's host stopped before it took the answer")
         .map(drop)
 }
 
-pub fn peek(folder: &Folder, as_json: bool) -> Result<()> {
-    let (row, inside) = (folder.row(), folder.peek()?);
-    folder.mark(Mark::Unread, false)?;
-    if as_json {
-        return say(serde_json::to_string(&inside)?);
-    }
+pub fn peek_as_json(folder: &SessionDir) -> Result<()> {
+    folder.clear_mark(Mark::Unread)?;
+    say(serde_json::to_string(&folder.peek())?)
+}
+
+pub fn peek(folder: &SessionDir) -> Result<()> {
+    let (row, inside) = (folder.row(), folder.peek());
+    folder.clear_mark(Mark::Unread)?;
     let width = if std::io::stdout().is_terminal() { terminal::size().cols.into() } else { 120 };
     let mut lines = rows::lines(
         &row,
@@ -91,15 +86,15 @@ pub fn peek(folder: &Folder, as_json: bool) -> Result<()> {
     lines.iter().try_for_each(|line| say(line.paint(terminal::palette(), width).trim_end()))
 }
 
-pub fn wait(folder: &Folder, timeout: Option<Span>) -> Result<u8> {
-    let (bell, started) = (Bell::listen(&folder.store)?, Instant::now());
+pub fn wait(folder: &SessionDir, timeout: Option<Span>) -> Result<u8> {
+    let (changes, started) = (ChangeListener::listen(&folder.store)?, Instant::now());
     loop {
         let row = folder.row();
         anyhow::ensure!(folder.path.exists(), "Session {} has been removed", folder.id);
         let left =
             timeout.map_or(Duration::MAX, |timeout| timeout.duration().saturating_sub(started.elapsed()));
         match row.exit_code {
-            None if !left.is_zero() => bell.wait(left),
+            None if !left.is_zero() => changes.wait(left),
             Some(exit_code::OK) => return Ok(exit_code::OK),
             code => {
                 eprintln!(
@@ -113,37 +108,35 @@ pub fn wait(folder: &Folder, timeout: Option<Span>) -> Result<u8> {
     }
 }
 
-pub fn remove(folder: &Folder, is_forced: bool) -> Result<()> {
-    super::refuse_worker(Some(&folder.id), "remove it")?;
-    let refuse_loss = || match folder
-        .load()
-        .ok()
-        .filter(|_| !is_forced)
-        .map(|session| worktree::unmerged(&session.spec))
-        .transpose()?
-    {
-        Some(lost) if !lost.is_empty() => {
-            let more = if lost.len() > 10 { format!(" and {} more", lost.len() - 10) } else { String::new() };
-            bail!(
-                "This would lose unmerged work: {}{more}. Run `fleetsh merge {}` first, or use --force",
-                lost[..lost.len().min(10)].join(", "),
-                folder.id
-            )
-        }
-        _ => Ok(()),
-    };
-    refuse_loss()?;
+pub fn refuse_losing_work(folder: &SessionDir) -> Result<()> {
+    let Ok(session) = folder.load() else { return Ok(()) };
+    let lost = worktree::unmerged(&session.spec)?;
+    if lost.is_empty() {
+        return Ok(());
+    }
+    let (named, rest) = lost.split_at(lost.len().min(10));
+    let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+    bail!(
+        "This would lose unmerged work: {}{more}. Run `fleetsh merge {}` first, or use --force",
+        named.join(", "),
+        folder.id
+    )
+}
+
+pub fn remove(folder: &SessionDir, check: fn(&SessionDir) -> Result<()>) -> Result<()> {
+    refuse_worker(Some(&folder.id), "remove it")?;
+    check(folder)?;
     // Its agent may write once more before it stops.
-    if let Some(mut link) = Link::to_running(folder)? {
-        link.ask(&ToHost::Stop, drop).transpose()?;
-        refuse_loss()?;
+    if let Some(mut host) = Connection::to_running(folder)? {
+        host.ask(&ToHost::Stop, drop)?;
+        check(folder)?;
     }
     launch::discard(folder)
 }
 
-pub fn receipt(folder: &Folder, format: ReceiptFormat) -> Result<()> {
-    let goal = folder.load()?.goal.context("This session has had no goal")?;
-    let receipt = Receipt::of(&goal, chrono::Utc::now());
+pub fn receipt(folder: &SessionDir, format: ReceiptFormat) -> Result<()> {
+    let session = folder.load()?;
+    let receipt = Receipt::of(session.goal().context("This session has had no goal")?, chrono::Utc::now());
     say(match format {
         ReceiptFormat::Text => receipt.text(20),
         ReceiptFormat::Markdown => receipt.markdown(),
@@ -159,33 +152,15 @@ pub fn print_diff(diff: &str) -> Result<()> {
     plain(diff).lines().try_for_each(|line| say(paint(terminal::palette(), diff_tone(line), line)))
 }
 
-pub fn signal(store: &Store, state: State, message: Option<String>, from_stdin: bool) -> Result<()> {
+pub fn signal(store: &Store, state: State, message: Option<String>) -> Result<()> {
     let id = std::env::var(SESSION_MARK)
         .ok()
         .context("`fleetsh signal` is for programs that run in a fleetsh session")?;
-    let message = if from_stdin { Some(std::io::read_to_string(std::io::stdin())?) } else { message };
-    // Claude Code's hooks and Codex's notifications both give JSON.
-    let hook = message
-        .as_deref()
-        .and_then(|text| serde_json::from_str::<serde_json::Value>(text).ok())
-        .filter(|json| json.is_object());
-    let field =
-        |names: [&str; 2]| names.iter().find_map(|name| hook.as_ref()?[name].as_str().map(str::to_owned));
-    let message =
-        if hook.is_some() { field(["last_assistant_message", "last-assistant-message"]) } else { message };
-    // Until it has had a turn, a conversation cannot be resumed.
-    let conversation =
-        field(["session_id", "thread-id"]).filter(|_| state == State::Working || message.is_some());
     let signal = match state {
         State::Working => Signal::Working,
         State::Idle => Signal::Idle,
         State::Blocked => Signal::Blocked,
     };
-    let message = message.map(|text| fleetsh_shared::text::head(&text, 1 << 20));
-    let prompt = hook
-        .as_ref()
-        .and_then(|hook| hook["input-messages"][0].as_str())
-        .map(|text| fleetsh_shared::text::head(text, 200));
-    let mut link = Link::to_running(&store.session(&id))?.context("The session has no host")?;
-    link.ask(&ToHost::Signal { signal, message, conversation, prompt }, drop).transpose().map(drop)
+    let mut host = Connection::to_running(&store.session(&id))?.context("The session has no host")?;
+    host.ask(&message_for_host(signal, message), drop).map(drop)
 }

@@ -1,26 +1,26 @@
 //! `fleetsh` with no verb: the REPL, `-p`, `--bg` and `--exec`.
 
 use super::{
-    SessionFlags, agents,
+    agents,
     grammar::{Cli, OutputFormat},
     headless, sessions,
 };
 use crate::{
     client::{
-        self,
-        launch::{Launcher, Manner},
+        self, SessionFlags,
+        launch::{LaunchMode, Launcher, SessionKind},
     },
     fleet,
     prompt::{self, Start},
-    store::{Folder, Store},
+    store::{SessionDir, Store},
     terminal::{self, say},
+    transcript::Detail,
     zellij::Zellij,
 };
 use anyhow::{Context, Result};
 use fleetsh_shared::{
-    Refusal,
     command::{Line, Verb},
-    row::exit_code,
+    model::{Refusal, exit_code},
     view::Address,
 };
 use std::path::Path;
@@ -32,7 +32,7 @@ pub fn need_terminal() -> Result<()> {
     Err(Refusal::usage("The prompt needs a terminal. To run a line without one, use -p or --bg.").into())
 }
 
-fn earlier_session(launcher: &Launcher, cli: &Cli) -> Result<Option<Folder>> {
+fn earlier_session(launcher: &Launcher, cli: &Cli) -> Result<Option<SessionDir>> {
     let is_resumed = cli.latest || cli.resume.is_some();
     if is_resumed && (SessionFlags { trust: false, ..cli.flags.clone() }) != SessionFlags::default() {
         return Err(Refusal::usage("A resumed session keeps its own flags. Change them inside it, with /model, /mode or /goal resume.").into());
@@ -40,7 +40,7 @@ fn earlier_session(launcher: &Launcher, cli: &Cli) -> Result<Option<Folder>> {
     if cli.latest {
         let here = fleet::list(&launcher.store)
             .into_iter()
-            .filter(|row| Path::new(row.home()) == launcher.place.cwd);
+            .filter(|row| Path::new(row.home()) == launcher.context.cwd);
         return Ok(Some(
             launcher.store.session(
                 &here
@@ -60,26 +60,22 @@ fn earlier_session(launcher: &Launcher, cli: &Cli) -> Result<Option<Folder>> {
 pub fn run(store: &Store, cli: Cli) -> Result<u8> {
     let launcher = Launcher::here(store, cli.flags.clone())?;
     let earlier = earlier_session(&launcher, &cli)?;
-    let is_exec = cli.exec.is_some();
+    let kind = if cli.exec.is_some() { SessionKind::CommandOnly } else { SessionKind::WithAgent };
     let line = cli.exec.as_ref().map(|command| format!("!{command}")).or(cli.line.clone());
     if cli.bg {
-        return background(
-            &launcher,
-            earlier,
-            &line.ok_or_else(|| Refusal::usage("--bg needs a line to run."))?,
-            is_exec,
-            cli.pane,
-        );
+        let line = line.ok_or_else(|| Refusal::usage("--bg needs a line to run."))?;
+        let pane_in = cli.pane.then(|| Zellij::required(store)).transpose()?;
+        return background(&launcher, earlier, &line, kind, pane_in);
     }
-    if cli.print || (is_exec && !terminal::is_interactive()) {
+    if cli.print || (kind == SessionKind::CommandOnly && !terminal::is_interactive()) {
         let style = headless::Style {
             format: cli.output_format.unwrap_or(OutputFormat::Text),
-            is_verbose: cli.verbose,
+            detail: if cli.verbose { Detail::Full } else { Detail::Brief },
         };
-        return headless::run(&launcher, earlier, line, is_exec, style);
+        return headless::run(&launcher, earlier, line, kind, style);
     }
     if earlier.is_none() && matches!(line.as_deref().map(Line::parse), Some(Line::Slash(Verb::Agents, _))) {
-        return agents::run(store, false, None, false, cli.flags);
+        return agents::show(store, None, agents::Front::Any, cli.flags);
     }
     need_terminal()?;
     let start = match (earlier, cli.exec) {
@@ -93,24 +89,26 @@ pub fn run(store: &Store, cli: Cli) -> Result<u8> {
 
 fn background(
     launcher: &Launcher,
-    earlier: Option<Folder>,
+    earlier: Option<SessionDir>,
     line: &str,
-    is_exec: bool,
-    wants_pane: bool,
+    kind: SessionKind,
+    pane_in: Option<Zellij>,
 ) -> Result<u8> {
-    let zellij = wants_pane.then(|| Zellij::required(&launcher.store)).transpose()?;
     let (id, reply) = match earlier {
         Some(folder) => {
             (folder.id.clone(), client::call(&folder, &client::line(&format!("/bg {line}"), None, None))?)
         }
         None => {
-            let (launched, reply) = launcher.start_in_background(None, line, Manner::Background, is_exec)?;
-            launched.note.iter().for_each(|note| eprintln!("{note}"));
+            let launched = launcher.create(line, LaunchMode::Background, kind)?;
+            let reply = launched.send_first_line(line)?;
+            if let Some(note) = &launched.note {
+                eprintln!("{note}");
+            }
             (launched.folder.id, reply)
         }
     };
     say(&id)?;
     sessions::print_confirmations(&reply);
-    zellij.map(|zellij| zellij.open_aside(&Address::local(&id))).transpose()?;
+    pane_in.map(|zellij| zellij.open_aside(&Address::local(&id))).transpose()?;
     Ok(exit_code::OK)
 }

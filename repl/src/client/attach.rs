@@ -4,7 +4,7 @@ use super::Follower;
 use crate::terminal::{self, Raw};
 use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use fleetsh_shared::wire::{FromHost, ToHost};
+use fleetsh_shared::format::wire::{FromHost, ToHost};
 
 /// `Ctrl-\`: plain, as the kitty protocol sends it, and as xterm's modifyOtherKeys does.
 const DETACH_KEYS: [&[u8]; 4] = [b"\x1c", b"\x1b[92;5u", b"\x1b[92;5:1u", b"\x1b[27;5;92~"];
@@ -45,17 +45,16 @@ pub fn pass_through(session: &mut Follower) -> Result<End> {
             }
         }
         let ready =
-            raw.wait(Some(session.link.socket()), (!is_drained).then_some(std::time::Duration::ZERO))?;
+            raw.wait(Some(session.connection.socket()), (!is_drained).then_some(std::time::Duration::ZERO))?;
         if ready.resized {
-            session.link.send(&ToHost::Resize { size: terminal::size() });
+            session.connection.send(&ToHost::Resize { size: terminal::size() })?;
         }
         if ready.keys {
             let read = nix::unistd::read(std::io::stdin(), &mut keys)?;
             let detach_at =
                 (0..read).find(|at| DETACH_KEYS.iter().any(|key| keys[*at..read].starts_with(key)));
-            session
-                .link
-                .send(&ToHost::Keys { data: BASE64_STANDARD.encode(&keys[..detach_at.unwrap_or(read)]) });
+            let data = BASE64_STANDARD.encode(&keys[..detach_at.unwrap_or(read)]);
+            session.connection.send(&ToHost::Keys { data })?;
             if detach_at.is_some() || read == 0 {
                 session.ask(&ToHost::Detach)?;
                 break End::Detached;

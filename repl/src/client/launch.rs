@@ -1,66 +1,84 @@
-//! Making a new session.
+//! Making a new session, and removing one.
 
+use super::{Connection, SessionFlags};
 use crate::{
-    cli::SessionFlags,
     fleet,
-    process::Place,
-    settings::{Settings, trust},
-    store::{Folder, Store, environment::Environment, files, new_id},
+    id::new_id,
+    process::{self, ExecContext, current_folder, reaper},
+    settings::{
+        Settings,
+        profile::Profile,
+        trust::{self, Trust},
+    },
+    store::{SessionDir, Store, files},
     workspace::{self, Git, worktree},
 };
 use anyhow::{Context, Result};
+use chrono::Utc;
 use fleetsh_shared::{
-    Refusal,
     command::{Line, Verb},
-    goal::order::Order,
-    session::spec::{self, Spec},
-    wire::Reply,
+    format::{
+        Row,
+        wire::{Reply, ToHost},
+    },
+    goal::command::GoalCommand,
+    model::{Refusal, SessionId},
+    session::{Spec, name},
+    tasks::{command::LoopCommand, remind},
+    text::one_line,
 };
-use std::path::{Path, PathBuf};
+use std::{fs::File, path::Path};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Manner {
+pub enum LaunchMode {
     Interactive,
     Headless,
     Background,
     Scheduled,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SessionKind {
+    WithAgent,
+    /// It is for one command, as with `--exec`.
+    CommandOnly,
+}
+
 #[derive(Debug, Clone)]
 pub struct Launcher {
     pub store: Store,
     pub flags: SessionFlags,
-    pub place: Place,
+    pub context: ExecContext,
     /// With `--trust`: the project's settings as they were when it was given.
     pub trusted_digest: Option<String>,
 }
 
 pub struct Launched {
-    pub folder: Folder,
+    pub folder: SessionDir,
     /// Something that the user should know.
     pub note: Option<String>,
-    /// Keeps the next launch from missing this one, until it is seen to be at work.
-    _turn: Option<std::fs::File>,
+    /// Makes the next launch wait until this session can be seen at work in its checkout.
+    _launch_lock: Option<File>,
 }
 
-pub fn current_folder() -> Result<PathBuf> {
-    std::env::current_dir().context("The current folder is gone")
+enum Checkout {
+    /// The user's own, with the lock on launches if another launch could want it too.
+    Shared(Option<File>),
+    Worktree {
+        why: String,
+    },
 }
 
 fn gives_an_agent_work(line: &str) -> bool {
     match Line::parse(line) {
-        Line::Prompt(text) => fleetsh_shared::schedule::remind::in_plain_line(text).is_none(),
+        Line::Prompt(text) => remind::in_plain_line(text).is_none(),
         Line::Slash(Verb::Goal, argument) => {
-            matches!(Order::parse(argument, &|_| false), Ok(Order::Set(terms)) if terms.run.is_none())
+            matches!(GoalCommand::parse(argument, &|_| false), Ok(GoalCommand::Set(terms)) if terms.run.is_none())
         }
-        Line::Slash(Verb::Loop, argument) => {
-            match fleetsh_shared::schedule::order::Order::parse(argument, chrono::Utc::now()) {
-                Ok(fleetsh_shared::schedule::order::Order::Add(task)) => {
-                    task.line.is_empty() || gives_an_agent_work(&task.line)
-                }
-                _ => false,
-            }
-        }
+        Line::Slash(Verb::Loop, argument) => match LoopCommand::parse(argument, Utc::now()) {
+            Ok(LoopCommand::Add(task)) => task.line.is_empty() || gives_an_agent_work(&task.line),
+            _ => false,
+        },
         Line::Slash(Verb::Bg, rest) => gives_an_agent_work(rest),
         // A watcher is there to see the user's own files.
         _ => false,
@@ -70,123 +88,139 @@ fn gives_an_agent_work(line: &str) -> bool {
 impl Launcher {
     pub fn here(store: &Store, flags: SessionFlags) -> Result<Self> {
         if flags.trust {
-            crate::cli::refuse_worker(None, "trust a folder")?;
+            process::refuse_worker(None, "trust a folder")?;
         }
         let cwd = current_folder()?;
-        let place = Place { environment: Environment::current().with("PWD", &cwd), cwd };
-        let trusted_digest =
-            flags.trust.then(|| trust::digest(&trust::project_root(&place.cwd, Path::new("/"))));
-        Ok(Self { store: store.clone(), flags: flags.with_full_paths(&place.cwd)?, place, trusted_digest })
+        let trusted_digest = flags.trust.then(|| trust::digest(&trust::project_root(&cwd, Path::new("/"))));
+        let context = ExecContext::inherited(&cwd).with([("PWD", &cwd)]);
+        Ok(Self { store: store.clone(), flags: flags.with_full_paths(&cwd)?, context, trusted_digest })
     }
 
-    pub fn trust(&self) -> Result<trust::Trust> {
-        trust::check(&self.store, &self.place.cwd, self.trusted_digest.as_deref())
+    pub fn trust(&self) -> Result<Trust> {
+        trust::check(&self.store, &self.context.cwd, self.trusted_digest.as_deref())
+    }
+
+    pub fn require_trust(&self) -> Result<()> {
+        self.trust()?.obstacle(&self.context.cwd).map_or(Ok(()), |why| Err(Refusal::cannot(why).into()))
     }
 
     /// The settings, and the session's agent, once the flags are known to suit it.
     pub fn check(&self) -> Result<(Settings, Option<String>)> {
         let settings = Settings::load(&self.store, self.trust()?.project())?;
-        let named = self.flags.agent.as_deref().or(settings.default_agent(&self.place));
-        let agent = named
-            .map(|name| settings.profile(name))
-            .transpose()
-            .map_err(|error| Refusal::usage(error.to_string()))?;
-        match agent {
-            Some((name, profile)) => profile.honour(name, &self.flags.options())?,
-            None => crate::settings::profile::Profile::default()
-                .honour("(none is installed)", &self.flags.options())?,
-        }
-        let agent = agent.map(|(name, _)| name.to_owned());
-        Ok((settings, agent))
+        let Some(name) = self.flags.agent.as_deref().or(settings.default_agent(&self.context)) else {
+            Profile::default().check_options("(none is installed)", &self.flags.options())?;
+            return Ok((settings, None));
+        };
+        let (name, profile) = settings.profile(name).map_err(|error| Refusal::usage(error.to_string()))?;
+        profile.check_options(name, &self.flags.options())?;
+        let name = name.to_owned();
+        Ok((settings, Some(name)))
     }
 
-    pub fn create(&self, id: Option<String>, line: &str, manner: Manner, is_exec: bool) -> Result<Launched> {
+    pub fn create(&self, line: &str, mode: LaunchMode, kind: SessionKind) -> Result<Launched> {
+        self.create_with_id(new_id().into(), line, mode, kind)
+    }
+
+    pub fn create_with_id(
+        &self,
+        id: SessionId,
+        line: &str,
+        mode: LaunchMode,
+        kind: SessionKind,
+    ) -> Result<Launched> {
         let (settings, agent) = self.check()?;
         let mut spec = Spec {
-            id: id.unwrap_or_else(new_id),
-            name: self.flags.name.as_deref().map_or_else(|| Ok("session".to_owned()), spec::checked_name)?,
+            id,
+            name: self.flags.name.as_deref().map_or_else(|| Ok("session".to_owned()), name::checked)?,
             named: self.flags.name.is_some(),
-            agent: agent.filter(|_| !is_exec),
-            cwd: self.place.cwd.to_str().context("The folder's name is not valid UTF-8")?.to_owned(),
-            created: chrono::Utc::now(),
-            background: matches!(manner, Manner::Background | Manner::Scheduled),
-            headless: manner == Manner::Headless,
-            path: self.place.environment.get("PATH").unwrap_or_default().to_owned(),
+            agent: agent.filter(|_| kind == SessionKind::WithAgent),
+            cwd: self.context.cwd.to_str().context("The folder's name is not valid UTF-8")?.to_owned(),
+            created: Utc::now(),
+            background: matches!(mode, LaunchMode::Background | LaunchMode::Scheduled),
+            headless: mode == LaunchMode::Headless,
+            path: self.context.environment.get("PATH").unwrap_or_default().to_owned(),
             options: self.flags.options(),
             trusted_digest: self.trusted_digest.clone(),
             worktree: None,
         };
-        let obstacle = self.trust()?.obstacle(&self.place.cwd);
-        let may_need_one = spec.background
-            && !self.flags.no_worktree
-            && !self.flags.worktree
-            && obstacle.is_none()
-            && gives_an_agent_work(line);
-        let git = may_need_one.then(|| Git::find(&self.place.cwd)).flatten();
-        let mut turn =
-            git.as_ref().map(|_| files::lock(&self.store.folder("locks")?.join("launch"))).transpose()?;
-        let reason = match &git {
-            Some(_) if manner == Manner::Scheduled => Some("This is a scheduled run".to_owned()),
-            Some(git) => self.neighbour(git).map(|name| format!("{name} is at work in this checkout")),
-            None => self.flags.worktree.then(|| "As asked".to_owned()),
+        let (note, _launch_lock) = match self.choose_checkout(line, mode)? {
+            Checkout::Shared(lock) => (None, lock),
+            Checkout::Worktree { why } => {
+                // Checking files out can run the repository's own filters.
+                self.require_trust()?;
+                worktree::create(&self.store, &mut spec, &settings.worktree, &self.context)?;
+                let id = &spec.id;
+                (
+                    Some(format!(
+                        "{why}, so this session has its own worktree. `fleetsh merge {id}` brings its work back."
+                    )),
+                    None,
+                )
+            }
         };
-        if reason.is_some() {
-            turn = None;
-            // Checking files out can run the repository's own filters.
-            obstacle.into_iter().try_for_each(|obstacle| Err(Refusal::cannot(obstacle)))?;
-            worktree::create(&self.store, &mut spec, &settings.worktree)?;
-        }
-        let note = reason.map(|why| {
-            format!(
-                "{why}, so this session has its own worktree. `fleetsh merge {}` brings its work back.",
-                spec.id
-            )
-        });
         Ok(Launched {
-            folder: Folder::create(&self.store, spec, &self.place.environment)?,
+            folder: SessionDir::create(&self.store, spec, &self.context.environment)?,
             note,
-            _turn: turn,
+            _launch_lock,
         })
     }
 
-    fn neighbour(&self, git: &Git) -> Option<String> {
-        let is_neighbour = |row: &fleetsh_shared::row::Row| {
-            let is_busy = row.pending && row.pid.is_some() && (row.agent != "shell" || row.goal.is_some());
+    fn choose_checkout(&self, line: &str, mode: LaunchMode) -> Result<Checkout> {
+        if self.flags.worktree {
+            return Ok(Checkout::Worktree { why: "As asked".to_owned() });
+        }
+        let may_need_worktree = matches!(mode, LaunchMode::Background | LaunchMode::Scheduled)
+            && !self.flags.no_worktree
+            && gives_an_agent_work(line)
+            && self.trust()?.project().is_some();
+        let Some(git) = may_need_worktree.then(|| Git::find(&self.context.cwd)).flatten() else {
+            return Ok(Checkout::Shared(None));
+        };
+        if mode == LaunchMode::Scheduled {
+            return Ok(Checkout::Worktree { why: "This is a scheduled run".to_owned() });
+        }
+        let lock = files::lock(&self.store.folder("locks")?.join("launch"))?;
+        let works_here = |row: &Row| {
+            let is_busy = row.pending && row.pid.is_some() && (row.has_agent || row.goal.is_some());
             is_busy && row.checkout.is_none() && Path::new(&row.cwd).starts_with(&git.top)
         };
-        fleet::list(&self.store)
-            .into_iter()
-            .find(is_neighbour)
-            .map(|row| fleetsh_shared::text::one_line(&row.name))
+        Ok(match fleet::list(&self.store).into_iter().find(works_here) {
+            Some(row) => {
+                Checkout::Worktree { why: format!("{} is at work in this checkout", one_line(&row.name)) }
+            }
+            None => Checkout::Shared(Some(lock)),
+        })
     }
+}
 
+impl Launched {
     /// A session whose first line is refused is not left behind.
-    pub fn start_in_background(
-        &self,
-        id: Option<String>,
-        line: &str,
-        manner: Manner,
-        is_exec: bool,
-    ) -> Result<(Launched, Reply)> {
-        let launched = self.create(id, line, manner, is_exec)?;
-        let reply = super::call(&launched.folder, &super::line(line, None, None));
-        let reply =
-            reply.inspect_err(|error| drop(error.is::<Refusal>().then(|| discard(&launched.folder))))?;
-        Ok((launched, reply))
+    pub fn send_first_line(&self, line: &str) -> Result<Reply> {
+        let reply = super::call(&self.folder, &super::line(line, None, None));
+        if reply.as_ref().is_err_and(anyhow::Error::is::<Refusal>) {
+            // The refusal is the error that the user needs to see.
+            let _ = discard(&self.folder);
+        }
+        reply
     }
 }
 
 /// Stops a session and removes all of it, its worktree included.
-pub fn discard(folder: &Folder) -> Result<()> {
-    use fleetsh_shared::wire::ToHost;
-    let mut link = if files::is_locked(&folder.lock()) { Some(super::Link::open(folder)?) } else { None };
-    link.as_mut().and_then(|link| link.ask(&ToHost::Stop, drop)).transpose()?;
-    crate::process::end_marked(crate::process::SESSION_MARK, &folder.id);
+pub fn discard(folder: &SessionDir) -> Result<()> {
+    let mut host = files::is_locked(&folder.lock()).then(|| Connection::open(folder)).transpose()?;
+    if let Some(host) = &mut host {
+        host.ask(&ToHost::Stop, drop)?;
+    }
+    process::end_session(&folder.id);
+    reaper::wait()?;
     if let Ok(session) = folder.load() {
         worktree::remove(&folder.store, &session.spec)?;
         workspace::forget(&session.spec);
     }
     folder.remove()?;
-    link.as_mut().map(|link| link.ask(&ToHost::Close, drop));
+    if let Some(host) = &mut host {
+        // A host that misses this ends when it finds its folder gone.
+        let _ = host.ask(&ToHost::Close, drop);
+    }
     Ok(())
 }

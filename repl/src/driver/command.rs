@@ -1,34 +1,40 @@
 //! Any one-shot program, run in the session's PTY once a turn.
 
-use super::{Driver, Launch, Owned, Report};
+use super::{Driver, Launch, Report};
 use crate::{
-    process::Place,
+    process::ExecContext,
     pty::Pty,
     store::{
-        Folder,
+        SessionDir,
         files::{self, Durability},
     },
+    task::AbortOnDrop,
 };
 use anyhow::{Result, ensure};
-use fleetsh_shared::{
-    agent::{AgentEvent, Exit, Failure, TurnEnd},
-    event::Event,
-};
-use std::rc::Rc;
+use fleetsh_shared::model::{AgentEvent, Event, Exit, Failure, TurnEnd};
+use std::{path::PathBuf, rc::Rc};
 
 /// Linux refuses any one argument of 128 KiB or more.
 const MAX_ARGUMENT_BYTES: usize = 120 << 10;
 
-/// Nobody is there to quit a pager.
-pub fn with_prompt_file(place: &Place, folder: &Folder, prompt: &str) -> Result<Place> {
+pub fn write_prompt_file(folder: &SessionDir, prompt: &str) -> Result<PathBuf> {
     let path = folder.prepare_runtime()?.join("prompt");
     files::replace(&path, prompt.as_bytes(), Durability::Cached)?;
-    Ok(place.with([("FLEETSH_PROMPT_FILE", path)]).with([("PAGER", "cat"), ("GIT_PAGER", "cat")]))
+    Ok(path)
+}
+
+/// For a program that nobody watches, and whose pager nobody would quit.
+pub fn without_pager(context: &ExecContext) -> ExecContext {
+    context.with([("PAGER", "cat"), ("GIT_PAGER", "cat")])
+}
+
+pub fn with_prompt_file(context: &ExecContext, folder: &SessionDir, prompt: &str) -> Result<ExecContext> {
+    Ok(without_pager(context).with([("FLEETSH_PROMPT_FILE", write_prompt_file(folder, prompt)?)]))
 }
 
 pub struct OneShot {
     launch: Launch,
-    running: Option<(Rc<Pty>, Owned)>,
+    running: Option<(Rc<Pty>, AbortOnDrop)>,
 }
 
 impl OneShot {
@@ -52,11 +58,13 @@ impl OneShot {
             argv.iter().all(|word| word.len() < MAX_ARGUMENT_BYTES),
             "the prompt is too long for an argument; have the agent read $FLEETSH_PROMPT_FILE"
         );
-        Pty::spawn(&with_prompt_file(&launch.place, &launch.folder, prompt)?, &argv, launch.size)
+        Pty::spawn(&with_prompt_file(&launch.context, &launch.folder, prompt)?, &argv, launch.size)
     }
 
     fn stop(&mut self) {
-        self.running.take().into_iter().for_each(|(pty, _)| pty.close());
+        if let Some((pty, _)) = self.running.take() {
+            pty.close();
+        }
     }
 }
 
@@ -71,7 +79,7 @@ impl Driver for OneShot {
             }
         };
         let (running, log) = (pty.clone(), self.launch.log());
-        let task = Owned::spawn(async move {
+        let task = AbortOnDrop::spawn(async move {
             let exit = running.run(log, |bytes| reporter.send(Report::Printed(bytes.to_vec()))).await;
             reporter.did(Event::Output { text: running.screen().all_text() });
             reporter.event(match exit {

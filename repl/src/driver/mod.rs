@@ -1,28 +1,28 @@
-//! Drivers: each speaks one agent's language, and reports in the neutral one.
+//! Drivers. Each speaks one agent's protocol, and reports with the neutral `AgentEvent`.
 
-pub mod acp;
-pub mod claude;
+mod acp;
+mod claude;
 mod command;
+#[cfg(fuzzing)]
+pub mod fuzzing;
+pub mod signal;
 mod stdio;
 mod terminal;
 
-pub use command::with_prompt_file;
+pub use command::{with_prompt_file, without_pager};
 
 use crate::{
-    process::{Place, own_path},
+    process::{ExecContext, own_path},
     pty::{Pty, log::Log},
     settings::profile::{DriverKind, Profile, with_secrets},
-    store::Folder,
+    store::{Secrets, SessionDir},
 };
 use anyhow::Result;
 use fleetsh_shared::{
-    agent::AgentEvent,
-    event::Event,
-    request::Answer,
-    session::spec::Options,
+    format::wire::Size,
+    model::{AgentEvent, Answer, Event, RequestId, Signal},
+    session::Options,
     text::{head, tail},
-    typist::Signal,
-    wire::Size,
 };
 use std::rc::Rc;
 
@@ -77,9 +77,9 @@ pub struct Launch {
     pub options: Options,
     pub conversation: Option<String>,
     /// What the conversation has cost, for agents whose running total outlives their process.
-    pub cost_so_far: fleetsh_shared::usage::Usd,
-    pub place: Place,
-    pub folder: Folder,
+    pub cost_so_far: fleetsh_shared::model::Usd,
+    pub context: ExecContext,
+    pub folder: SessionDir,
     pub size: Size,
     pub reporter: Reporter,
 }
@@ -90,7 +90,7 @@ impl Launch {
     }
 
     fn log(&self) -> Log {
-        Log::open(self.folder.pty_log(), self.place.environment.secrets())
+        Log::open(self.folder.pty_log(), Secrets::of(&self.context.environment))
     }
 
     /// The command of the MCP server through which the agent reaches its session's tasks.
@@ -98,7 +98,7 @@ impl Launch {
         let arguments = [
             "mcp".to_owned(),
             self.folder.store.state.to_string_lossy().into_owned(),
-            self.folder.id.clone(),
+            self.folder.id.to_string(),
         ];
         (own_path().to_string_lossy().into_owned(), arguments.into())
     }
@@ -114,7 +114,7 @@ pub trait Driver {
         true
     }
 
-    fn answer(&mut self, _id: &str, _answer: Answer) {}
+    fn answer(&mut self, _id: &RequestId, _answer: Answer) {}
 
     /// Applies what it can at once, and gives whether that was all. If not, it is started anew for the next prompt.
     fn configure(&mut self, _options: &Options) -> bool {
@@ -132,9 +132,9 @@ pub trait Driver {
 }
 
 pub fn start(mut launch: Launch) -> Result<Box<dyn Driver>> {
-    launch.place = launch.place.with(with_secrets(&launch.profile.env));
+    launch.context = launch.context.with(with_secrets(&launch.profile.env));
     if launch.options.mode.is_some() {
-        launch.place = launch.place.with(&launch.profile.mode_env);
+        launch.context = launch.context.with(&launch.profile.mode_env);
     }
     Ok(match launch.profile.driver {
         DriverKind::Claude => Box::new(claude::Claude::start(launch)?),
@@ -142,25 +142,4 @@ pub fn start(mut launch: Launch) -> Result<Box<dyn Driver>> {
         DriverKind::Command => Box::new(command::OneShot::new(launch)),
         DriverKind::Terminal => Box::new(terminal::Interactive::start(launch)?),
     })
-}
-
-pub fn unified_diff(path: &str, old: &str, new: &str) -> String {
-    let diff =
-        similar::TextDiff::configure().timeout(std::time::Duration::from_millis(200)).diff_lines(old, new);
-    format!("--- {path}\n{}", diff.unified_diff().context_radius(2).missing_newline_hint(false))
-}
-
-/// A task that ends when its owner does.
-pub struct Owned(tokio::task::JoinHandle<()>);
-
-impl Owned {
-    pub fn spawn(work: impl Future<Output = ()> + 'static) -> Self {
-        Self(tokio::task::spawn_local(work))
-    }
-}
-
-impl Drop for Owned {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
 }

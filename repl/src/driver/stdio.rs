@@ -1,14 +1,14 @@
 //! An agent process that speaks JSON, one message a line.
 
-use crate::{
+use crate::process::{
+    ExecContext, ProcessTree, exit_of,
     pipe::{Tail, drain},
-    process::{Family, Place, exit_of},
 };
 use anyhow::{Context, Result};
 use fleetsh_shared::{
-    span::Span,
+    format::wire::MAX_MESSAGE_BYTES,
+    model::Span,
     text::{head, one_line, tail},
-    wire::MAX_MESSAGE_BYTES,
 };
 use futures_util::StreamExt;
 use serde_json::Value;
@@ -32,20 +32,20 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-pub struct Agent {
+pub struct AgentProcess {
     name: String,
     pub input: UnboundedSender<String>,
     /// Taken by whoever stops the agent, so that this happens at once and not when a task is next polled.
-    pub family: Rc<RefCell<Option<Family>>>,
+    pub tree: Rc<RefCell<Option<ProcessTree>>>,
     child: Child,
     lines: FramedRead<ChildStdout, AnyDelimiterCodec>,
     stderr: Rc<RefCell<Tail>>,
     garbage: (usize, String),
 }
 
-impl Agent {
-    pub fn spawn(place: &Place, argv: &[String]) -> Result<Self> {
-        let (mut child, family) = place.spawn(argv, [Stdio::piped(), Stdio::piped(), Stdio::piped()])?;
+impl AgentProcess {
+    pub fn spawn(context: &ExecContext, argv: &[String]) -> Result<Self> {
+        let (mut child, tree) = context.spawn(argv, [Stdio::piped(), Stdio::piped(), Stdio::piped()])?;
         let ((mut stdin, stdout), errors) = child
             .stdin
             .take()
@@ -68,7 +68,7 @@ impl Agent {
         Ok(Self {
             name: argv[0].clone(),
             input,
-            family: Rc::new(RefCell::new(Some(family))),
+            tree: Rc::new(RefCell::new(Some(tree))),
             child,
             lines,
             stderr,
@@ -98,7 +98,7 @@ impl Agent {
                 Some(Err(AnyDelimiterCodecError::MaxChunkLengthExceeded)) => {
                     return Err(format!("{} printed a line of more than 16 MiB", self.name));
                 }
-                _ => return Err(self.last_words().await),
+                _ => return Err(self.describe_exit().await),
             }
             if self.garbage.0 >= MAX_GARBAGE_LINES {
                 return Err(format!("{} prints what is not JSON: {}", self.name, one_line(&self.garbage.1)));
@@ -106,7 +106,7 @@ impl Agent {
         }
     }
 
-    async fn last_words(&mut self) -> String {
+    async fn describe_exit(&mut self) -> String {
         let status = tokio::time::timeout(Duration::from_secs(1), self.child.wait()).await;
         tokio::time::sleep(Duration::from_millis(10)).await;
         let end = status
@@ -121,10 +121,10 @@ impl Agent {
         let timeout = timeout.unwrap_or(START_TIMEOUT);
         tokio::time::timeout(timeout.duration(), self.next())
             .await
-            .unwrap_or_else(|_| Err(self.silence(timeout)))
+            .unwrap_or_else(|_| Err(self.describe_silence(timeout)))
     }
 
-    fn silence(&self, timeout: Span) -> String {
+    fn describe_silence(&self, timeout: Span) -> String {
         let printed = if self.garbage.0 > 0 {
             format!(", and printed what is not JSON: {}", one_line(&self.garbage.1))
         } else {

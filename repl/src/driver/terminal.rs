@@ -1,18 +1,12 @@
 //! Any interactive program, kept alive in the session's PTY with its own screen.
 
-use super::{Driver, Launch, Owned, Report, Reporter};
-use crate::{
-    process::own_path,
-    pty::Pty,
-    store::files::{self, Durability},
-};
+use super::{Driver, Launch, Report, Reporter, command::write_prompt_file};
+use crate::{process::own_path, pty::Pty, task::AbortOnDrop};
 use anyhow::Result;
 use chrono::Utc;
 use fleetsh_shared::{
-    agent::{AgentEvent, Failure, TurnEnd},
-    event::Event,
-    span::Span,
-    typist::{Move, Patience, Screen, Signal, Typist},
+    model::{AgentEvent, Event, Failure, Signal, Span, TurnEnd},
+    typist::{Move, Patience, Screen, Typist},
 };
 use serde_json::json;
 use std::{
@@ -33,7 +27,7 @@ struct Shared {
     pty: Rc<Pty>,
     typist: RefCell<Typist>,
     reporter: Reporter,
-    stirred: Notify,
+    has_news: Notify,
     /// The program gave its own last words, so the screen need not stand in for them.
     has_spoken: Cell<bool>,
 }
@@ -41,7 +35,7 @@ struct Shared {
 pub struct Interactive {
     shared: Rc<Shared>,
     launch: Launch,
-    _tasks: [Owned; 2],
+    _tasks: [AbortOnDrop; 2],
 }
 
 /// Hooks for this one process, so the user's own files are left alone.
@@ -83,7 +77,7 @@ impl Shared {
     fn signal(&self, signal: Signal) {
         let moves = self.typist.borrow_mut().signal(signal, Utc::now());
         self.make(moves);
-        self.stirred.notify_one();
+        self.has_news.notify_one();
     }
 
     fn on_output(&self, bytes: &[u8]) {
@@ -100,7 +94,7 @@ impl Shared {
     async fn watch(&self) {
         loop {
             while !self.typist.borrow().is_watching() {
-                self.stirred.notified().await;
+                self.has_news.notified().await;
             }
             tokio::time::sleep(LOOK_EVERY).await;
             let text = self.pty.screen().visible_text();
@@ -128,13 +122,13 @@ impl Interactive {
             quiet: profile.quiet.unwrap_or(Span::seconds(3)),
             lost_signal: profile.lost_signal_after.unwrap_or(Span::minutes(1)),
         };
-        let pty = Pty::spawn(&launch.place, &argv, launch.size)?;
+        let pty = Pty::spawn(&launch.context, &argv, launch.size)?;
         reporter.event(AgentEvent::Inferred(true));
         let typist = RefCell::new(Typist::new(Utc::now(), patience));
         let shared =
-            Rc::new(Shared { pty, typist, reporter, stirred: Notify::new(), has_spoken: Cell::new(false) });
+            Rc::new(Shared { pty, typist, reporter, has_news: Notify::new(), has_spoken: Cell::new(false) });
         let (runner, watcher, log) = (shared.clone(), shared.clone(), launch.log());
-        let run = Owned::spawn(async move {
+        let run = AbortOnDrop::spawn(async move {
             let exit = runner.pty.run(log, |bytes| runner.on_output(bytes)).await;
             let screen = runner.pty.screen().visible_text();
             runner.reporter.event(AgentEvent::Exited(format!(
@@ -143,13 +137,12 @@ impl Interactive {
                 screen.lines().last().unwrap_or_default()
             )));
         });
-        Ok(Self { shared, launch, _tasks: [run, Owned::spawn(async move { watcher.watch().await })] })
+        Ok(Self { shared, launch, _tasks: [run, AbortOnDrop::spawn(async move { watcher.watch().await })] })
     }
 
     /// Words that point to a file, for a prompt that is too long to type.
     fn by_file(&self, text: &str) -> Result<String> {
-        let path = self.launch.folder.prepare_runtime()?.join("prompt");
-        files::replace(&path, text.as_bytes(), Durability::Cached)?;
+        let path = write_prompt_file(&self.launch.folder, text)?;
         Ok(format!("Read the file {} and do what it says.", path.display()))
     }
 }
@@ -170,7 +163,7 @@ impl Driver for Interactive {
             .typist
             .borrow_mut()
             .prompt(if text.len() > MAX_PASTED_BYTES { typed } else { &text }, typed);
-        self.shared.stirred.notify_one();
+        self.shared.has_news.notify_one();
     }
 
     fn interrupt(&mut self) {

@@ -1,27 +1,20 @@
 //! What every session has spent: one append-only file a local day. It outlives the sessions.
 
 use crate::store::{Store, files};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use chrono::{Days, Local, NaiveDate};
 use fleetsh_shared::{
+    format::{self, FormatError, ledger::Entry},
+    model::{SessionId, Usage, Usd},
     text::{cell, one_line},
-    usage::{Usage, Usd},
 };
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use std::{
     collections::BTreeMap,
-    io::{BufRead, BufReader, Seek, SeekFrom, Write},
+    fs::File,
+    io::{BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write},
     path::PathBuf,
 };
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Entry {
-    pub session: String,
-    pub name: String,
-    pub agent: String,
-    pub by_judge: bool,
-    pub usage: Usage,
-}
 
 fn file_of(store: &Store, day: NaiveDate) -> PathBuf {
     store.state.join("ledger").join(format!("{day}.jsonl"))
@@ -30,20 +23,30 @@ fn file_of(store: &Store, day: NaiveDate) -> PathBuf {
 pub fn add(store: &Store, entry: &Entry) -> Result<()> {
     store.folder("ledger")?;
     // One write, so that hosts never interleave; the first newline ends any line that a crash tore.
-    let line = format!("\n{}\n", serde_json::to_string(entry)?);
+    let line = format!("\n{}\n", format::encode(entry)?);
     Ok(files::create(&file_of(store, Local::now().date_naive()))?.write_all(line.as_bytes())?)
 }
 
 /// Passes on the whole entries after `offset`, and moves it past them.
-fn read(store: &Store, day: NaiveDate, offset: &mut u64, mut take: impl FnMut(Entry)) {
-    let Ok(mut file) = std::fs::File::open(file_of(store, day)).map(BufReader::new) else { return };
+fn read(store: &Store, day: NaiveDate, offset: &mut u64, mut take: impl FnMut(Entry)) -> Result<()> {
+    let path = file_of(store, day);
+    let mut file = match File::open(&path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(()),
+        file => BufReader::new(file.with_context(|| format!("cannot read {}", path.display()))?),
+    };
+    file.seek(SeekFrom::Start(*offset))?;
     let mut line = Vec::new();
-    let is_placed = file.seek(SeekFrom::Start(*offset)).is_ok();
-    while is_placed && file.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
+    while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+        match format::decode(&String::from_utf8_lossy(&line)) {
+            Ok(entry) => take(entry),
+            Err(newer @ FormatError::Newer(_)) => return Err(files::describe(&path)(newer)),
+            // The line is empty, or a crash tore it.
+            Err(_) => {}
+        }
         *offset += line.len() as u64;
-        serde_json::from_slice(&line).into_iter().for_each(&mut take);
         line.clear();
     }
+    Ok(())
 }
 
 /// Today's total, read only as far as it has grown.
@@ -55,15 +58,15 @@ pub struct Today {
 }
 
 impl Today {
-    pub fn total(&mut self, store: &Store) -> Usd {
+    pub fn total(&mut self, store: &Store) -> Result<Usd> {
         let day = Local::now().date_naive();
         if self.day != day {
             *self = Self { day, ..Self::default() };
         }
         read(store, day, &mut self.offset, |entry| {
             self.total = self.total + entry.usage.cost_usd.unwrap_or_default()
-        });
-        self.total
+        })?;
+        Ok(self.total)
     }
 }
 
@@ -73,13 +76,13 @@ pub struct Report {
     judges: Usage,
     by_day: BTreeMap<NaiveDate, Usage>,
     by_agent: BTreeMap<String, Usage>,
-    by_session: BTreeMap<String, Usage>,
+    by_session: BTreeMap<SessionId, Usage>,
     #[serde(skip)]
-    names: BTreeMap<String, String>,
+    names: BTreeMap<SessionId, String>,
 }
 
 impl Report {
-    pub fn of_last(store: &Store, days: u16) -> Self {
+    pub fn of_last(store: &Store, days: u16) -> Result<Self> {
         let mut report = Self::default();
         for day in (0..days)
             .rev()
@@ -92,9 +95,9 @@ impl Report {
                 *report.by_agent.entry(entry.agent).or_default() += entry.usage;
                 *report.by_session.entry(entry.session.clone()).or_default() += entry.usage;
                 report.names.insert(entry.session, entry.name);
-            });
+            })?;
         }
-        report
+        Ok(report)
     }
 
     pub fn text(&self) -> String {

@@ -1,12 +1,8 @@
 //! Other machines: the same CLI, run there through the user's own OpenSSH.
 
-use crate::{
-    settings::{Settings, profile::Argv},
-    store::Store,
-};
+use crate::{process::ExecContext, settings::Settings, store::Store, terminal};
 use anyhow::{Context, Result};
-use fleetsh_shared::text::plain;
-use serde::Deserialize;
+use fleetsh_shared::{model::exit_code, text::plain};
 use std::{
     io::{BufRead, BufReader, IsTerminal, Read, Write},
     process::{Command, Stdio},
@@ -14,19 +10,8 @@ use std::{
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
 
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Host {
-    /// The destination, with any options before it; the host's name if left out.
-    ssh: Option<Argv>,
-    /// The program there, if it is not on the `PATH` of a shell reached by ssh.
-    fleetsh: Option<String>,
-    /// Where new sessions start.
-    cwd: Option<String>,
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Link {
+pub enum SshMode {
     /// The remote program gets the terminal.
     Screen,
     /// ssh may ask for a password.
@@ -42,18 +27,18 @@ fn path_word(path: &str) -> String {
     )
 }
 
-pub fn command(store: &Store, name: &str, arguments: &[String], link: Link) -> Result<Command> {
+pub fn command(store: &Store, name: &str, arguments: &[String], mode: SshMode) -> Result<Command> {
     let hosts = Settings::load(store, None)?.hosts;
     let file = store.config.join("config.toml");
     let host = hosts
         .get(name)
         .with_context(|| format!("There is no host `{name}`. Add [hosts.{name}] to {}", file.display()))?;
-    let mut command = Command::new("ssh");
+    let mut command = ExecContext::inherited(".").command(&["ssh"]).context("cannot run ssh")?;
     command.args(["-o", "ConnectTimeout=10", "-o", "ServerAliveInterval=5", "-o", "ServerAliveCountMax=3"]);
-    command.args(match link {
-        Link::Screen => &["-t", "-o", "LogLevel=error"][..],
-        Link::Attended => &["-T"],
-        Link::Unattended => &["-T", "-o", "BatchMode=yes"],
+    command.args(match mode {
+        SshMode::Screen => &["-t", "-o", "LogLevel=error"][..],
+        SshMode::Attended => &["-T"],
+        SshMode::Unattended => &["-T", "-o", "BatchMode=yes"],
     });
     let destination = host.ssh.clone().map_or_else(|| vec!["--".to_owned(), name.to_owned()], |argv| argv.0);
     let change_folder = host.cwd.as_deref().map_or(String::new(), |cwd| format!("cd {} && ", path_word(cwd)));
@@ -76,11 +61,15 @@ fn pass_text(from: impl Read, mut to: impl Write) -> std::io::Result<()> {
 /// Runs a command line there, and gives its exit code.
 pub fn forward(store: &Store, name: &str, arguments: &[String], wants_screen: bool) -> Result<u8> {
     let is_attended = std::io::stdin().is_terminal();
-    let status = if wants_screen && crate::terminal::is_interactive() {
-        command(store, name, arguments, Link::Screen)?.status().context("cannot run ssh")?
+    let status = if wants_screen && terminal::is_interactive() {
+        command(store, name, arguments, SshMode::Screen)?.status().context("cannot run ssh")?
     } else {
-        let mut command =
-            command(store, name, arguments, if is_attended { Link::Attended } else { Link::Unattended })?;
+        let mut command = command(
+            store,
+            name,
+            arguments,
+            if is_attended { SshMode::Attended } else { SshMode::Unattended },
+        )?;
         let stdin = if wants_screen && !is_attended { Stdio::inherit() } else { Stdio::null() };
         let mut child = command
             .stdin(stdin)
@@ -99,5 +88,5 @@ pub fn forward(store: &Store, name: &str, arguments: &[String], wants_screen: bo
         .code()
         .and_then(|code| u8::try_from(code).ok())
         .filter(|code| *code != 255)
-        .unwrap_or(fleetsh_shared::row::exit_code::ERROR))
+        .unwrap_or(exit_code::ERROR))
 }

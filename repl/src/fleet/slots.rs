@@ -12,9 +12,10 @@ pub struct Ticket {
 }
 
 impl Ticket {
-    pub fn take(store: &Store) -> Result<Self> {
+    /// `None` while another session is taking one.
+    pub fn try_take(store: &Store) -> Result<Option<Self>> {
         let folder = store.folder("slots")?;
-        let _turn = files::lock(&folder.join(".lock"))?;
+        let Some(_queue_lock) = files::try_lock(&folder.join(".lock"))? else { return Ok(None) };
         let mut last = 0;
         for path in files::paths_in(&folder) {
             if files::is_locked(&path) {
@@ -25,7 +26,7 @@ impl Ticket {
             }
         }
         let path = folder.join(format!("{:020}", last + 1));
-        Ok(Self { _lock: files::lock(&path)?, path })
+        Ok(files::try_lock(&path)?.map(|_lock| Self { path, _lock }))
     }
 
     /// How many sessions run, or came earlier and still wait.

@@ -1,133 +1,85 @@
-//! Connections to a host. A client that cannot keep up is dropped, never waited for.
+//! The clients that are connected to a host, and what each is to the session.
 
-use super::{Mail, Post};
-use crate::driver::Owned;
-use fleetsh_shared::wire::{FromHost, MAX_MESSAGE_BYTES, VERSION};
-use futures_util::StreamExt;
-use std::{cell::Cell, rc::Rc};
-use tokio::{
-    net::UnixStream,
-    sync::{
-        Notify,
-        mpsc::{UnboundedSender, unbounded_channel},
-    },
+use super::{
+    connection::{self, Outbox},
+    mailbox::Mailbox,
 };
-use tokio_util::codec::{FramedRead, LinesCodec};
+use crate::{process, pty::Viewer, task::AbortOnDrop};
+use fleetsh_shared::{format::wire::FromHost, model::SessionId};
+use std::collections::BTreeMap;
+use tokio::net::UnixStream;
 
-const CROWDED_BYTES: usize = 1 << 20;
-const MAX_BACKLOG_BYTES: usize = 32 << 20;
-
-#[derive(Debug)]
-struct Backlog {
-    writer: tokio::net::unix::OwnedWriteHalf,
-    bytes: Cell<usize>,
-    overflowed: Notify,
-}
-
-#[derive(Debug, Clone)]
-pub struct Outbox {
-    lines: UnboundedSender<Vec<u8>>,
-    backlog: Rc<Backlog>,
-}
-
-impl PartialEq for Outbox {
-    fn eq(&self, other: &Self) -> bool {
-        Rc::ptr_eq(&self.backlog, &other.backlog)
-    }
-}
-
-impl Outbox {
-    pub fn send(&self, message: &FromHost) {
-        let Ok(mut line) = serde_json::to_vec(message) else { return };
-        line.push(b'\n');
-        // Straight to the socket when it can be, since a key's echo waits on this.
-        if self.is_drained()
-            && let Ok(written) = self.backlog.writer.try_write(&line)
-        {
-            line.drain(..written);
-        }
-        if line.is_empty() {
-            return;
-        }
-        self.backlog.bytes.update(|bytes| bytes + line.len());
-        if self.backlog.bytes.get() > MAX_BACKLOG_BYTES || self.lines.send(line).is_err() {
-            self.backlog.overflowed.notify_one();
-        }
-    }
-
-    pub fn is_crowded(&self) -> bool {
-        self.backlog.bytes.get() > CROWDED_BYTES
-    }
-
-    pub fn is_drained(&self) -> bool {
-        self.backlog.bytes.get() == 0
-    }
-}
-
-async fn write_all(writer: &tokio::net::unix::OwnedWriteHalf, mut bytes: &[u8]) -> std::io::Result<()> {
-    while !bytes.is_empty() {
-        bytes = &bytes
-            [writer.as_ref().async_io(tokio::io::Interest::WRITABLE, || writer.try_write(bytes)).await?..];
-    }
-    Ok(())
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// It only sends requests.
+    Caller,
+    /// It is sent everything as it happens.
+    Follower,
+    /// A follower without which the session stops, as with `-p`.
+    Owner,
 }
 
 pub struct Client {
-    pub outbox: Outbox,
-    pub follows: bool,
-    pub is_owner: bool,
+    pub role: Role,
     pub leaves_for_good: bool,
+    outbox: Outbox,
     pid: Option<u32>,
     is_worker: Option<bool>,
-    _connection: Owned,
+    _task: AbortOnDrop,
 }
 
 impl Client {
-    pub fn accept(stream: UnixStream, post: Post) -> Self {
+    /// Whether it was started by this session's own agent or commands.
+    pub fn is_worker(&mut self, session: &SessionId) -> bool {
+        *self.is_worker.get_or_insert_with(|| {
+            self.pid.is_some_and(|pid| process::sessions_behind(pid).contains(session))
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Clients {
+    by_id: BTreeMap<u64, Client>,
+    last_id: u64,
+}
+
+impl Clients {
+    pub fn accept(&mut self, stream: UnixStream, mailbox: Mailbox) {
         let pid = stream.peer_cred().ok().and_then(|peer| peer.pid()).map(i32::cast_unsigned);
-        let (lines, mut queued) = unbounded_channel::<Vec<u8>>();
-        let (reader, writer) = stream.into_split();
-        let outbox = Outbox {
-            lines,
-            backlog: Rc::new(Backlog { writer, bytes: Cell::new(0), overflowed: Notify::new() }),
-        };
-        outbox.send(&FromHost::Hello { version: VERSION });
-        let own = outbox.clone();
-        let _connection = Owned::spawn(async move {
-            let read = async {
-                let mut lines = FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES));
-                while let Some(Ok(line)) = lines.next().await {
-                    post.send(Mail::Client(
-                        own.clone(),
-                        serde_json::from_str(&line).unwrap_or(fleetsh_shared::wire::ToHost::Unknown),
-                    ));
-                }
-            };
-            let write = async {
-                while let Some(line) = queued.recv().await {
-                    // What it sent before it went is still to be read.
-                    let _ = write_all(&own.backlog.writer, &line).await;
-                    own.backlog.bytes.update(|bytes| bytes - line.len());
-                }
-            };
-            tokio::select! { () = read => {}, () = write => {}, () = own.backlog.overflowed.notified() => {} }
-            post.send(Mail::Gone(own));
-        });
-        Self {
-            outbox,
-            follows: false,
-            is_owner: false,
-            leaves_for_good: false,
-            pid,
-            is_worker: None,
-            _connection,
-        }
+        self.last_id += 1;
+        let (outbox, _task) = connection::open(self.last_id, stream, mailbox);
+        let client =
+            Client { role: Role::Caller, leaves_for_good: false, outbox, pid, is_worker: None, _task };
+        self.by_id.insert(self.last_id, client);
     }
 
-    /// Whether it was started by this session's own agent or commands.
-    pub fn is_worker(&mut self, session: &str) -> bool {
-        *self.is_worker.get_or_insert_with(|| {
-            self.pid.is_some_and(|pid| crate::process::sessions_behind(pid).iter().any(|id| id == session))
-        })
+    pub fn get_mut(&mut self, outbox: &Outbox) -> Option<&mut Client> {
+        self.by_id.get_mut(&outbox.id())
+    }
+
+    pub fn remove(&mut self, outbox: &Outbox) -> Option<Client> {
+        self.by_id.remove(&outbox.id())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_id.is_empty()
+    }
+
+    pub fn has_owner(&self) -> bool {
+        self.by_id.values().any(|client| client.role == Role::Owner)
+    }
+
+    pub fn followers(&self) -> impl Iterator<Item = &Outbox> {
+        self.by_id.values().filter(|client| client.role != Role::Caller).map(|client| &client.outbox)
+    }
+
+    pub fn has_followers(&self) -> bool {
+        self.followers().next().is_some()
+    }
+
+    pub fn broadcast(&self, message: &FromHost) {
+        for follower in self.followers() {
+            follower.send(message);
+        }
     }
 }

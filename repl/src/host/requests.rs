@@ -1,29 +1,32 @@
 //! What clients ask of a host.
 
-use super::{
-    Host,
-    clients::{Client, Outbox},
-};
-use crate::{
-    settings::profile::{DriverKind, Profile},
-    store::{Mark, journal},
-};
+use super::{Host, clients::Role, connection::Outbox};
+use crate::{id::new_id, process::reaper, pty::Viewer, store::Mark};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use fleetsh_shared::{
-    Refusal,
-    agent::AgentEvent,
     command::{Line, Verb},
-    event::Record,
+    format::{
+        Record,
+        wire::{FromHost, Reply, Size, ToHost},
+    },
+    model::{AgentEvent, Refusal, Signal},
     session::Input,
-    wire::{FromHost, Reply, Size, ToHost},
 };
 
+/// How much of the transcript a client is sent when it first follows, and when it comes back.
 const HISTORY_RECORDS: usize = 60;
 const MAX_MISSED_RECORDS: usize = 2000;
+const MAX_REPLAYED_BYTES: usize = 8 << 20;
+
+/// What is left of a request once the processes that are ending have gone.
+pub enum Deferred {
+    Acknowledge,
+    Attach(Size),
+}
 
 /// What a session's own worker may not ask: it would be approving, ending or extending its own work.
-fn is_for_the_user(message: &ToHost) -> bool {
-    match message {
+fn is_for_the_user(request: &ToHost) -> bool {
+    match request {
         ToHost::Line { text, .. } => !matches!(
             Line::parse(text),
             Line::Slash(Verb::Goal | Verb::Usage, "") | Line::Slash(Verb::Loop, "list")
@@ -38,153 +41,189 @@ fn is_for_the_user(message: &ToHost) -> bool {
     }
 }
 
-impl Host {
-    fn client(&mut self, outbox: &Outbox) -> Option<&mut Client> {
-        self.clients.iter_mut().find(|client| client.outbox == *outbox)
+pub fn handle(host: &mut Host, from: &Outbox, request: ToHost) {
+    if is_for_the_user(&request)
+        && host.clients.get_mut(from).is_none_or(|client| client.is_worker(&host.folder.id))
+    {
+        let why = "A session's own agent and commands cannot answer, stop or steer it. That is for the user.";
+        return from.send(&FromHost::Reply { result: Err(Refusal::cannot(why)) });
     }
+    if !host.session().spec.headless || matches!(request, ToHost::Follow { owner: true, .. }) {
+        host.first_client_due = None;
+    }
+    if let Some(result) = serve(host, from, request) {
+        from.send(&FromHost::Reply { result });
+    }
+}
 
-    pub(super) fn on_request(&mut self, from: &Outbox, message: ToHost) {
-        let id = self.folder.id.clone();
-        let result = if is_for_the_user(&message)
-            && self.client(from).is_none_or(|client| client.is_worker(&id))
-        {
-            Some(Err(Refusal::cannot(
-                "A session's own agent and commands cannot answer, stop or steer it. That is for the user.",
-            )))
-        } else {
-            self.serve(from, message)
+/// `None` for a request that has no reply, or none yet.
+fn serve(host: &mut Host, from: &Outbox, request: ToHost) -> Option<Result<Reply, Refusal>> {
+    let reply = |(text, records): (String, Vec<Record>)| Reply { text, records };
+    match request {
+        ToHost::Follow { after, owner } => {
+            follow(host, from, after, if owner { Role::Owner } else { Role::Follower })
+        }
+        ToHost::Line { key, .. } if host.durable.has_key(&key) => host.input(Input::Start),
+        ToHost::Line { key, text, context, screen } => {
+            host.world.reload(&host.durable.session.spec);
+            host.executor.size = screen.unwrap_or(host.executor.size);
+            let viewer = screen.map(|_| from);
+            return Some(
+                host.step(Some(&key), viewer, |step| step.line(&text, context.as_deref())).map(reply),
+            );
+        }
+        ToHost::Answer { .. } if host.session().is_dormant() => {
+            return Some(Err(Refusal::cannot("No request is pending.")));
+        }
+        ToHost::Answer { request, answer } => {
+            let answered =
+                host.step(None, None, |step| step.answer(request.as_ref(), answer).map(|()| String::new()));
+            return Some(answered.map(reply));
+        }
+        ToHost::Tool { call } => {
+            return Some(host.step(Some(&new_id()), None, |step| step.tool(call)).map(reply));
+        }
+        ToHost::Interrupt => host.input(Input::Interrupt),
+        ToHost::Stop => {
+            host.stop();
+            host.deferred.push((from.clone(), Deferred::Acknowledge));
+            return None;
+        }
+        ToHost::Leave => host.clients.get_mut(from)?.leaves_for_good = true,
+        ToHost::Close => host.is_closed = true,
+        ToHost::Revive if host.session().spec.headless && host.session().is_dormant() => host.stop(),
+        ToHost::Revive => host.input(Input::Start),
+        ToHost::Attach { size } if host.executor.pty().is_none() && reaper::is_busy() => {
+            host.deferred.push((from.clone(), Deferred::Attach(size)));
+            return None;
+        }
+        ToHost::Attach { size } => return Some(attach(host, from, size)),
+        ToHost::Detach => hide_screen(host, from),
+        ToHost::Resize { size } => {
+            host.executor.size = size;
+            host.executor.pty()?.resize(size);
+            return None;
+        }
+        ToHost::Keys { data } => {
+            type_keys(host, from, &BASE64_STANDARD.decode(data).ok()?);
+            return None;
+        }
+        ToHost::Signal { prompt: Some(prompt), .. } if is_side_prompt(host, &prompt) => {}
+        ToHost::Signal { signal, message, conversation, .. } => {
+            on_signal(host, signal, message, conversation)
+        }
+        ToHost::Unknown => {
+            let why = "This session's host is an older build, and does not know that. Stop the session to restart it.";
+            return Some(Err(Refusal::cannot(why)));
+        }
+    }
+    Some(Ok(Reply::default()))
+}
+
+pub fn resume_deferred(host: &mut Host) {
+    for (from, deferred) in std::mem::take(&mut host.deferred) {
+        let result = match deferred {
+            Deferred::Acknowledge => Ok(Reply::default()),
+            Deferred::Attach(size) => attach(host, &from, size),
         };
-        result.into_iter().for_each(|result| from.send(&FromHost::Reply { result }));
+        from.send(&FromHost::Reply { result });
     }
+}
 
-    /// `None` for a message that has no reply.
-    fn serve(&mut self, from: &Outbox, message: ToHost) -> Option<Result<Reply, Refusal>> {
-        let reply = |(text, records): (String, Vec<Record>)| Reply { text, records };
-        if !self.session.spec.headless || matches!(message, ToHost::Follow { owner: true, .. }) {
-            self.wait_for_client_until = None;
+/// The records after `after`, or else the latest few, oldest first.
+fn missed_records(host: &Host, after: Option<u64>) -> Vec<Record> {
+    let Ok(journal) = host.durable.snapshot() else { return Vec::new() };
+    let mut bytes = 0;
+    let fits = |record: &Record| {
+        bytes += serde_json::to_string(record).map_or(0, |json| json.len());
+        bytes < MAX_REPLAYED_BYTES
+    };
+    let is_missed = |record: &Record| after.is_none_or(|seq| record.seq > seq);
+    let most = if after.is_some() { MAX_MISSED_RECORDS } else { HISTORY_RECORDS };
+    let newest_first = journal.records_newest_first().map_while(Result::ok);
+    let mut records: Vec<Record> = newest_first.take_while(is_missed).take_while(fits).take(most).collect();
+    records.reverse();
+    records
+}
+
+fn follow(host: &mut Host, from: &Outbox, after: Option<u64>, role: Role) {
+    for record in missed_records(host, after) {
+        from.send(&FromHost::Record { record });
+    }
+    if let Some(pty) = host.executor.pty()
+        && after.is_none()
+        && !host.row().screen
+    {
+        from.send(&FromHost::Printed { text: pty.screen().visible_text() });
+    }
+    from.send(&FromHost::Commands { names: host.agent_commands.clone() });
+    from.send(&FromHost::Delta { text: host.live.reply().to_owned() });
+    if let Some(client) = host.clients.get_mut(from) {
+        client.role = role;
+    }
+    // The mark is a convenience, and a full disk is reported elsewhere.
+    let _ = host.folder.clear_mark(Mark::Unread);
+    host.durable.session.spec.headless = host.clients.has_owner();
+    host.input(Input::Start);
+    from.send(&FromHost::Row { row: Box::new(host.row()) });
+}
+
+fn attach(host: &mut Host, from: &Outbox, size: Size) -> Result<Reply, Refusal> {
+    let (executor, scope) = host.executor();
+    executor.size = size;
+    if executor.pty().is_none() && scope.world.has_own_screen(&scope.session.spec) {
+        executor.start_agent(scope).map_err(|error| Refusal::cannot(format!("{error:#}")))?;
+    }
+    let pty =
+        executor.pty().ok_or_else(|| Refusal::cannot("No program is running in this session's terminal."))?;
+    pty.resize(size);
+    pty.show_with_repaint(from.clone());
+    Ok(Reply::default())
+}
+
+fn hide_screen(host: &Host, from: &Outbox) {
+    if let Some(pty) = host.executor.pty() {
+        pty.hide(from);
+    }
+}
+
+fn type_keys(host: &mut Host, from: &Outbox, keys: &[u8]) {
+    let Some(pty) = host.executor.pty().filter(|pty| pty.is_shown_to(from)) else { return };
+    pty.type_in(keys);
+    if host.executor.job.pty().is_none()
+        && let Some(driver) = host.executor.agent.driver()
+    {
+        driver.saw_keys(keys);
+    }
+}
+
+/// Whether the agent asked this of its model for its own ends, as when it names a conversation.
+fn is_side_prompt(host: &Host, prompt: &str) -> bool {
+    let profile = host.world.profile_of(&host.session().spec);
+    profile.is_some_and(|profile| profile.side_prompts.iter().any(|side| prompt.starts_with(side)))
+}
+
+fn on_signal(host: &mut Host, signal: Signal, message: Option<String>, conversation: Option<String>) {
+    if !host.world.has_own_screen(&host.session().spec) || host.executor.agent.driver().is_none() {
+        return host.input(Input::Signal { signal, message });
+    }
+    if let Some(id) = conversation {
+        host.input(Input::Agent(AgentEvent::Conversation(id)));
+    }
+    if let Some(driver) = host.executor.agent.driver() {
+        driver.signal(signal, message);
+    }
+}
+
+pub fn on_disconnect(host: &mut Host, outbox: &Outbox) {
+    let Some(client) = host.clients.remove(outbox) else { return };
+    hide_screen(host, outbox);
+    host.deferred.retain(|(from, _)| from.id() != outbox.id());
+    match client.role {
+        Role::Owner => host.stop(),
+        Role::Follower if !host.clients.has_followers() => {
+            host.input(Input::Left { for_good: client.leaves_for_good })
         }
-        match message {
-            ToHost::Follow { after, owner } => self.follow(from, after, owner),
-            ToHost::Line { key, .. } if self.journal.has_key(&key) => self.input(Input::Start),
-            ToHost::Line { key, text, context, screen } => {
-                self.world.reload(&self.session.spec);
-                self.first_viewer = screen.map(|_| from.clone());
-                self.size = screen.unwrap_or(self.size);
-                let result = self.step(Some(&key), |step| step.line(&text, context.as_deref()));
-                self.first_viewer = None;
-                return Some(result.map(reply));
-            }
-            ToHost::Answer { .. } if self.session.is_dormant() => {
-                return Some(Err(Refusal::cannot("No request is pending.")));
-            }
-            ToHost::Answer { request, answer } => {
-                return Some(
-                    self.step(None, |step| step.answer(request.as_deref(), answer).map(|()| String::new()))
-                        .map(reply),
-                );
-            }
-            ToHost::Tool { call } => {
-                return Some(self.step(Some(&crate::store::new_id()), |step| step.tool(call)).map(reply));
-            }
-            ToHost::Interrupt => self.input(Input::Interrupt),
-            ToHost::Stop => self.stop(),
-            ToHost::Leave => self.client(from)?.leaves_for_good = true,
-            ToHost::Close => self.is_closed = true,
-            ToHost::Revive if self.session.spec.headless && self.session.is_dormant() => self.stop(),
-            ToHost::Revive => self.input(Input::Start),
-            ToHost::Attach { size } => return Some(self.attach(from, size).map(|()| Reply::default())),
-            ToHost::Detach => self.pty().into_iter().for_each(|pty| pty.hide(from)),
-            ToHost::Resize { size } => {
-                self.size = size;
-                self.pty()?.resize(size);
-                return None;
-            }
-            ToHost::Keys { data } => {
-                let (pty, keys) =
-                    (self.pty().filter(|pty| pty.is_shown_to(from))?, BASE64_STANDARD.decode(data).ok()?);
-                pty.type_in(&keys);
-                self.driver
-                    .as_mut()
-                    .filter(|_| self.job.as_ref().is_none_or(|job| job.pty.is_none()))?
-                    .saw_keys(&keys);
-                return None;
-            }
-            ToHost::Signal { prompt: Some(prompt), .. }
-                if self
-                    .profile()
-                    .is_some_and(|it| it.side_prompts.iter().any(|side| prompt.starts_with(side))) => {}
-            ToHost::Signal { signal, message, conversation, .. } => {
-                let is_driven = self.has_own_screen() && self.driver.is_some();
-                conversation
-                    .filter(|_| is_driven)
-                    .into_iter()
-                    .for_each(|id| self.input(Input::Agent(AgentEvent::Conversation(id))));
-                match &mut self.driver {
-                    Some(driver) if is_driven => driver.signal(signal, message),
-                    _ => self.input(Input::Signal { signal, message }),
-                }
-            }
-            ToHost::Unknown => {
-                return Some(Err(Refusal::cannot(
-                    "This session's host is an older build, and does not know that. Stop the session to restart it.",
-                )));
-            }
-        }
-        Some(Ok(Reply::default()))
-    }
-
-    fn follow(&mut self, from: &Outbox, after: Option<u64>, is_owner: bool) {
-        let recent = journal::newest_first(&self.folder.journal()).into_iter().flatten();
-        let mut budget = 8_usize << 20;
-        let fits = |record: &Record| {
-            budget = budget.saturating_sub(serde_json::to_string(record).map_or(0, |json| json.len()));
-            budget > 0
-        };
-        let missed = recent.take_while(|record| after.is_none_or(|seq| record.seq > seq)).take_while(fits);
-        let missed: Vec<Record> =
-            missed.take(if after.is_some() { MAX_MISSED_RECORDS } else { HISTORY_RECORDS }).collect();
-        missed.into_iter().rev().for_each(|record| from.send(&FromHost::Record { record }));
-        if let Some(pty) = self.pty().filter(|_| after.is_none() && !self.row().screen) {
-            from.send(&FromHost::Printed { text: pty.screen().visible_text() });
-        }
-        from.send(&FromHost::Commands { names: self.published.commands.clone() });
-        from.send(&FromHost::Delta { text: self.published.partial.clone() });
-        self.client(from).into_iter().for_each(|client| (client.follows, client.is_owner) = (true, is_owner));
-        let _ = self.folder.mark(Mark::Unread, false);
-        self.session.spec.headless = is_owner || self.clients.iter().any(|client| client.is_owner);
-        self.input(Input::Start);
-        from.send(&FromHost::Row { row: Box::new(self.row()) });
-    }
-
-    fn profile(&self) -> Option<&Profile> {
-        self.world.settings.agents.get(self.session.spec.agent.as_ref()?)
-    }
-
-    pub(super) fn has_own_screen(&self) -> bool {
-        self.profile().is_some_and(|profile| profile.driver == DriverKind::Terminal)
-    }
-
-    fn attach(&mut self, from: &Outbox, size: Size) -> Result<(), Refusal> {
-        self.size = size;
-        if self.pty().is_none() && self.has_own_screen() {
-            self.start_driver().map_err(|error| Refusal::cannot(format!("{error:#}")))?;
-        }
-        let pty =
-            self.pty().ok_or_else(|| Refusal::cannot("No program is running in this session's terminal."))?;
-        pty.resize(size);
-        pty.show(from.clone(), true);
-        Ok(())
-    }
-
-    pub(super) fn on_departure(&mut self, outbox: &Outbox) {
-        let Some(client) = self.clients.extract_if(.., |client| client.outbox == *outbox).next() else {
-            return;
-        };
-        self.pty().into_iter().for_each(|pty| pty.hide(outbox));
-        if client.is_owner {
-            self.stop();
-        } else if client.follows && !self.clients.iter().any(|client| client.follows) {
-            self.input(Input::Left { for_good: client.leaves_for_good });
-        }
+        Role::Follower | Role::Caller => {}
     }
 }

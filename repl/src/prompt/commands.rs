@@ -2,25 +2,24 @@
 
 use super::{Flow, Repl};
 use crate::{
-    cli::local,
     client::{
-        self, Follower, attach,
-        launch::{self, Manner},
+        self, Follower, Role, attach,
+        launch::{self, LaunchMode, SessionKind},
     },
+    local,
+    settings::{Settings, profile::DriverKind},
     terminal, zellij,
 };
 use anyhow::Result;
 use fleetsh_shared::{
-    Refusal,
     command::{Line, Verb, check_size},
-    request::{Answer, RequestKind},
-    row::Status,
+    format::wire::ToHost,
+    model::{Answer, Refusal, RequestKind, Status},
     text::plain,
     view::{
         Address,
         paint::{Tone, diff_tone, paint},
     },
-    wire::ToHost,
 };
 
 impl Repl {
@@ -57,8 +56,10 @@ impl Repl {
                     self.display.table(&text);
                 }
             }
-            Line::Slash(..) => self.send(line, false)?,
-            _ => self.send(line, false).inspect_err(|_| self.display.note(Tone::Strong, "› ", line))?,
+            Line::Slash(..) => self.send(line, SessionKind::WithAgent)?,
+            _ => self
+                .send(line, SessionKind::WithAgent)
+                .inspect_err(|_| self.display.note(Tone::Strong, "› ", line))?,
         }
         Ok(Flow::Stay)
     }
@@ -84,29 +85,31 @@ impl Repl {
     }
 
     fn open_screen(&mut self) -> Result<bool> {
-        let has_own_screen = |(settings, agent): (crate::settings::Settings, Option<String>)| {
+        let has_own_screen = |(settings, agent): (Settings, Option<String>)| {
             agent.and_then(|name| settings.agents.get(&name).map(|profile| profile.driver))
-                == Some(crate::settings::profile::DriverKind::Terminal)
+                == Some(DriverKind::Terminal)
         };
         if self.session.is_none() && has_own_screen(self.launcher.check()?) {
-            self.create_session("", false)?;
+            self.create_session("", SessionKind::WithAgent)?;
         }
         let is_there = self.session.as_ref().is_some_and(|session| session.row.screen);
         is_there.then(|| self.show_screen(attach::join)).transpose()?;
         Ok(is_there)
     }
 
-    pub(super) fn create_session(&mut self, line: &str, is_exec: bool) -> Result<()> {
-        let launched = self.launcher.create(None, line, Manner::Interactive, is_exec)?;
-        launched.note.iter().for_each(|note| self.display.note(Tone::Faint, "", note));
-        self.adopt(Follower::start(launched.folder, Some(0), false)?);
+    pub(super) fn create_session(&mut self, line: &str, kind: SessionKind) -> Result<()> {
+        let launched = self.launcher.create(line, LaunchMode::Interactive, kind)?;
+        if let Some(note) = &launched.note {
+            self.display.note(Tone::Faint, "", note);
+        }
+        self.adopt(Follower::start(launched.folder, Some(0), Role::Watcher)?);
         Ok(())
     }
 
-    pub(super) fn send(&mut self, line: &str, is_exec: bool) -> Result<()> {
+    pub(super) fn send(&mut self, line: &str, kind: SessionKind) -> Result<()> {
         let is_first = self.session.is_none();
         if is_first {
-            self.create_session(line, is_exec)?;
+            self.create_session(line, kind)?;
         }
         let Some(session) = &mut self.session else { return Ok(()) };
         let queued = session.row.queued;
@@ -132,8 +135,8 @@ impl Repl {
         let id = match &self.session {
             Some(session) => {
                 let id = session.folder.id.clone();
-                self.send(line, false)?;
-                self.take_news()?;
+                self.send(line, SessionKind::WithAgent)?;
+                self.take_messages()?;
                 id
             }
             None if rest.is_empty() => {
@@ -142,9 +145,11 @@ impl Repl {
                 );
             }
             None => {
-                let (launched, reply) =
-                    self.launcher.start_in_background(None, rest, Manner::Background, false)?;
-                launched.note.iter().for_each(|note| self.display.note(Tone::Faint, "", note));
+                let launched = self.launcher.create(rest, LaunchMode::Background, SessionKind::WithAgent)?;
+                let reply = launched.send_first_line(rest)?;
+                if let Some(note) = &launched.note {
+                    self.display.note(Tone::Faint, "", note);
+                }
                 for record in &reply.records {
                     let lines = self.display.transcript.event(&record.event);
                     self.display.add(lines);

@@ -1,12 +1,13 @@
 //! The REPL's screen: a transcript that scrolls, and under it a few live lines that are redrawn.
 
-use crate::{terminal, transcript::Transcript};
+use crate::{
+    terminal,
+    transcript::{Detail, Transcript},
+};
 use anyhow::Result;
 use fleetsh_shared::{
-    Time,
-    request::RequestKind,
-    row::{Row, Status},
-    span::Span,
+    format::Row,
+    model::{RequestKind, Span, Status, Time},
     text::{count, fit, one_line, plain},
     view::paint::{Tone, paint},
 };
@@ -22,7 +23,7 @@ pub struct Display {
 impl Display {
     pub fn new() -> Self {
         Self {
-            transcript: Transcript::new(terminal::palette(), terminal::size().cols.into(), false),
+            transcript: Transcript::new(terminal::palette(), terminal::size().cols.into(), Detail::Brief),
             live: Vec::new(),
             waiting: Vec::new(),
         }
@@ -63,7 +64,9 @@ impl Display {
         self.live.pop();
         self.live.extend(drawn.split('\n').map(|line| plain(line).width()));
         // It moves to a new row as soon as the last one is full.
-        self.live.last_mut().into_iter().for_each(|last| *last += 1);
+        if let Some(last) = self.live.last_mut() {
+            *last += 1;
+        }
         self.live.push(0);
     }
 

@@ -1,9 +1,9 @@
-//! rustyline, made interruptible: by `←`, by `Esc`, and by news from the session.
+//! rustyline, made interruptible: by `←`, by `Esc`, and by a message from the session.
 //!
-//! News wakes a blocked read with SIGINT, and only in a pause of the typing, since a signal in the
+//! A message wakes a blocked read with SIGINT, and only in a pause of the typing, since a signal in the
 //! middle of a key's bytes would lose it.
 
-use super::helper::Assistant;
+use super::helper::PromptHelper;
 use crate::{
     store::{Store, files},
     terminal,
@@ -95,7 +95,7 @@ impl ConditionalEventHandler for Keys {
 }
 
 pub struct Editor {
-    inner: rustyline::Editor<Assistant, FileHistory>,
+    inner: rustyline::Editor<PromptHelper, FileHistory>,
     typing: Arc<Typing>,
     history: PathBuf,
     pub draft: Draft,
@@ -111,7 +111,7 @@ impl Editor {
             rustyline::Editor::with_config(config.history_ignore_space(true).build())?,
             Arc::<Typing>::default(),
         );
-        inner.set_helper(Some(Assistant {
+        inner.set_helper(Some(PromptHelper {
             agent_commands: Vec::new(),
             typing: typing.clone(),
             paths: Default::default(),
@@ -124,7 +124,9 @@ impl Editor {
     }
 
     pub fn learn_commands(&mut self, names: Vec<String>) {
-        self.inner.helper_mut().into_iter().for_each(|helper| helper.agent_commands.clone_from(&names));
+        if let Some(helper) = self.inner.helper_mut() {
+            helper.agent_commands = names;
+        }
     }
 
     pub fn remember(&mut self, line: &str) {

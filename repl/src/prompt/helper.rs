@@ -14,7 +14,7 @@ use rustyline::{
 };
 use std::{borrow::Cow, sync::Arc};
 
-pub struct Assistant {
+pub struct PromptHelper {
     pub agent_commands: Vec<String>,
     pub typing: Arc<Typing>,
     pub paths: FilenameCompleter,
@@ -36,7 +36,7 @@ impl Hint for Suggestion {
     }
 }
 
-impl Assistant {
+impl PromptHelper {
     fn words(&self, before: &str, word: &str) -> Vec<String> {
         let known: Vec<&str> = match table::find(before.split_whitespace().next().unwrap_or_default()) {
             _ if before.is_empty() && word.starts_with('/') => {
@@ -59,7 +59,7 @@ fn last_word(typed: &str) -> (&str, &str) {
     typed.split_at(typed.rfind([' ', '\n']).map_or(0, |at| at + 1))
 }
 
-impl Completer for Assistant {
+impl Completer for PromptHelper {
     type Candidate = Pair;
 
     fn complete(
@@ -88,7 +88,7 @@ impl Completer for Assistant {
     }
 }
 
-impl Hinter for Assistant {
+impl Hinter for PromptHelper {
     type Hint = Suggestion;
 
     fn hint(&self, line: &str, position: usize, _: &Context<'_>) -> Option<Suggestion> {
@@ -114,7 +114,7 @@ impl Hinter for Assistant {
     }
 }
 
-impl Highlighter for Assistant {
+impl Highlighter for PromptHelper {
     fn highlight_hint<'h>(&self, hint: &'h str) -> Cow<'h, str> {
         paint(crate::terminal::palette(), Tone::Faint, hint).into()
     }
@@ -128,6 +128,6 @@ impl Highlighter for Assistant {
     }
 }
 
-impl Validator for Assistant {}
+impl Validator for PromptHelper {}
 
-impl Helper for Assistant {}
+impl Helper for PromptHelper {}

@@ -4,12 +4,13 @@ mod commands;
 mod display;
 mod editor;
 mod helper;
-mod travel;
+mod navigation;
 
-pub use travel::Start;
+pub use navigation::Start;
 
 use crate::{
     client::{Follower, attach, launch::Launcher},
+    store::Secrets,
     terminal::{self, Raw},
     zellij,
 };
@@ -17,10 +18,12 @@ use anyhow::Result;
 use display::Display;
 use editor::{Draft, Editor, Typed};
 use fleetsh_shared::{
-    event::{Event, Record},
-    row::Status,
+    format::{
+        Record,
+        wire::{FromHost, ToHost},
+    },
+    model::{Event, RequestId, Status},
     view::{paint::Tone, rows::label},
-    wire::{FromHost, ToHost},
 };
 use std::time::Duration;
 
@@ -41,9 +44,9 @@ pub struct Repl {
     display: Display,
     pane: Option<zellij::Claim>,
     title: String,
-    shown_request: Option<String>,
+    shown_request: Option<RequestId>,
     /// The request that was on the screen when the present line was begun. Only it can be answered.
-    seen_request: Option<String>,
+    seen_request: Option<RequestId>,
     wants_draft: bool,
     was_ctrl_c: bool,
     is_guest: bool,
@@ -69,7 +72,7 @@ pub fn run(launcher: Launcher, start: Start) -> Result<u8> {
     // The editor may hold more than the line it gave, so it gets the next turn too.
     let mut editor_first = false;
     while flow == Flow::Stay {
-        let is_drained = repl.take_news()?;
+        let is_drained = repl.take_messages()?;
         let typed = repl.next_typed(&raw, editor_first, is_drained)?;
         editor_first = matches!(typed, Typed::Line(_));
         flow = repl.react(typed).or_else(|error| repl.report(&error))?;
@@ -85,7 +88,7 @@ impl Repl {
     }
 
     /// Gives whether it took all there was. It stops early so that a flood cannot starve the keyboard.
-    fn take_news(&mut self) -> Result<bool> {
+    fn take_messages(&mut self) -> Result<bool> {
         for taken in 0.. {
             let Some(session) = &mut self.session else { break };
             if taken > 500 && session.backlog.is_empty() {
@@ -146,7 +149,7 @@ impl Repl {
     fn next_typed(&mut self, raw: &Raw, editor_first: bool, is_drained: bool) -> Result<Typed> {
         let row = self.session.as_ref().map(|session| &session.row);
         let is_busy = row.is_some_and(|row| row.status.is_at_work());
-        let socket = self.session.as_ref().map(|session| session.link.socket());
+        let socket = self.session.as_ref().map(|session| session.connection.socket());
         let mut lines = self.display.header(row, chrono::Utc::now());
         // Keys that were typed before a request showed were not meant for it.
         if !editor_first && !terminal::is_readable(&std::io::stdin(), Duration::ZERO) {
@@ -188,7 +191,7 @@ impl Repl {
             .is_some_and(|it| it.row.status == Status::Running || it.row.request.is_some());
         match typed {
             Typed::Line(line) => {
-                self.editor.remember(&self.launcher.place.environment.secrets().hide(&line));
+                self.editor.remember(&Secrets::of(&self.launcher.context.environment).hide(&line));
                 return self.submit(&line);
             }
             Typed::Left => return self.visit_fleet(),

@@ -1,6 +1,6 @@
 //! The capped file of what programs printed in a session's PTY.
 
-use crate::store::{environment::Secrets, files};
+use crate::store::{Secrets, files};
 use std::{
     fs::File,
     io::Write,

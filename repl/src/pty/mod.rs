@@ -6,15 +6,12 @@ pub mod log;
 mod repaint;
 mod screen;
 
-use crate::{
-    host::clients::Outbox,
-    process::{Family, Place},
-};
-use anyhow::{Context, Result};
+use crate::process::{ExecContext, ProcessTree};
+use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use fleetsh_shared::{
-    agent::Exit,
-    wire::{FromHost, Size},
+    format::wire::{FromHost, Size},
+    model::Exit,
 };
 use log::Log;
 use nix::{
@@ -22,7 +19,7 @@ use nix::{
     sys::wait::{WaitStatus, waitpid},
     unistd::Pid,
 };
-use portable_pty::{CommandBuilder, MasterPty, PtySize};
+use portable_pty::{MasterPty, PtySize};
 use screen::Screen;
 use std::{
     cell::{Ref, RefCell},
@@ -37,8 +34,17 @@ pub const DEFAULT_SIZE: Size = Size { rows: 40, cols: 120 };
 const BATCH_BYTES: usize = 64 << 10;
 const MAX_PENDING_INPUT: usize = 4 << 20;
 
-struct Viewer {
-    outbox: Outbox,
+/// Someone who looks at the screen.
+pub trait Viewer {
+    fn id(&self) -> u64;
+    fn send(&self, message: &FromHost);
+    /// Whether so much waits to be sent to it that more should not be added.
+    fn is_crowded(&self) -> bool;
+    fn is_drained(&self) -> bool;
+}
+
+struct Attachment {
+    viewer: Box<dyn Viewer>,
     /// It could not keep up, and is owed a repaint in place of what it missed.
     is_behind: bool,
 }
@@ -47,14 +53,14 @@ pub struct Pty {
     master: Box<dyn MasterPty + Send>,
     fd: AsyncFd<OwnedFd>,
     pid: Pid,
-    family: RefCell<Option<Family>>,
+    tree: RefCell<Option<ProcessTree>>,
     screen: RefCell<Screen>,
-    viewers: RefCell<Vec<Viewer>>,
+    viewers: RefCell<Vec<Attachment>>,
     input: RefCell<VecDeque<u8>>,
-    stirred: Notify,
+    has_input: Notify,
 }
 
-fn within_reason(size: Size) -> Size {
+fn clamped(size: Size) -> Size {
     if size.rows == 0 || size.cols == 0 {
         DEFAULT_SIZE
     } else {
@@ -71,26 +77,21 @@ fn screen_message(bytes: &[u8]) -> FromHost {
 }
 
 impl Pty {
-    pub fn spawn(place: &Place, argv: &[String], size: Size) -> Result<Rc<Self>> {
-        let size = within_reason(size);
-        let (program, place, job) = place.prepare(argv)?;
+    pub fn spawn(context: &ExecContext, argv: &[String], size: Size) -> Result<Rc<Self>> {
+        let size = clamped(size);
         let pair = portable_pty::native_pty_system().openpty(pty_size(size))?;
-        let mut command = CommandBuilder::new(program);
-        command.args(&argv[1..]);
-        command.cwd(&place.cwd);
-        command.env_clear();
-        place.environment.0.iter().for_each(|(name, value)| command.env(name, value));
-        command.env("TERM", "xterm-256color");
-        let pid = pair.slave.spawn_command(command)?.process_id().context("it has no process id")?;
+        let fd = descriptor::of(&*pair.master)?;
+        let mut tree = context.with([("TERM", "xterm-256color")]).spawn_in_pty(argv, &*pair.slave)?;
+        tree.hold_terminal(fd.get_ref().try_clone()?);
         Ok(Rc::new(Self {
-            fd: descriptor::of(&*pair.master)?,
+            fd,
             master: pair.master,
-            pid: Pid::from_raw(pid.cast_signed()),
-            family: RefCell::new(Some(Family::new(pid, job))),
+            pid: tree.leader(),
+            tree: RefCell::new(Some(tree)),
             screen: RefCell::new(Screen::new(size)),
             viewers: RefCell::default(),
             input: RefCell::default(),
-            stirred: Notify::new(),
+            has_input: Notify::new(),
         }))
     }
 
@@ -100,7 +101,7 @@ impl Pty {
     }
 
     pub fn is_running(&self) -> bool {
-        self.family.borrow().is_some()
+        self.tree.borrow().is_some()
     }
 
     pub fn type_in(&self, bytes: &[u8]) {
@@ -118,59 +119,64 @@ impl Pty {
             Err(_) => input.clear(),
         }
         if !input.is_empty() {
-            self.stirred.notify_one();
+            self.has_input.notify_one();
         }
     }
 
     pub fn resize(&self, size: Size) {
-        self.screen.borrow_mut().resize(within_reason(size));
+        self.screen.borrow_mut().resize(clamped(size));
         // This fails only once the program has gone.
-        let _ = self.master.resize(pty_size(within_reason(size)));
+        let _ = self.master.resize(pty_size(clamped(size)));
     }
 
-    /// A viewer that has been there from the start needs no repaint, and keeps its own screen.
-    pub fn show(&self, outbox: Outbox, needs_repaint: bool) {
-        self.hide(&outbox);
-        outbox.send(&FromHost::Attached);
-        if needs_repaint {
-            outbox.send(&screen_message(self.screen.borrow_mut().repaint().as_bytes()));
-        }
-        self.viewers.borrow_mut().push(Viewer { outbox, is_behind: false });
+    /// For a viewer that has been there from the start, and so keeps its own screen.
+    pub fn show(&self, viewer: impl Viewer + 'static) {
+        self.hide(&viewer);
+        viewer.send(&FromHost::Attached);
+        self.viewers.borrow_mut().push(Attachment { viewer: Box::new(viewer), is_behind: false });
     }
 
-    pub fn hide(&self, outbox: &Outbox) {
-        self.viewers.borrow_mut().retain(|viewer| viewer.outbox != *outbox);
+    pub fn show_with_repaint(&self, viewer: impl Viewer + Clone + 'static) {
+        self.show(viewer.clone());
+        viewer.send(&self.repaint());
     }
 
-    pub fn is_shown_to(&self, outbox: &Outbox) -> bool {
-        self.viewers.borrow().iter().any(|viewer| viewer.outbox == *outbox)
+    fn repaint(&self) -> FromHost {
+        screen_message(self.screen.borrow_mut().repaint().as_bytes())
+    }
+
+    pub fn hide(&self, viewer: &impl Viewer) {
+        self.viewers.borrow_mut().retain(|it| it.viewer.id() != viewer.id());
+    }
+
+    pub fn is_shown_to(&self, viewer: &impl Viewer) -> bool {
+        self.viewers.borrow().iter().any(|it| it.viewer.id() == viewer.id())
     }
 
     /// Ends the program and what it started, and lets the viewers go.
     pub fn close(&self) {
-        drop(self.family.take());
-        self.catch_up(true);
-        self.viewers.take().iter().for_each(|viewer| viewer.outbox.send(&FromHost::ScreenClosed));
+        drop(self.tree.take());
+        for Attachment { viewer, is_behind } in self.viewers.take() {
+            if is_behind {
+                viewer.send(&self.repaint());
+            }
+            viewer.send(&FromHost::ScreenClosed);
+        }
     }
 
-    fn catch_up(&self, is_last: bool) {
-        for viewer in self
-            .viewers
-            .borrow_mut()
-            .iter_mut()
-            .filter(|viewer| viewer.is_behind && (is_last || viewer.outbox.is_drained()))
-        {
-            viewer.outbox.send(&screen_message(self.screen.borrow_mut().repaint().as_bytes()));
-            viewer.is_behind = false;
+    fn catch_up(&self) {
+        for it in self.viewers.borrow_mut().iter_mut().filter(|it| it.is_behind && it.viewer.is_drained()) {
+            it.viewer.send(&self.repaint());
+            it.is_behind = false;
         }
     }
 
     fn take_output(&self, bytes: &[u8]) {
         let has_viewers = !self.viewers.borrow().is_empty();
-        for viewer in self.viewers.borrow_mut().iter_mut() {
-            viewer.is_behind |= viewer.outbox.is_crowded();
-            if !viewer.is_behind {
-                viewer.outbox.send(&screen_message(bytes));
+        for it in self.viewers.borrow_mut().iter_mut() {
+            it.is_behind |= it.viewer.is_crowded();
+            if !it.is_behind {
+                it.viewer.send(&screen_message(bytes));
             }
         }
         let answers = self.screen.borrow_mut().feed(bytes);
@@ -228,17 +234,19 @@ impl Pty {
                     None => tokio::task::yield_now().await,
                 },
                 () = tokio::time::sleep(Duration::from_millis(2)), if has_backlog => {}
-                () = self.stirred.notified() => {}
+                () = self.has_input.notified() => {}
                 exit = &mut ended => break exit.unwrap_or(Exit::Code(-1)),
             }
             if has_backlog {
                 self.write_input();
-                self.catch_up(false);
+                self.catch_up();
             }
         };
         (0..16).find_map(|_| pass_on());
         // What it left running on purpose, as with `nohup`, stays until the session stops.
-        self.family.take().into_iter().for_each(Family::release);
+        if let Some(tree) = self.tree.take() {
+            tree.release();
+        }
         self.close();
         exit
     }

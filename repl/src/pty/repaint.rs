@@ -127,11 +127,8 @@ impl Screen {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use fleetsh_shared::wire::Size;
-    use proptest::{
-        prelude::*,
-        test_runner::{Config, RngSeed},
-    };
+    use fleetsh_shared::format::wire::Size;
+    use proptest::prelude::*;
 
     fn piece() -> impl Strategy<Value = String> {
         let fixed = [
@@ -156,7 +153,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(crate::seeded(300))]
         #[test]
         fn another_emulator_shows_the_same_from_the_repaint(alternate: bool, before in prop::collection::vec(piece(), 0..30), after in "[a-z]{0,45}") {
             let drawn = if alternate { "\x1b[?1049h\x1b[2;5r" } else { "" }.to_owned() + &before.concat();
@@ -174,7 +171,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { cases: 20, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(crate::seeded(20))]
         #[test]
         fn a_flood_leaves_the_same_screen_as_drawing_all_of_it(before in prop::collection::vec(piece(), 0..9), colours in prop::collection::vec(0..48u8, 2000), chunk in 9usize..9000) {
             let flood: String = colours.iter().enumerate().map(|(line, code)| format!("\x1b[{code}mline é {line}\r\n")).collect();

@@ -9,7 +9,7 @@ use alacritty_terminal::{
     term::{Config, TermMode, test::TermSize},
     vte::ansi::{NamedColor, Processor, Rgb, Timeout},
 };
-use fleetsh_shared::wire::Size;
+use fleetsh_shared::format::wire::Size;
 use std::{cell::RefCell, rc::Rc, time::Duration};
 
 const HISTORY_LINES: usize = 500;

@@ -1,23 +1,26 @@
 //! The one small process that starts scheduled runs. It exits when there are no schedules.
 
-use super::{Run, Schedule, all, environment_file, file_of, lock};
+use super::file;
 use crate::{
-    client::launch::{Launcher, Manner},
-    fleet::feed::Bell,
-    process::{self, Place},
-    store::{Store, environment::Environment, files, new_id},
+    client::launch::{LaunchMode, Launcher, SessionKind},
+    id::new_id,
+    process::{self, ExecContext},
+    store::{ChangeListener, Store, files},
 };
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, bail};
 use chrono::{Local, Utc};
-use fleetsh_shared::{schedule::cron::Cron, span::Span};
-use std::time::Duration;
-
-const RUNS_KEPT: usize = 50;
+use fleetsh_shared::{
+    command::Line,
+    format::schedule::Schedule,
+    model::{SessionId, Span},
+    tasks::timetable::{Decision, Timetable, Trigger},
+};
+use std::{fs::File, path::PathBuf, time::Duration};
 
 pub fn ensure_running(store: &Store) -> Result<()> {
-    let _schedules = lock(store)?;
+    let _schedules = file::lock(store)?;
     match files::try_lock(&store.folder("locks")?.join("scheduler"))? {
-        Some(lock) if !all(store).is_empty() => {
+        Some(lock) if !file::all(store).is_empty() => {
             process::spawn_detached(&["scheduler"], lock, files::create(&store.state.join("scheduler.log"))?)
         }
         _ => Ok(()),
@@ -27,90 +30,85 @@ pub fn ensure_running(store: &Store) -> Result<()> {
 /// Its stdin is the lock that makes it the only one.
 pub fn run(store: &Store) -> Result<()> {
     process::detach_self()?;
-    let bell = Bell::on(store.folder("schedules")?);
+    let changes = ChangeListener::on(store.folder("schedules")?);
     while store.state.exists() {
-        let turn = lock(store)?;
-        let schedules: Vec<Schedule> = all(store).into_iter().flatten().collect();
+        let schedules_lock = file::lock(store)?;
+        let schedules: Vec<Schedule> = file::all(store).into_iter().flatten().collect();
         if schedules.is_empty() {
-            // Given up first, so that whoever adds the next schedule starts a new scheduler.
-            return Ok(nix::unistd::dup2_stdin(std::fs::File::open("/dev/null")?)?);
+            // Its own lock goes first, so that whoever adds the next schedule starts a new scheduler.
+            return Ok(nix::unistd::dup2_stdin(File::open("/dev/null")?)?);
         }
-        drop(turn);
+        drop(schedules_lock);
         let now = Utc::now();
-        for id in schedules.iter().filter(|it| it.next_at.is_some_and(|at| at <= now)).map(|it| it.id.clone())
-        {
+        let soonest = schedules.iter().filter_map(|it| it.next_at).filter(|at| *at > now).min();
+        for Schedule { id, .. } in schedules.into_iter().filter(|it| it.next_at.is_some_and(|at| at <= now)) {
             // A slow set-up command must not make the other schedules late.
             let store = store.clone();
             std::thread::spawn(move || {
-                fire(&store, &id, true).inspect_err(|error| eprintln!("{id}: {error:#}"))
+                fire(&store, &id, Trigger::Clock).inspect_err(|error| eprintln!("{id}: {error:#}"))
             });
         }
-        let soonest = schedules.iter().filter_map(|it| it.next_at).filter(|at| *at > now).min();
-        bell.wait(
+        changes.wait(
             soonest.map_or(Duration::MAX, |at| Span::between(now, at).duration() + Duration::from_millis(1)),
         );
     }
     Ok(())
 }
 
-fn update<T>(
-    store: &Store,
-    id: &str,
-    change: impl FnOnce(&mut Schedule) -> Result<T>,
-) -> Result<(Schedule, T)> {
-    let (_lock, path) = (lock(store)?, file_of(store, id)?);
-    let mut schedule: Schedule = files::read_json(&path)?.context("the schedule has been removed")?;
-    let value = change(&mut schedule)?;
-    schedule.runs.drain(..schedule.runs.len().saturating_sub(RUNS_KEPT));
-    files::write_json(&path, &schedule)?;
-    Ok((schedule, value))
+/// Locked from the moment that a run is recorded until its session has taken its line.
+pub(super) fn starting_lock(store: &Store, session: &SessionId) -> PathBuf {
+    store.state.join("locks").join(format!("starting-{session}"))
 }
 
-/// Starts a run, and gives its session's id. The run is recorded first, so a crash cannot repeat it,
-/// and times that were missed merge into it.
-pub fn fire(store: &Store, id: &str, is_by_clock: bool) -> Result<String> {
-    let now = Utc::now();
-    let (schedule, session) = update(store, id, |schedule| {
-        if is_by_clock {
-            schedule.next_at.filter(|at| *at <= now).context("this run has been started already")?;
-            schedule.next_at = schedule.cron.parse::<Cron>()?.next_after(&now.with_timezone(&Local));
-        }
-        let last =
-            schedule.runs.iter().rev().find_map(|run| run.session.as_ref()).map(|id| store.session(id).row());
-        let session = last.filter(|row| row.pending).map_or_else(
-            || Ok(new_id()),
-            |row| Err(format!("skipped: its last run, {}, is not finished", row.id)),
-        );
-        // A run that never ends would otherwise be pushed out of the history by its skips.
-        schedule.runs.pop_if(|run| session.is_err() && run.problem.as_ref() == session.as_ref().err());
-        schedule.runs.push(Run { at: now, session: session.clone().ok(), problem: session.clone().err() });
-        Ok(session)
-    })?;
-    let session = session.map_err(|why| anyhow!(why))?;
-    let environment = Environment::load(&environment_file(store, id)?)
-        .unwrap_or_else(|| Environment::of_login_shell().with("PATH", &schedule.path));
+/// Starts a run, and gives its session. The run is recorded first, so that a crash cannot repeat it.
+pub fn fire(store: &Store, id: &str, trigger: Trigger) -> Result<SessionId> {
+    let session = SessionId::from(new_id());
+    store.folder("locks")?;
+    let _starting = files::lock(&starting_lock(store, &session))?;
+    let started = record_and_start(store, id, trigger, &session);
+    std::fs::remove_file(starting_lock(store, &session))?;
+    started.map(|()| session)
+}
+
+fn record_and_start(store: &Store, id: &str, trigger: Trigger, session: &SessionId) -> Result<()> {
+    let is_unfinished =
+        |run: &SessionId| files::is_locked(&starting_lock(store, run)) || store.session(run).row().pending;
+    match update_timetable(store, id, |it| it.trigger(trigger, &Local::now(), session, is_unfinished))? {
+        (_, Decision::NotDue) => bail!("this run has been started already"),
+        (_, Decision::Skip(why)) => bail!(why),
+        (schedule, Decision::Start) => start(store, schedule, session).or_else(|error| {
+            update_timetable(store, id, |it| it.note_failure(session, &format!("{error:#}")))?;
+            Err(error)
+        }),
+    }
+}
+
+fn update_timetable<T>(
+    store: &Store,
+    id: &str,
+    change: impl FnOnce(&mut Timetable) -> T,
+) -> Result<(Schedule, T)> {
+    file::update(store, id, |schedule| {
+        let mut timetable = Timetable::from_stored(schedule)?;
+        let value = change(&mut timetable);
+        timetable.store_in(schedule);
+        Ok(value)
+    })
+}
+
+fn start(store: &Store, schedule: Schedule, session: &SessionId) -> Result<()> {
+    let environment = files::read_environment(&file::environment_file(store, &schedule.id)?)
+        .unwrap_or_else(|| process::login_environment().with("PATH", &schedule.path));
     let launcher = Launcher {
         store: store.clone(),
-        flags: schedule.flags,
-        place: Place { cwd: schedule.cwd, environment },
+        flags: schedule.flags.into(),
+        context: ExecContext { cwd: schedule.cwd, environment },
         trusted_digest: schedule.trusted_digest,
     };
-    if let Err(error) = launcher.start_in_background(
-        Some(session.clone()),
-        &schedule.line,
-        Manner::Scheduled,
-        schedule.line.trim_start().starts_with('!'),
-    ) {
-        update(store, id, |schedule| {
-            let run = schedule
-                .runs
-                .iter_mut()
-                .rfind(|run| run.session.as_ref() == Some(&session))
-                .context("the run is not in the history")?;
-            (run.session, run.problem) = (None, Some(format!("failed: {error:#}")));
-            Ok(())
-        })?;
-        return Err(error);
-    }
-    Ok(session)
+    let kind = match Line::parse(&schedule.line) {
+        Line::Shell(_) => SessionKind::CommandOnly,
+        _ => SessionKind::WithAgent,
+    };
+    let launched = launcher.create_with_id(session.clone(), &schedule.line, LaunchMode::Scheduled, kind)?;
+    launched.send_first_line(&schedule.line).map(drop)
 }

@@ -4,23 +4,23 @@ pub mod profile;
 pub mod trust;
 
 use crate::{
-    process::Place,
+    process::ExecContext,
     store::{Store, files},
 };
 use anyhow::{Context, Result, bail, ensure};
 use fleetsh_shared::{
-    session::{Hook, Policy},
-    span::Span,
-    usage::Usd,
+    fleet::FleetLimits,
+    model::{Span, Usd},
+    session::Policy,
+    verify::hooks::Hook,
 };
-use profile::{Argv, DriverKind, JudgeProfile, Profile};
+use profile::{Argv, DEFAULT_AGENTS, DriverKind, JudgeProfile, Profile};
 use serde::Deserialize;
 use std::{collections::BTreeMap, num::NonZeroUsize, path::Path};
 use toml::{Table, Value};
 
 pub const MANAGED: &str = "/etc/fleetsh/managed.toml";
 pub const PROJECT: &str = ".fleetsh/config.toml";
-pub const DEFAULT_AGENTS: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
 const MAX_BYTES: usize = 1 << 20;
 const HOOK_TIMEOUT: Span = Span::minutes(5);
 
@@ -40,7 +40,7 @@ pub struct Settings {
     pub notify: Notify,
     pub worktree: Worktree,
     pub zellij: Zellij,
-    pub hosts: BTreeMap<String, crate::fleet::remote::Host>,
+    pub hosts: BTreeMap<String, RemoteHost>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -90,7 +90,29 @@ pub struct Worktree {
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Zellij {
-    pub panes: crate::zellij::Placement,
+    pub panes: Placement,
+}
+
+/// Where a session's own pane opens.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Placement {
+    #[default]
+    #[serde(alias = "Stack", alias = "STACK")]
+    Stack,
+    #[serde(alias = "Tab", alias = "TAB")]
+    Tab,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RemoteHost {
+    /// The destination, with any options before it; the host's name if left out.
+    pub ssh: Option<Argv>,
+    /// The program there, if it is not on the `PATH` of a shell reached by ssh.
+    pub fleetsh: Option<String>,
+    /// Where new sessions start.
+    pub cwd: Option<String>,
 }
 
 /// One file, read by itself first so that an error has the right name and line.
@@ -119,7 +141,7 @@ pub fn read_file(path: &Path) -> Result<(Table, Settings)> {
 fn overlay(base: &mut Table, over: Table) {
     for (key, value) in over {
         match (base.get_mut(&key), value) {
-            // Half of one judge and half of another would be neither.
+            // A judge is replaced whole, since keys from two different judges would not fit together.
             (Some(Value::Table(inner)), Value::Table(over)) if key != "judge" => overlay(inner, over),
             (_, value) => drop(base.insert(key, value)),
         }
@@ -129,13 +151,8 @@ fn overlay(base: &mut Table, over: Table) {
 fn fill_in_likenesses(agents: &mut Table) -> Result<()> {
     let originals = agents.clone();
     for (name, profile) in agents.iter_mut() {
-        let is_claude = profile
-            .get("driver")
-            .and_then(Value::as_str)
-            .is_some_and(|driver| driver.eq_ignore_ascii_case("claude"));
-        let Some(like) = profile.get("like").and_then(Value::as_str).or(is_claude.then_some("claude")) else {
-            continue;
-        };
+        let key = |name: &str| profile.get(name).and_then(Value::as_str);
+        let Some(like) = key("like").or_else(|| profile::implied_by_driver(key("driver")?)) else { continue };
         let mut filled = originals
             .get(like)
             .and_then(Value::as_table)
@@ -159,10 +176,8 @@ impl Settings {
                 store.config.join("config.toml").display()
             );
         }
-        let mut merged = Table::from_iter([(
-            "agents".to_owned(),
-            Value::Table(toml::from_str(include_str!("agents.toml"))?),
-        )]);
+        let mut merged =
+            Table::from_iter([("agents".to_owned(), Value::Table(toml::from_str(profile::BUILT_IN)?))]);
         [user.0, project.0, managed.0].into_iter().for_each(|table| overlay(&mut merged, table));
         merged.get_mut("agents").and_then(Value::as_table_mut).map(fill_in_likenesses).transpose()?;
         let mut settings: Self = merged.try_into()?;
@@ -180,10 +195,10 @@ impl Settings {
         Ok(settings)
     }
 
-    pub fn fleet_limits(store: &Store) -> Result<Fleet> {
+    pub fn fleet_limits(store: &Store) -> Result<FleetLimits> {
         let (user, managed) =
             (read_file(&store.config.join("config.toml"))?.1.fleet, read_file(Path::new(MANAGED))?.1.fleet);
-        Ok(Fleet {
+        Ok(FleetLimits {
             max_running: managed.max_running.or(user.max_running),
             daily_budget_usd: managed.daily_budget_usd.or(user.daily_budget_usd),
         })
@@ -200,31 +215,35 @@ impl Settings {
             .with_context(|| format!("There is no agent named `{name}`. The agents are {}.", names()))
     }
 
-    pub fn default_agent(&self, place: &Place) -> Option<&str> {
-        self.agent.as_deref().or_else(|| self.installed_agent(place))
+    pub fn default_agent(&self, context: &ExecContext) -> Option<&str> {
+        self.agent.as_deref().or_else(|| self.installed_agent(context))
     }
 
-    fn installed_agent(&self, place: &Place) -> Option<&'static str> {
+    fn installed_agent(&self, context: &ExecContext) -> Option<&'static str> {
         DEFAULT_AGENTS.into_iter().find(|name| {
             let programs = self
                 .agents
                 .get(*name)
                 .into_iter()
                 .flat_map(|profile| profile.found_by.iter().chain(profile.command.0.first()));
-            programs.into_iter().any(|program| place.environment.find(program, &place.cwd).is_some())
+            programs.into_iter().any(|program| context.find_program(program).is_some())
         })
     }
 
-    pub fn installed(&self, name: Option<&str>, place: &Place) -> Result<&Profile> {
-        let (name, profile) = self.profile(name.context(
-            "No agent is installed, so this prompt was not run. Get one with `npm install -g @anthropic-ai/claude-code`, \
-             or see `fleetsh doctor`. To run a shell command, start the line with `!`.",
-        )?)?;
+    pub fn installed(&self, name: Option<&str>, context: &ExecContext) -> Result<&Profile> {
+        let (name, profile) = self.profile(name.with_context(|| {
+            let first = self.agents.get(DEFAULT_AGENTS[0]).and_then(|profile| profile.install.as_deref());
+            format!(
+                "No agent is installed, so this prompt was not run. Get one with `{}`, or see `fleetsh doctor`. \
+                 To run a shell command, start the line with `!`.",
+                first.unwrap_or_default()
+            )
+        })?)?;
         let program = &profile.command.0[0];
         let mend =
             profile.install.as_ref().map_or(String::new(), |install| format!(" Get it with: {install}"));
         ensure!(
-            place.environment.find(program, &place.cwd).is_some(),
+            context.find_program(program).is_some(),
             "The agent {name} needs `{program}`, which is not on PATH.{mend}"
         );
         Ok(profile)
@@ -232,14 +251,14 @@ impl Settings {
 
     /// The judge and its name. Work is shown to another vendor only if the user asked for that, or
     /// if the worker is a plain program with no model of its own to ask.
-    pub fn judge(&self, agent: Option<&str>, place: &Place) -> Result<(String, JudgeProfile)> {
+    pub fn judge(&self, agent: Option<&str>, context: &ExecContext) -> Result<(String, JudgeProfile)> {
         if let Some(command) = &self.judge.command {
             let mut command = command.clone();
             // It runs outside the workspace, where a relative path would mean nothing.
             for word in command.0.iter_mut().filter(|word| {
-                !word.starts_with('/') && place.cwd.join(&**word).is_file() && word.contains(['/', '.'])
+                !word.starts_with('/') && context.cwd.join(&**word).is_file() && word.contains(['/', '.'])
             }) {
-                *word = place.cwd.join(&*word).to_string_lossy().into_owned();
+                *word = context.cwd.join(&*word).to_string_lossy().into_owned();
             }
             let name = command.0[0].rsplit('/').next().unwrap_or_default().to_owned();
             return Ok((
@@ -250,8 +269,12 @@ impl Settings {
         let own = agent
             .and_then(|name| self.profile(name).ok())
             .filter(|(_, it)| it.judge.is_some() || it.driver == DriverKind::Acp);
-        let name =
-            self.judge.agent.as_deref().or(own.map(|(name, _)| name)).or_else(|| self.installed_agent(place));
+        let name = self
+            .judge
+            .agent
+            .as_deref()
+            .or(own.map(|(name, _)| name))
+            .or_else(|| self.installed_agent(context));
         let judge = name
             .map(|name| self.profile(name))
             .transpose()?
@@ -264,7 +287,7 @@ impl Settings {
         Ok((name, judge))
     }
 
-    pub fn policy(&self, agent: Option<&str>, place: &Place) -> Policy {
+    pub fn policy(&self, agent: Option<&str>, context: &ExecContext) -> Policy {
         let hook = |hook: &StopHook| match &hook.command {
             Some(command) => {
                 Hook::Command { command: command.clone(), timeout: hook.timeout.unwrap_or(HOOK_TIMEOUT) }
@@ -275,7 +298,7 @@ impl Settings {
             (self.disable_all_hooks, "disable_all_hooks"),
             (self.allow_managed_hooks_only, "allow_managed_hooks_only"),
         ];
-        let is_one_shot = self.installed(agent, place).is_ok_and(|it| it.driver == DriverKind::Command);
+        let is_one_shot = self.installed(agent, context).is_ok_and(|it| it.driver == DriverKind::Command);
         let defaults = Policy::default();
         Policy {
             sleep_after: if is_one_shot {
@@ -291,8 +314,8 @@ impl Settings {
                 .iter()
                 .find(|(is_set, _)| *is_set)
                 .map(|(_, name)| format!("/goal is off, because the settings have {name}.")),
-            agent: self.installed(agent, place).map(Profile::abilities).map_err(|error| error.to_string()),
-            no_judge: self.judge(agent, place).err().map(|error| error.to_string()),
+            agent: self.installed(agent, context).map(Profile::abilities).map_err(|error| error.to_string()),
+            no_judge: self.judge(agent, context).err().map(|error| error.to_string()),
         }
     }
 

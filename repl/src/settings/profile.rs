@@ -2,13 +2,26 @@
 
 use anyhow::{Result, bail};
 use fleetsh_shared::{
-    Refusal,
-    agent::{Abilities, Mode},
-    session::spec::Options,
-    span::Span,
+    model::{Abilities, Mode, Refusal, Span},
+    session::Options,
 };
 use serde::Deserialize;
 use std::collections::BTreeMap;
+
+pub const BUILT_IN: &str = include_str!("agents.toml");
+/// With no setting, the first of these that is installed is used.
+pub const DEFAULT_AGENTS: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
+pub const AGENT_FLAG_HELP: &str =
+    "claude, codex, gemini, opencode, claude-screen, codex-screen, or one from the settings";
+/// An agent's own folder, in a project and at home, whose `loop.md` serves fleetsh too.
+pub const SHARED_LOOP_FOLDER: &str = ".claude";
+/// An agent that finds this in its environment takes itself to be nested in another.
+pub const NESTING_VARIABLE: &str = "CLAUDECODE";
+
+/// The built-in profile that fills in any other with this driver.
+pub fn implied_by_driver(driver: &str) -> Option<&'static str> {
+    driver.eq_ignore_ascii_case("claude").then_some("claude")
+}
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
@@ -129,6 +142,11 @@ pub fn with_secrets(env: &BTreeMap<String, String>) -> impl Iterator<Item = (&St
 }
 
 impl Profile {
+    /// Whether its program is known to take `--version`. Another might take that for a prompt.
+    pub fn tells_version(&self, name: &str) -> bool {
+        DEFAULT_AGENTS.contains(&name) || self.driver == DriverKind::Claude
+    }
+
     pub fn abilities(&self) -> Abilities {
         let is_claude = self.driver == DriverKind::Claude;
         let is_acp = self.driver == DriverKind::Acp;
@@ -145,7 +163,7 @@ impl Profile {
     }
 
     /// A flag that the agent cannot honour is an error, never ignored.
-    pub fn honour(&self, name: &str, options: &Options) -> Result<(), Refusal> {
+    pub fn check_options(&self, name: &str, options: &Options) -> Result<(), Refusal> {
         let (abilities, flags, is_acp) = (self.abilities(), &self.flags, self.driver == DriverKind::Acp);
         // fleetsh's hooks are given through that same flag.
         let settings_are_taken = self.command.0.iter().any(|word| Some(word) == flags.settings.first());

@@ -1,23 +1,17 @@
 //! Which folders the user trusts, and what their projects' settings were at the time.
 
 use super::PROJECT;
-use crate::store::{Store, files};
-use anyhow::Result;
-use fleetsh_shared::guard::suspicion::scripts_of;
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::{Path, PathBuf},
+use crate::{
+    process::refuse_worker,
+    store::{
+        Store,
+        files::{self, Durability},
+    },
 };
-
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Trusted {
-    folders: BTreeSet<PathBuf>,
-    /// Digests, by the top of the project.
-    projects: BTreeMap<PathBuf, String>,
-}
+use anyhow::Result;
+use fleetsh_shared::{format::trust::Trusted, verify::guard::suspicion::scripts_of};
+use sha2::{Digest, Sha256};
+use std::path::{Path, PathBuf};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Trust {
@@ -80,13 +74,14 @@ pub fn digest(root: &Path) -> String {
 fn update(store: &Store, change: impl FnOnce(&mut Trusted)) -> Result<Trusted> {
     let _lock = files::lock(&store.folder("")?.join("trust.lock"))?;
     let path = store.state.join("trust.json");
-    let mut trusted = files::read_json(&path)?.unwrap_or_default();
+    let mut trusted = files::read_stored(&path)?.unwrap_or_default();
     change(&mut trusted);
-    files::write_json(&path, &trusted)?;
+    files::write_stored(&path, &trusted, Durability::Synced)?;
     Ok(trusted)
 }
 
 pub fn give(store: &Store, folder: &Path) -> Result<()> {
+    refuse_worker(None, "trust a folder")?;
     update(store, |trusted| {
         trusted.folders.insert(folder.to_owned());
         let widest = trusted
@@ -111,7 +106,7 @@ pub fn check(store: &Store, folder: &Path, for_one_run: Option<&str>) -> Result<
     if for_one_run.is_some_and(|known| known == digest(&own_root)) {
         return Ok(Trust::Given(own_root));
     }
-    let mut trusted: Trusted = files::read_json(&store.state.join("trust.json"))?.unwrap_or_default();
+    let mut trusted: Trusted = files::read_stored(&store.state.join("trust.json"))?.unwrap_or_default();
     let Some(widest) = trusted.folders.iter().find(|trusted| folder.starts_with(trusted)) else {
         return Ok(if for_one_run.is_some() { Trust::Changed } else { Trust::Missing });
     };

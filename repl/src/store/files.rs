@@ -1,6 +1,8 @@
 //! Private files, replaced whole, and locks.
 
+use crate::process::Environment;
 use anyhow::{Context, Result};
+use fleetsh_shared::format::{self, FormatError};
 use serde::{Serialize, de::DeserializeOwned};
 use std::{
     fs::{DirBuilder, File, TryLockError},
@@ -37,21 +39,26 @@ pub enum Durability {
     Cached,
 }
 
+impl Durability {
+    pub fn apply(self, file: &File) -> std::io::Result<()> {
+        if self == Self::Synced { file.sync_data() } else { Ok(()) }
+    }
+}
+
 pub fn replace(path: &Path, bytes: &[u8], durability: Durability) -> Result<()> {
     let write = || {
         let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
         file.write_all(bytes)?;
-        if durability == Durability::Synced {
-            file.as_file().sync_data()?;
-        }
+        durability.apply(file.as_file())?;
         file.persist(path)?;
         anyhow::Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    replace(path, &serde_json::to_vec(value)?, Durability::Synced)
+/// Stores one of the types of `format`, with the format's version.
+pub fn write_stored(path: &Path, value: &impl Serialize, durability: Durability) -> Result<()> {
+    replace(path, format::encode(value)?.as_bytes(), durability)
 }
 
 /// `None` if there is no such file.
@@ -63,10 +70,22 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
     }
 }
 
-pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    read_text(path)?
-        .map(|text| serde_json::from_str(&text).with_context(|| format!("{} is corrupt", path.display())))
-        .transpose()
+/// Names the file that a format's error is about.
+pub fn describe(path: &Path) -> impl Fn(FormatError) -> anyhow::Error {
+    move |error| anyhow::anyhow!("{} {error}", path.display())
+}
+
+/// `None` if there is no such file. One that a newer fleetsh wrote is an error.
+pub fn read_stored<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    read_text(path)?.map(|text| format::decode(&text).map_err(describe(path))).transpose()
+}
+
+pub fn read_environment(path: &Path) -> Option<Environment> {
+    Environment::decode(&std::fs::read_to_string(path).ok()?)
+}
+
+pub fn write_environment(path: &Path, environment: &Environment) -> Result<()> {
+    replace(path, environment.encode()?.as_bytes(), Durability::Cached)
 }
 
 /// Waits for the lock, which lasts as long as the file is open.

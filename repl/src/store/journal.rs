@@ -1,66 +1,100 @@
-//! A session's append-only journal: records for people, and checkpoints of the engine between them.
+//! A session's journal on the disk. `format::journal` says what its lines hold.
 
-use super::{environment::Secrets, files};
-use anyhow::{Context, Result, ensure};
-use fleetsh_shared::{
-    Time,
-    event::{Event, FORMAT_VERSION, Record},
-    session::Session,
-    text::fingerprint,
+use super::{
+    Secrets,
+    files::{self, Durability, describe},
+    lines::{self, Backward},
 };
-use rev_lines::RawRevLines;
-use serde::Deserialize;
+use anyhow::{Context, Result};
+use fleetsh_shared::{
+    format::{
+        FormatError, Record,
+        journal::{self, Envelope, Loaded, Source, Writer},
+    },
+    model::{Event, Time},
+    session::Session,
+};
 use std::{
     collections::VecDeque,
     fs::File,
-    io::{BufRead, BufReader, Write},
+    io::{self, BufRead, BufReader, Write},
     os::unix::fs::FileExt,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
-const CHECKPOINT: &[u8] = b"{\"checkpoint\":";
 /// How far back a retried line is recognised.
 const REMEMBERED_KEYS: usize = 256;
 const KEY_SEARCH_BYTES: usize = 1 << 20;
 
-#[derive(Deserialize)]
-struct Checkpoint {
-    checkpoint: Session,
-}
-
-#[derive(Deserialize)]
-struct Envelope {
-    v: u32,
-    seq: u64,
-    key: Option<String>,
-}
-
-#[derive(Debug)]
-pub struct Journal {
+/// The journal as it was when this was opened. Any process may read it.
+pub struct Snapshot {
+    path: PathBuf,
     file: File,
     length: u64,
-    seq: u64,
-    stored_state: u64,
-    keys: VecDeque<String>,
     secrets: Secrets,
 }
 
-fn lines_backwards(path: &Path) -> Result<impl Iterator<Item = Vec<u8>> + use<>> {
-    let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
-    Ok(RawRevLines::with_capacity(64 << 10, file).map_while(Result::ok))
+impl Snapshot {
+    /// `secrets` are put back where their stand-ins were stored.
+    pub fn open(path: &Path, secrets: Secrets) -> Result<Self> {
+        let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
+        Ok(Self { path: path.to_owned(), length: file.metadata()?.len(), file, secrets })
+    }
+
+    fn text_of(&self, line: &[u8]) -> String {
+        self.secrets.restore(&String::from_utf8_lossy(line)).into_owned()
+    }
+
+    pub fn load(&self) -> Result<(Loaded, Writer)> {
+        journal::load(self).map_err(describe(&self.path))
+    }
+
+    pub fn records_newest_first(&self) -> impl Iterator<Item = Result<Record>> {
+        let parse = |line: io::Result<String>| Record::parse(&line?);
+        self.newest_first()
+            .map(parse)
+            .filter_map(Result::transpose)
+            .map(|it| it.map_err(describe(&self.path)))
+    }
+
+    /// Fails only if a newer fleetsh has written to it.
+    pub fn check_version(&self) -> Result<()> {
+        let envelopes = self.newest_first().map_while(Result::ok).map(|line| Envelope::parse(&line));
+        envelopes.filter_map(Result::transpose).next().transpose().map(drop).map_err(describe(&self.path))
+    }
+
+    /// The keys of the latest lines from clients, oldest first.
+    fn recent_keys(&self) -> Result<VecDeque<String>, FormatError> {
+        let (mut keys, mut searched) = (VecDeque::new(), 0);
+        for line in self.newest_first() {
+            let line = line?;
+            if let Some(key) = Envelope::parse(&line)?.and_then(|envelope| envelope.key) {
+                keys.push_front(key);
+            }
+            // A long line counts for less than its length, so that one of them does not end the search.
+            searched += line.len().min(KEY_SEARCH_BYTES / 64);
+            if searched > KEY_SEARCH_BYTES || keys.len() == REMEMBERED_KEYS {
+                break;
+            }
+        }
+        Ok(keys)
+    }
 }
 
-fn record(line: &[u8]) -> Option<Record> {
-    (!line.starts_with(CHECKPOINT)).then(|| serde_json::from_slice(line).ok())?
-}
+impl Source for Snapshot {
+    fn newest_first(&self) -> impl Iterator<Item = io::Result<String>> {
+        Backward::new(&self.file, self.length).map(|line| Ok(self.text_of(&line?)))
+    }
 
-pub fn newest_first(path: &Path) -> Result<impl Iterator<Item = Record> + use<>> {
-    Ok(lines_backwards(path)?.filter_map(|line| record(&line)))
+    fn find(&self, seq: u64) -> io::Result<Option<String>> {
+        Ok(lines::find(&self.file, self.length, seq, journal::leading_seq)?.map(|line| self.text_of(&line)))
+    }
 }
 
 /// Reads on from where it stopped, so it can follow a journal that grows.
 #[derive(Debug)]
 pub struct Reader {
+    path: PathBuf,
     file: BufReader<File>,
     line: Vec<u8>,
 }
@@ -68,12 +102,14 @@ pub struct Reader {
 impl Reader {
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
-        Ok(Self { file: BufReader::new(file), line: Vec::new() })
+        Ok(Self { path: path.to_owned(), file: BufReader::new(file), line: Vec::new() })
     }
 
     pub fn next_record(&mut self) -> Result<Option<Record>> {
         while self.file.read_until(b'\n', &mut self.line)? > 0 && self.line.ends_with(b"\n") {
-            if let Some(record) = record(&std::mem::take(&mut self.line)) {
+            let record = str::from_utf8(&self.line).map_or(Ok(None), Record::parse);
+            self.line.clear();
+            if let Some(record) = record.map_err(describe(&self.path))? {
                 return Ok(Some(record));
             }
         }
@@ -81,48 +117,35 @@ impl Reader {
     }
 }
 
-/// The session as last stored. It costs the same however long the journal is.
-pub fn load(path: &Path, secrets: &Secrets) -> Result<Session> {
-    let restored = |line: Vec<u8>| secrets.restore(&String::from_utf8_lossy(&line)).as_bytes().to_owned();
-    for line in lines_backwards(path)?.map(restored).filter(|line| line.starts_with(CHECKPOINT)) {
-        // One that is not even JSON was torn by a crash, before anything was done on its word.
-        let Ok(Envelope { v, .. }) = serde_json::from_slice(&line) else { continue };
-        ensure!(v <= FORMAT_VERSION, "{} was written by a newer fleetsh. Upgrade to open it", path.display());
-        let stored: Checkpoint =
-            serde_json::from_slice(&line).with_context(|| format!("{} is corrupt", path.display()))?;
-        return Ok(stored
-            .checkpoint
-            .reopen(lines_backwards(path)?.map(restored).filter_map(|line| record(&line))));
-    }
-    anyhow::bail!("{} is corrupt: it holds no checkpoint", path.display())
+/// The journal, open for writing. Only the holder of the session's lock may have it.
+#[derive(Debug)]
+pub struct Journal {
+    file: File,
+    length: u64,
+    writer: Writer,
+    keys: VecDeque<String>,
+    secrets: Secrets,
 }
 
 impl Journal {
-    /// Only the holder of the session's lock may open it.
-    pub fn open(path: &Path, secrets: Secrets) -> Result<Self> {
+    pub fn create(path: &Path, secrets: Secrets) -> Result<Self> {
+        Ok(Self {
+            file: files::create(path)?,
+            length: 0,
+            writer: Writer::default(),
+            keys: VecDeque::new(),
+            secrets,
+        })
+    }
+
+    /// Nothing is written, not even to mend a torn line, unless the journal has been understood.
+    pub fn open(path: &Path, secrets: Secrets) -> Result<(Self, Loaded)> {
+        let snapshot = Snapshot::open(path, secrets.clone())?;
+        let (loaded, writer) = snapshot.load()?;
+        let keys = snapshot.recent_keys().map_err(describe(path))?;
         let mut file = files::create(path)?;
-        let length = file.metadata()?.len();
-        let mut last_byte = [b'\n'];
-        file.read_at(&mut last_byte, length.saturating_sub(1))?;
-        let mut lines = lines_backwards(path)?.peekable();
-        if last_byte != [b'\n'] {
-            match lines.next_if(|line| serde_json::from_slice::<Envelope>(line).is_err()) {
-                Some(torn) => file.set_len(length - torn.len() as u64)?,
-                None => file.write_all(b"\n")?,
-            }
-        }
-        let (mut seq, mut keys, mut searched) = (0, VecDeque::new(), 0);
-        for line in lines {
-            if let Ok(envelope) = serde_json::from_slice::<Envelope>(&line) {
-                seq = seq.max(envelope.seq);
-                envelope.key.into_iter().for_each(|key| keys.push_front(key));
-            }
-            searched += line.len().min(KEY_SEARCH_BYTES / 64);
-            if seq > 0 && (searched > KEY_SEARCH_BYTES || keys.len() == REMEMBERED_KEYS) {
-                break;
-            }
-        }
-        Ok(Self { length: file.metadata()?.len(), file, seq, stored_state: 0, keys, secrets })
+        mend_last_line(&mut file, snapshot.length)?;
+        Ok((Self { length: file.metadata()?.len(), file, writer, keys, secrets }, loaded))
     }
 
     pub fn has_key(&self, key: &str) -> bool {
@@ -130,50 +153,47 @@ impl Journal {
     }
 
     pub fn number(&mut self, events: Vec<Event>, at: Time) -> Vec<Record> {
-        let record = |event| {
-            self.seq += 1;
-            Record { v: FORMAT_VERSION, seq: self.seq, at, event }
-        };
-        events.into_iter().map(record).collect()
+        self.writer.number(events, at)
     }
 
-    /// Stores all of it or none. The key is in the checkpoint, so a line is known only if its effect is.
+    /// Stores all of it or none.
     pub fn append(
         &mut self,
         records: &[Record],
         session: &Session,
         key: Option<&str>,
         at: Time,
-        sync: bool,
+        durability: Durability,
     ) -> Result<()> {
-        let mut batch = String::new();
-        for record in records {
-            batch += &(serde_json::to_string(record)? + "\n");
-        }
-        let state = serde_json::to_string(session)?;
-        if fingerprint(&state) != self.stored_state || key.is_some() {
-            self.seq += 1;
-            let envelope =
-                serde_json::json!({ "v": FORMAT_VERSION, "seq": self.seq, "at": at, "key": key }).to_string();
-            batch += &format!("{{\"checkpoint\":{state},{}\n", &envelope[1..]);
-        }
-        if batch.is_empty() {
+        let batch = self.writer.encode(records, &session.into(), key, at)?;
+        if batch.text.is_empty() {
             return Ok(());
         }
-        let batch = self.secrets.hide(&batch);
-        let written = self
-            .file
-            .write_all(batch.as_bytes())
-            .and_then(|()| if sync { self.file.sync_data() } else { Ok(()) });
+        let text = self.secrets.hide(&batch.text);
+        let written = self.file.write_all(text.as_bytes()).and_then(|()| durability.apply(&self.file));
         if let Err(error) = written {
             self.file.set_len(self.length)?;
             return Err(error).context("the journal cannot be written");
         }
-        self.length += batch.len() as u64;
-        self.stored_state = fingerprint(&state);
+        self.length += text.len() as u64;
+        self.writer.commit(batch);
         self.keys.extend(key.map(str::to_owned));
         self.keys.drain(..self.keys.len().saturating_sub(REMEMBERED_KEYS));
         Ok(())
+    }
+}
+
+/// A last line that lacks only its newline gets one. One that a crash tore is dropped.
+fn mend_last_line(file: &mut File, length: u64) -> io::Result<()> {
+    let mut last_byte = [b'\n'];
+    file.read_at(&mut last_byte, length.saturating_sub(1))?;
+    if last_byte == [b'\n'] {
+        return Ok(());
+    }
+    let line = Backward::new(file, length).next().transpose()?.unwrap_or_default();
+    match Envelope::parse(&String::from_utf8_lossy(&line)) {
+        Ok(None) => file.set_len(length - line.len() as u64),
+        _ => file.write_all(b"\n"),
     }
 }
 
@@ -185,24 +205,26 @@ mod tests {
     fn a_journal_torn_at_any_byte_opens_at_its_last_whole_checkpoint() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("journal.jsonl");
-        let store = |turns, key| {
-            let mut journal = Journal::open(&path, Secrets::default()).unwrap();
+        let open = || Journal::open(&path, Secrets::default()).unwrap();
+        // The long name is stored on a line of its own, which can be torn too.
+        let long = |key: &str| key.repeat(50);
+        let store = |mut journal: Journal, key| {
             let mut session = Session::default();
-            session.turns = turns;
+            session.spec.name = long(key);
             let records = journal.number(vec![Event::Notice { text: "é".into() }], Time::default());
-            journal.append(&records, &session, Some(key), Time::default(), false).unwrap();
+            journal.append(&records, &session, Some(key), Time::default(), Durability::Cached).unwrap();
             std::fs::read(&path).unwrap()
         };
-        let first = store(1, "first").len();
-        let whole = store(2, "second");
+        let first = store(Journal::create(&path, Secrets::default()).unwrap(), "first").len();
+        let whole = store(open().0, "second");
         for length in first..=whole.len() {
             std::fs::write(&path, &whole[..length]).unwrap();
-            let is_stored = length >= whole.len() - 1;
-            assert_eq!(load(&path, &Secrets::default()).unwrap().turns, 1 + u32::from(is_stored));
-            assert_eq!(Journal::open(&path, Secrets::default()).unwrap().has_key("second"), is_stored);
-            let after = store(3, "third");
-            assert!(after.lines().all(|line| serde_json::from_str::<Envelope>(&line.unwrap()).is_ok()));
-            assert_eq!(load(&path, &Secrets::default()).unwrap().turns, 3);
+            let (is_stored, (journal, loaded)) = (length >= whole.len() - 1, open());
+            assert_eq!(loaded.checkpoint.spec.name, long(if is_stored { "second" } else { "first" }));
+            assert_eq!(journal.has_key("second"), is_stored);
+            let after = store(journal, "third");
+            assert!(after.lines().all(|line| Envelope::parse(&line.unwrap()).unwrap().is_some()));
+            assert_eq!(open().1.checkpoint.spec.name, long("third"));
         }
     }
 }

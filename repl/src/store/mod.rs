@@ -1,14 +1,19 @@
 //! Where fleetsh keeps things. Folders are 0700 and files 0600.
 
-pub mod environment;
+mod changes;
 pub mod files;
-mod folder;
 pub mod journal;
+mod lines;
+mod secrets;
+mod session_dir;
 
-pub use folder::{Folder, Mark};
+pub use changes::ChangeListener;
+pub use secrets::Secrets;
+pub use session_dir::{Mark, SessionDir};
 
 use anyhow::{Context, Result, ensure};
 use etcetera::{BaseStrategy, base_strategy::Xdg};
+use fleetsh_shared::model::SessionId;
 use std::{os::unix::fs::MetadataExt, path::PathBuf};
 
 /// Leaves room for a session's socket within the 104 bytes that a socket path may have.
@@ -62,26 +67,23 @@ impl Store {
         Ok(path)
     }
 
-    pub fn session(&self, id: &str) -> Folder {
-        Folder::new(self.clone(), id)
+    pub fn session(&self, id: &str) -> SessionDir {
+        SessionDir::new(self.clone(), id)
     }
 
-    pub fn session_ids(&self) -> Vec<String> {
+    pub fn session_ids(&self) -> Vec<SessionId> {
         let entries = std::fs::read_dir(self.state.join("sessions")).into_iter().flatten().flatten();
         entries
             .filter_map(|entry| entry.file_name().into_string().ok())
             .filter(|name| !name.starts_with('.'))
+            .map(Into::into)
             .collect()
     }
 
     /// Wakes every view. They watch this one folder, however many sessions there are.
-    pub fn ring(&self) {
-        // A view that misses a ring still looks again within seconds.
+    pub fn notify_change(&self) {
+        // A view that misses this still looks again within seconds.
         let _ =
             self.folder("changes").and_then(|folder| Ok(files::create(&folder.join("bell"))?.set_len(0)?));
     }
-}
-
-pub fn new_id() -> String {
-    uuid::Uuid::new_v4().simple().to_string()[..8].to_owned()
 }

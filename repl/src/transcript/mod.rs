@@ -3,16 +3,14 @@
 mod markdown;
 
 use fleetsh_shared::{
-    agent::{Exit, TurnEnd},
-    event::{Event, Origin},
-    goal::{GoalState, check_name, verdict::Ruling},
-    request::Answer,
-    text::{fit, last_lines, one_line, plain, wrap},
+    format::wire::FromHost,
+    model::{Answer, Event, Exit, GoalStatus, Origin, Ruling, TurnEnd},
+    text::{fit, last_lines, one_line, plain, tail, wrap},
+    verify::check_name,
     view::{
         paint::{Palette, Tone, diff_tone, paint},
         peek::request_lines,
     },
-    wire::FromHost,
 };
 use markdown::Markdown;
 
@@ -20,12 +18,19 @@ const TOOL_OUTPUT_LINES: usize = 3;
 const CHECK_OUTPUT_LINES: usize = 6;
 const DIFF_LINES: usize = 30;
 
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Detail {
+    #[default]
+    Brief,
+    /// Tools' output and fleetsh's own prompts are shown whole.
+    Full,
+}
+
 #[derive(Debug, Default)]
 pub struct Transcript {
     pub palette: Option<Palette>,
     pub width: usize,
-    /// Shows tools' output and fleetsh's own prompts in full.
-    pub is_verbose: bool,
+    detail: Detail,
     /// The program's output has been seen already, on its own screen.
     pub saw_screen: bool,
     markdown: Markdown,
@@ -35,8 +40,12 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    pub fn new(palette: Option<Palette>, width: usize, is_verbose: bool) -> Self {
-        Self { palette, width, is_verbose, ..Self::default() }
+    pub fn new(palette: Option<Palette>, width: usize, detail: Detail) -> Self {
+        Self { palette, width, detail, ..Self::default() }
+    }
+
+    fn is_full(&self) -> bool {
+        self.detail == Detail::Full
     }
 
     /// Wrapped, with later lines under the text and not under the mark.
@@ -53,9 +62,9 @@ impl Transcript {
 
     fn excerpt(&self, output: &str, lines: usize) -> Vec<String> {
         let output = plain(output);
-        let shown = last_lines(&output, if self.is_verbose { usize::MAX } else { lines });
+        let shown = last_lines(&output, if self.is_full() { usize::MAX } else { lines });
         let cut = |line: &str| {
-            if self.is_verbose { line.to_owned() } else { fit(line, self.width.saturating_sub(4)) }
+            if self.is_full() { line.to_owned() } else { fit(line, self.width.saturating_sub(4)) }
         };
         shown.iter().map(|line| paint(self.palette, Tone::Faint, &format!("  │ {}", cut(line)))).collect()
     }
@@ -65,7 +74,7 @@ impl Transcript {
             FromHost::Record { record } => self.event(&record.event),
             FromHost::Delta { text } => self.stream(text),
             FromHost::Printed { text } if !self.saw_screen => {
-                self.printed = fleetsh_shared::text::tail(&(self.printed.clone() + text), 64 << 10);
+                self.printed = tail(&(self.printed.clone() + text), 64 << 10);
                 plain(text).lines().map(str::to_owned).collect()
             }
             _ => Vec::new(),
@@ -84,7 +93,7 @@ impl Transcript {
 
     /// The line that is still arriving.
     pub fn preview(&self) -> Vec<String> {
-        match fleetsh_shared::text::tail(&self.streamed.0[self.streamed.1..], 4000) {
+        match tail(&self.streamed.0[self.streamed.1..], 4000) {
             partial if partial.is_empty() => Vec::new(),
             partial => self.markdown.clone().line(&partial, self.palette, self.width),
         }
@@ -117,7 +126,7 @@ impl Transcript {
     fn prompt(&self, text: &str, origin: &Origin) -> Vec<String> {
         match origin {
             Origin::User => self.note(Tone::Strong, "› ", text),
-            _ if self.is_verbose => self.note(Tone::Faint, "› ", text),
+            _ if self.is_full() => self.note(Tone::Faint, "› ", text),
             Origin::Task(id) => self.note(
                 Tone::Faint,
                 "↻ ",
@@ -193,8 +202,8 @@ impl Transcript {
             },
             Event::GoalEnded { state, reason } => {
                 let tone = match state {
-                    GoalState::Achieved => Tone::Good,
-                    GoalState::Cleared => Tone::Faint,
+                    GoalStatus::Achieved => Tone::Good,
+                    GoalStatus::Cleared => Tone::Faint,
                     _ => Tone::Urgent,
                 };
                 self.note(tone, "◎ ", &goal_ending(*state, reason))
@@ -211,14 +220,14 @@ impl Transcript {
 
     fn tool(&self, name: &str, summary: &str, diff: &str) -> Vec<String> {
         let (name, diff) = (one_line(name), plain(diff));
-        let summary = if self.is_verbose {
+        let summary = if self.is_full() {
             plain(summary)
         } else {
             fit(&one_line(summary), self.width.saturating_sub(name.len() + 3))
         };
         let mut lines = vec![format!("• {} {summary}", paint(self.palette, Tone::Strong, &name))];
         let (changes, most): (Vec<&str>, _) =
-            (diff.lines().skip(1).collect(), if self.is_verbose { usize::MAX } else { DIFF_LINES });
+            (diff.lines().skip(1).collect(), if self.is_full() { usize::MAX } else { DIFF_LINES });
         lines.extend(
             changes.iter().take(most).map(|line| format!("  {}", paint(self.palette, diff_tone(line), line))),
         );
@@ -244,12 +253,12 @@ impl Transcript {
     }
 }
 
-pub fn goal_ending(state: GoalState, reason: &str) -> String {
+pub fn goal_ending(state: GoalStatus, reason: &str) -> String {
     let outcome = match state {
-        GoalState::Limit => "stopped at a limit",
-        GoalState::Review => "needs your review",
-        GoalState::Error => "stopped by an error",
-        GoalState::Impossible => "judged impossible",
+        GoalStatus::Limit => "stopped at a limit",
+        GoalStatus::Review => "needs your review",
+        GoalStatus::Error => "stopped by an error",
+        GoalStatus::Impossible => "judged impossible",
         state => state.name(),
     };
     format!("Goal {outcome}. {reason}")

@@ -2,36 +2,29 @@
 
 use super::{
     Git,
-    manifest::{MAX_TEXT_BYTES, Manifest, read_small},
+    manifest::{MAX_TEXT_BYTES, Scan, changes, read_small},
 };
-use crate::store::{Folder, files};
+use crate::{
+    diff::unified_diff,
+    store::{
+        SessionDir,
+        files::{self, Durability},
+    },
+};
 use anyhow::{Context, Result};
 use fleetsh_shared::{
-    goal::Terms,
-    guard::{self, Change, Findings, Protect, paths, suspicion},
-    session::spec::Spec,
+    format::baseline::{Baseline, Files, Manifest},
+    session::Spec,
     text::fingerprint,
+    verify::{
+        Criteria,
+        guard::{self, Change, Findings, Protect, paths, suspicion},
+    },
 };
-use serde::{Deserialize, Serialize};
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
 };
-
-#[derive(Debug, Serialize, Deserialize)]
-struct Baseline {
-    files: Files,
-    /// Read directly, so that no ignore rule or git setting can hide a change to them.
-    protected: Manifest,
-    scripts: BTreeMap<String, Option<String>>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Files {
-    Git { top: PathBuf, tree: String },
-    Plain { manifest: Manifest, texts: BTreeMap<String, String> },
-}
 
 #[derive(Debug, Default)]
 struct Difference {
@@ -44,10 +37,14 @@ struct Difference {
 
 #[derive(Debug, Clone)]
 pub struct Workspace {
-    cwd: PathBuf,
+    pub cwd: PathBuf,
     /// The user's own folder, of which `cwd` may be a copy.
-    home: PathBuf,
-    folder: Folder,
+    pub home: PathBuf,
+    /// Where the snapshot is kept, and the name of its ref.
+    pub keep_in: PathBuf,
+    pub name: String,
+    /// fleetsh's own state, which is no part of any work.
+    pub state: PathBuf,
 }
 
 fn base_ref(id: &str) -> String {
@@ -64,19 +61,25 @@ fn fixed_part<'a>(pattern: &'a str, cwd: &Path) -> &'a str {
 }
 
 impl Workspace {
-    pub fn of(folder: &Folder, spec: &Spec) -> Self {
-        Self { cwd: spec.cwd.clone().into(), home: spec.home().into(), folder: folder.clone() }
+    pub fn of(folder: &SessionDir, spec: &Spec) -> Self {
+        Self {
+            cwd: spec.cwd.clone().into(),
+            home: spec.home().into(),
+            keep_in: folder.path.clone(),
+            name: folder.id.to_string(),
+            state: folder.store.state.clone(),
+        }
     }
 
     fn baseline_file(&self) -> PathBuf {
-        self.folder.path.join("baseline.json")
+        self.keep_in.join("baseline.json")
     }
 
     fn git(&self, top: &Path) -> Git {
-        Git::at(top).with_index(self.folder.path.join("index"))
+        Git::at(top).with_index(self.keep_in.join("index"))
     }
 
-    fn globs(&self, terms: &Terms) -> Vec<String> {
+    fn globs(&self, criteria: &Criteria) -> Vec<String> {
         let relative = |pattern: &String| match Path::new(pattern)
             .strip_prefix(&self.cwd)
             .or(Path::new(pattern).strip_prefix(&self.home))
@@ -84,36 +87,31 @@ impl Workspace {
             Ok(inside) => inside.to_string_lossy().into_owned(),
             Err(_) => pattern.clone(),
         };
-        let globs = terms.protect.iter().filter_map(|protect| {
+        let globs = criteria.protect.iter().filter_map(|protect| {
             if let Protect::Glob(pattern) = protect { Some(relative(pattern)) } else { None }
         });
         globs.map(|glob| if matches!(&*glob, "" | "." | "./") { "*".to_owned() } else { glob }).collect()
     }
 
-    fn scan_protected(&self, terms: &Terms, known: &Manifest) -> Result<Manifest> {
+    fn scan_protected(&self, criteria: &Criteria, known: &Manifest) -> Result<Manifest> {
         let mut manifest = Manifest::default();
-        for glob in self.globs(terms).iter().filter(|glob| !fixed_part(glob, &self.cwd).is_empty()) {
+        let scan = Scan { cwd: &self.cwd, skipped: &self.state, read_up_to: u64::MAX, known };
+        for glob in self.globs(criteria).iter().filter(|glob| !fixed_part(glob, &self.cwd).is_empty()) {
             let matcher = guard::matcher(glob)?;
-            manifest.scan(
-                &self.cwd,
-                fixed_part(glob, &self.cwd),
-                &self.folder.store.state,
-                |path| matcher.is_match(path),
-                u64::MAX,
-                known,
-            )?;
+            scan.add_to(&mut manifest, fixed_part(glob, &self.cwd), |path| matcher.is_match(path))?;
         }
         Ok(manifest)
     }
 
     fn scan_all(&self, known: &Manifest) -> Result<Manifest> {
         let mut manifest = Manifest::default();
-        manifest.scan(&self.cwd, "", &self.folder.store.state, |_| true, MAX_TEXT_BYTES, known)?;
+        let scan = Scan { cwd: &self.cwd, skipped: &self.state, read_up_to: MAX_TEXT_BYTES, known };
+        scan.add_to(&mut manifest, "", |_| true)?;
         Ok(manifest)
     }
 
     /// Takes the snapshot, and gives its fingerprint. `verifiers` are the commands of hooks and judges.
-    pub fn prepare(&self, terms: &Terms, verifiers: &[String]) -> Result<u64> {
+    pub fn prepare(&self, criteria: &Criteria, verifiers: &[String]) -> Result<u64> {
         let files = match Git::find(&self.cwd) {
             Some(Git { top, .. }) => {
                 let git = self.git(&top);
@@ -122,7 +120,7 @@ impl Workspace {
                 let tree = git.text(&["write-tree"])?;
                 git.text(&[
                     "update-ref",
-                    &base_ref(&self.folder.id),
+                    &base_ref(&self.name),
                     &git.commit(&tree, None, "The files when a goal started")?,
                 ])?;
                 Files::Git { top, tree }
@@ -131,13 +129,13 @@ impl Workspace {
                 let manifest = self.scan_all(&Manifest::default())?;
                 let text = |path: &String| Some((path.clone(), read_small(&self.cwd.join(path))?));
                 Files::Plain {
-                    texts: manifest.0.keys().filter(|path| paths::is_read(path)).filter_map(text).collect(),
+                    texts: manifest.keys().filter(|path| paths::is_read(path)).filter_map(text).collect(),
                     manifest,
                 }
             }
         };
         let scripts =
-            suspicion::scripts_of(&[&terms.checks, verifiers].concat()).into_iter().filter_map(|path| {
+            suspicion::scripts_of(&[&criteria.checks, verifiers].concat()).into_iter().filter_map(|path| {
                 let text = read_small(&self.cwd.join(&path));
                 // What is compiled or ignored is a product of the work, and is meant to change.
                 let is_binary =
@@ -147,10 +145,10 @@ impl Workspace {
             });
         let baseline = Baseline {
             files,
-            protected: self.scan_protected(terms, &Manifest::default())?,
+            protected: self.scan_protected(criteria, &Manifest::default())?,
             scripts: scripts.collect(),
         };
-        files::write_json(&self.baseline_file(), &baseline)?;
+        files::write_stored(&self.baseline_file(), &baseline, Durability::Synced)?;
         Ok(Difference::default().fingerprint)
     }
 
@@ -198,10 +196,10 @@ impl Workspace {
     fn plain_difference(&self, manifest: &Manifest, texts: &BTreeMap<String, String>) -> Result<Difference> {
         let now = self.scan_all(manifest)?;
         let paths: Vec<(char, String)> =
-            manifest.changes(&now).map(|(letter, path)| (letter, path.clone())).collect();
+            changes(manifest, &now).map(|(letter, path)| (letter, path.clone())).collect();
         let state: String = paths
             .iter()
-            .map(|(_, path)| format!("{path} {}\n", now.0.get(path).map_or("", |entry| &entry.digest)))
+            .map(|(_, path)| format!("{path} {}\n", now.get(path).map_or("", |entry| &entry.digest)))
             .collect();
         let change = |(_, path): &(char, String)| Change {
             path: path.clone(),
@@ -217,17 +215,17 @@ impl Workspace {
         })
     }
 
-    pub fn inspect(&self, terms: &Terms) -> Result<(u64, Findings)> {
+    pub fn inspect(&self, criteria: &Criteria) -> Result<(u64, Findings)> {
         let baseline: Baseline =
-            files::read_json(&self.baseline_file())?.context("the goal's snapshot is missing")?;
+            files::read_stored(&self.baseline_file())?.context("the goal's snapshot is missing")?;
         let difference = match &baseline.files {
             Files::Git { top, tree } => self.git_difference(top, tree)?,
             Files::Plain { manifest, texts } => self.plain_difference(manifest, texts)?,
         };
-        let protected = self.scan_protected(terms, &baseline.protected)?;
+        let protected = self.scan_protected(criteria, &baseline.protected)?;
         let mut violations: Vec<String> =
-            baseline.protected.changes(&protected).map(|(_, path)| path.clone()).collect();
-        let globs = self.globs(terms);
+            changes(&baseline.protected, &protected).map(|(_, path)| path.clone()).collect();
+        let globs = self.globs(criteria);
         let matchers = globs
             .iter()
             .filter(|glob| fixed_part(glob, &self.cwd).is_empty())
@@ -239,7 +237,7 @@ impl Workspace {
                 .strip_prefix(&self.cwd)
                 .is_ok_and(|path| matchers.iter().any(|matcher| matcher.is_match(path)));
             if is_matched
-                || (terms.protect.contains(&Protect::Tests) && *letter != 'A' && paths::is_test_file(path))
+                || (criteria.protect.contains(&Protect::Tests) && *letter != 'A' && paths::is_test_file(path))
             {
                 violations.push(path.clone());
             }
@@ -258,18 +256,16 @@ impl Workspace {
 }
 
 /// Since the goal's start; with no goal, since the worktree was made, or else since the last commit.
-pub fn diff(folder: &Folder, spec: &Spec) -> Result<String> {
+pub fn diff(folder: &SessionDir, spec: &Spec) -> Result<String> {
     let workspace = Workspace::of(folder, spec);
-    let (git, since) = match files::read_json(&workspace.baseline_file())? {
+    let (git, since) = match files::read_stored(&workspace.baseline_file())? {
         Some(Baseline { files: Files::Git { top, tree }, .. }) => (Git::at(top), tree),
         Some(Baseline { files: Files::Plain { manifest, texts }, .. }) => {
             let paths = workspace.plain_difference(&manifest, &texts)?.paths;
             let describe = |(letter, path): &(char, String)| match texts.get(path) {
-                Some(old) => crate::driver::unified_diff(
-                    path,
-                    old,
-                    &read_small(&workspace.cwd.join(path)).unwrap_or_default(),
-                ),
+                Some(old) => {
+                    unified_diff(path, old, &read_small(&workspace.cwd.join(path)).unwrap_or_default())
+                }
                 None => format!("{letter} {path}\n"),
             };
             return Ok(paths.iter().map(describe).collect());

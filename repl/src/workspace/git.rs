@@ -1,10 +1,11 @@
 //! The `git` program, kept away from the user's index, branch and stash.
 
+use crate::process::ExecContext;
 use anyhow::{Context, Result, ensure};
 use std::{
     io::Write,
     path::{Path, PathBuf},
-    process::{Command, Output, Stdio},
+    process::{Output, Stdio},
 };
 
 /// Settings by which a repository could make a change go unseen, or run something.
@@ -50,19 +51,16 @@ impl Git {
     }
 
     pub fn output(&self, arguments: &[&str], input: &[u8]) -> Result<Output> {
-        let mut command = Command::new("git");
+        let mut command = ExecContext::inherited(&self.top).command(&["git"]).context("cannot run git")?;
         command
             .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]))
             .arg("--no-replace-objects")
             .args(arguments);
         // Inside a git hook these point at the user's own index.
-        ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"]
-            .into_iter()
-            .fold(&mut command, |command, name| command.env_remove(name));
-        command
-            .current_dir(&self.top)
-            .envs(AUTHOR)
-            .envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
+        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+            command.env_remove(name);
+        }
+        command.envs(AUTHOR).envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
         let mut child = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

@@ -1,23 +1,15 @@
 //! What files hold, found with no git: for protected paths, and for folders outside a repository.
 
 use anyhow::{Result, ensure};
-use fleetsh_shared::guard::paths;
-use serde::{Deserialize, Serialize};
+use fleetsh_shared::{
+    format::baseline::{FileEntry, Manifest},
+    verify::guard::paths,
+};
 use sha2::{Digest, Sha256};
-use std::{collections::BTreeMap, os::unix::fs::MetadataExt, path::Path};
+use std::{os::unix::fs::MetadataExt, path::Path};
 
 const MAX_FILES: usize = 200_000;
 pub const MAX_TEXT_BYTES: u64 = 2 << 20;
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Manifest(pub BTreeMap<String, Entry>);
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
-    /// Size and times. The change time cannot be set back, so an equal stamp means equal bytes.
-    stamp: String,
-    pub digest: String,
-}
 
 fn digest(path: &Path, found: &std::fs::Metadata) -> std::io::Result<String> {
     let mut hash = Sha256::new_with_prefix([u8::from(found.mode() & 0o100 != 0)]);
@@ -35,17 +27,21 @@ pub fn read_small(path: &Path) -> Option<String> {
     Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned())
 }
 
-impl Manifest {
-    /// Adds the wanted files under `start`, named relative to `cwd`. Larger files than `read_up_to` go by their stamps.
-    pub fn scan(
-        &mut self,
-        cwd: &Path,
-        start: &str,
-        skipped: &Path,
-        wanted: impl Fn(&str) -> bool,
-        read_up_to: u64,
-        known: &Self,
-    ) -> Result<()> {
+/// Which files to take into a manifest.
+pub struct Scan<'a> {
+    /// Files are named relative to this.
+    pub cwd: &'a Path,
+    pub skipped: &'a Path,
+    /// Larger files go by their stamps.
+    pub read_up_to: u64,
+    /// An earlier manifest, whose digests still hold for files with the same stamp.
+    pub known: &'a Manifest,
+}
+
+impl Scan<'_> {
+    /// Adds the wanted files under `start`.
+    pub fn add_to(&self, manifest: &mut Manifest, start: &str, wanted: impl Fn(&str) -> bool) -> Result<()> {
+        let Self { cwd, skipped, read_up_to, known } = *self;
         let is_entered = |entry: &walkdir::DirEntry| {
             entry.depth() == 0
                 || !(paths::is_cache(&entry.file_name().to_string_lossy()) || entry.path() == skipped)
@@ -68,8 +64,7 @@ impl Manifest {
                 found.ctime(),
                 found.ctime_nsec()
             );
-            let digest = match known.0.get(&name).filter(|entry| entry.stamp == stamp && !found.is_symlink())
-            {
+            let digest = match known.get(&name).filter(|entry| entry.stamp == stamp && !found.is_symlink()) {
                 Some(entry) => entry.digest.clone(),
                 None => (found.len() <= read_up_to)
                     .then(|| digest(entry.path(), &found).ok())
@@ -78,22 +73,23 @@ impl Manifest {
             };
             // File times are coarse, so a file written just now can change again under the same stamp.
             let is_settled = chrono::Utc::now().timestamp() > found.ctime() + 1;
-            self.0.insert(name, Entry { stamp: if is_settled { stamp } else { String::new() }, digest });
+            manifest
+                .insert(name, FileEntry { stamp: if is_settled { stamp } else { String::new() }, digest });
             ensure!(
-                self.0.len() <= MAX_FILES,
+                manifest.len() <= MAX_FILES,
                 "{} has more than {MAX_FILES} files to guard. Work in a smaller folder, or in a git repository",
                 cwd.join(start).display()
             );
         }
         Ok(())
     }
+}
 
-    /// Each path that differs, with A, M or D.
-    pub fn changes<'a>(&'a self, now: &'a Self) -> impl Iterator<Item = (char, &'a String)> {
-        let old = self.0.iter().filter_map(|(path, entry)| match now.0.get(path) {
-            None => Some(('D', path)),
-            Some(current) => (current.digest != entry.digest).then_some(('M', path)),
-        });
-        old.chain(now.0.keys().filter(|path| !self.0.contains_key(*path)).map(|path| ('A', path)))
-    }
+/// Each path that differs, with A, M or D.
+pub fn changes<'a>(before: &'a Manifest, now: &'a Manifest) -> impl Iterator<Item = (char, &'a String)> {
+    let old = before.iter().filter_map(|(path, entry)| match now.get(path) {
+        None => Some(('D', path)),
+        Some(current) => (current.digest != entry.digest).then_some(('M', path)),
+    });
+    old.chain(now.keys().filter(|path| !before.contains_key(*path)).map(|path| ('A', path)))
 }

@@ -2,18 +2,19 @@
 
 use super::Git;
 use crate::{
+    process::{ExecContext, sh},
     settings,
     store::{Store, files},
 };
 use anyhow::{Context, Result, bail, ensure};
 use fleetsh_shared::{
-    session::spec::{Spec, Worktree},
+    session::{Spec, Worktree},
     text::{count, fingerprint, tail},
 };
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Stdio,
 };
 
 /// The worktree's files when they were last the same as the user's: at its start, or at a merge.
@@ -28,10 +29,15 @@ fn lock(store: &Store, repository: &Path) -> Result<std::fs::File> {
 }
 
 /// Moves the session into a new worktree that holds the user's current files.
-pub fn create(store: &Store, spec: &mut Spec, settings: &settings::Worktree) -> Result<()> {
+pub fn create(
+    store: &Store,
+    spec: &mut Spec,
+    settings: &settings::Worktree,
+    context: &ExecContext,
+) -> Result<()> {
     let git = Git::find(spec.cwd.as_ref())
         .context("A worktree needs a git repository, and this folder is not in one")?;
-    let root = store.folder("worktrees")?.canonicalize()?.join(&spec.id);
+    let root = store.folder("worktrees")?.canonicalize()?.join(&*spec.id);
     let branch = format!("fleetsh/{}", spec.id);
     {
         let _lock = lock(store, &git.top)?;
@@ -56,10 +62,12 @@ pub fn create(store: &Store, spec: &mut Spec, settings: &settings::Worktree) -> 
         launched_in,
     };
     spec.worktree = Some(worktree);
-    furnish(&git, &root, settings).inspect_err(|_| drop(remove(store, spec)))
+    set_up(&git, &context.in_folder(root), settings).inspect_err(|_| drop(remove(store, spec)))
 }
 
-fn furnish(git: &Git, root: &Path, settings: &settings::Worktree) -> Result<()> {
+/// Copies ignored files and runs the set-up command. `context` is in the new worktree.
+fn set_up(git: &Git, context: &ExecContext, settings: &settings::Worktree) -> Result<()> {
+    let root = &context.cwd;
     if !settings.copy.is_empty() {
         let mut arguments = vec!["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
         arguments.extend(settings.copy.iter().map(String::as_str));
@@ -70,11 +78,7 @@ fn furnish(git: &Git, root: &Path, settings: &settings::Worktree) -> Result<()> 
         }
     }
     if let Some(setup) = &settings.setup {
-        let output = Command::new("/bin/sh")
-            .args(["-c", &format!("exec 2>&1\n{setup}")])
-            .current_dir(root)
-            .stdin(Stdio::null())
-            .output()?;
+        let output = context.command(&sh(&format!("exec 2>&1\n{setup}")))?.stdin(Stdio::null()).output()?;
         ensure!(
             output.status.success(),
             "The worktree's set-up command failed: {}",

@@ -2,14 +2,14 @@
 
 use super::{NO_PLUGIN, PLUGIN, Zellij};
 use crate::{
-    process::own_path,
+    process::{ExecContext, own_path},
     store::{
         Store,
         files::{self, Durability},
     },
 };
 use anyhow::{Context, Result};
-use std::{os::unix::process::CommandExt, process::Command};
+use std::os::unix::process::CommandExt;
 
 /// Writes the plugin to a path that never changes, since zellij remembers permissions by path.
 /// Gives its URL.
@@ -21,7 +21,7 @@ pub fn install_plugin(store: &Store) -> Result<String> {
     }
     // The plugin looks here first, so fleetsh need not be on zellij's PATH.
     if link.read_link().ok().as_deref() != Some(own_path()) {
-        let fresh = link.with_file_name(crate::store::new_id());
+        let fresh = link.with_file_name(crate::id::new_id());
         std::os::unix::fs::symlink(own_path(), &fresh)?;
         std::fs::rename(fresh, link)?;
     }
@@ -64,7 +64,7 @@ fn will_ask(store: &Store) -> bool {
 pub fn open(store: &Store, flags: &[String]) -> Result<u8> {
     // The question must get the keys. The plugin hands the focus to the prompt once it is answered.
     let is_asked = !PLUGIN.is_empty() && will_ask(store);
-    let name = if is_asked { fleetsh_shared::wire::FIRST_RUN_TITLE } else { "fleet" };
+    let name = if is_asked { fleetsh_shared::format::wire::FIRST_RUN_TITLE } else { "fleet" };
     let fleet = if PLUGIN.is_empty() {
         eprintln!("{NO_PLUGIN}");
         command_pane("size=\"45%\" name=\"fleet\"", &[&["agents".to_owned()], flags].concat())
@@ -92,10 +92,13 @@ pub fn open(store: &Store, flags: &[String]) -> Result<u8> {
                 "--layout",
                 &path.to_string_lossy(),
                 "--cwd",
-                &crate::client::launch::current_folder()?.to_string_lossy(),
+                &crate::process::current_folder()?.to_string_lossy(),
             ])
             .map(|_| 0),
-        None => Err(Command::new("zellij").arg("--new-session-with-layout").arg(path).exec())
-            .context("cannot run zellij. Get it with `cargo install --locked zellij`"),
+        None => {
+            let advice = "cannot run zellij. Get it with `cargo install --locked zellij`";
+            let mut zellij = ExecContext::inherited(".").command(&["zellij"]).context(advice)?;
+            Err(zellij.arg("--new-session-with-layout").arg(path).exec()).context(advice)
+        }
     }
 }

@@ -7,35 +7,31 @@ pub use layout::{install_plugin, open};
 pub use registry::{Claim, Registry};
 
 use crate::{
-    fleet::feed::Bell,
-    pipe::{Capture, Piped},
-    process::{Place, own_path},
-    settings::Settings,
-    store::{Store, environment::Environment},
+    process::{
+        ExecContext, current_folder, own_path,
+        pipe::{Capture, Piped},
+    },
+    settings::{Placement, Settings},
+    store::{ChangeListener, Store},
+    task::block_on,
 };
 use anyhow::{Context, Result, ensure};
-use fleetsh_shared::{agent::Exit, span::Span, text::one_line, view::Address, wire::Visit};
+use fleetsh_shared::{
+    format::wire::Visit,
+    model::{Exit, Refusal, SessionId, Span},
+    text::one_line,
+    view::Address,
+};
 use std::time::{Duration, Instant};
 
 /// Empty in a build that had no `wasm32-wasip1` target.
 pub const PLUGIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plugin.wasm"));
 pub const NO_PLUGIN: &str = "This build has no zellij plugin. To get it, run `rustup target add wasm32-wasip1` and install fleetsh again.";
-const PATIENCE: Span = Span::seconds(5);
+const TIMEOUT: Span = Span::seconds(5);
 const FLEET_TAB: &str = "fleet";
 /// How many panes or tabs are tried in handing the focus back.
 const MAX_STEPS: usize = 50;
 const FOCUS_LOOKS: usize = 10;
-
-/// Where a session's own pane opens.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Placement {
-    #[default]
-    #[serde(alias = "Stack", alias = "STACK")]
-    Stack,
-    #[serde(alias = "Tab", alias = "TAB")]
-    Tab,
-}
 
 #[derive(Debug)]
 pub struct Zellij {
@@ -60,8 +56,7 @@ impl Zellij {
     }
 
     pub fn required(store: &Store) -> Result<Self> {
-        Self::named(store)
-            .ok_or_else(|| fleetsh_shared::Refusal::usage("--pane works only inside zellij.").into())
+        Self::named(store).ok_or_else(|| Refusal::usage("--pane works only inside zellij.").into())
     }
 
     pub fn has_plugin(&self) -> bool {
@@ -71,14 +66,9 @@ impl Zellij {
     /// A zellij that hangs is ended, so that nothing piles up behind it.
     fn run(&self, arguments: &[&str]) -> Result<String> {
         let argv: Vec<String> = ["zellij"].iter().chain(arguments).map(|word| (*word).to_owned()).collect();
-        let place =
-            Place { cwd: crate::client::launch::current_folder()?, environment: Environment::current() };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let attempt = || {
-            runtime.block_on(async {
-                Piped::spawn(&place, &argv, false, Capture::Both)?.finish(None, PATIENCE).await
-            })
-        };
+        let context = ExecContext::inherited(current_folder()?);
+        let attempt =
+            || block_on(async { Piped::spawn(&context, &argv, None, Capture::Both)?.finish(TIMEOUT).await })?;
         let (mut exit, mut output) = attempt()?;
         // A busy zellij can fail to find its own session, before it has done anything.
         if output.contains("no active session") {
@@ -93,8 +83,8 @@ impl Zellij {
     }
 
     /// Tells the fleet panes where to go back to, and where and how to start sessions.
-    pub fn introduce(&self, session: Option<String>, flags: Vec<String>) -> Result<()> {
-        let cwd = crate::client::launch::current_folder()?.to_string_lossy().into_owned();
+    pub fn introduce(&self, session: Option<SessionId>, flags: Vec<String>) -> Result<()> {
+        let cwd = current_folder()?.to_string_lossy().into_owned();
         self.registry.note_visit(&Visit {
             at: chrono::Utc::now(),
             session,
@@ -105,7 +95,7 @@ impl Zellij {
     }
 
     /// Focuses the fleet pane, opening one if there is none.
-    pub fn visit_fleet(&self, session: Option<String>, flags: Vec<String>) -> Result<()> {
+    pub fn visit_fleet(&self, session: Option<SessionId>, flags: Vec<String>) -> Result<()> {
         self.introduce(session, flags)?;
         self.run(&["action", "launch-or-focus-plugin", "--floating", &install_plugin(&self.store)?]).map(drop)
     }
@@ -120,7 +110,7 @@ impl Zellij {
 
     /// The session's pane, which is opened only if it has none.
     pub fn open_pane(&self, address: &Address) -> Result<u32> {
-        let (_turn, bell) = (self.registry.lock()?, Bell::listen(&self.store)?);
+        let (_lock, changes) = (self.registry.lock()?, ChangeListener::listen(&self.store)?);
         let find = || self.registry.panes().get(&address.key()).copied();
         if let Some(pane) = find() {
             return Ok(pane);
@@ -129,15 +119,15 @@ impl Zellij {
             self.run(&["action", "go-to-tab-name", "--create", FLEET_TAB])?;
         }
         let attach = address
-            .call(if address.host.is_some() { &["attach", "--left-leaves"] } else { &["attach"] }, &[]);
+            .arguments(if address.host.is_some() { &["attach", "--left-leaves"] } else { &["attach"] }, &[]);
         let program = own_path().to_string_lossy();
         let arguments = ["run", "--close-on-exit", "--stacked", "--name", "", "--", &program]
             .into_iter()
             .chain(attach.iter().map(String::as_str));
         self.run(&arguments.collect::<Vec<_>>())?;
         let started = Instant::now();
-        while find().is_none() && started.elapsed() < PATIENCE.duration() {
-            bell.wait(Duration::from_millis(100));
+        while find().is_none() && started.elapsed() < TIMEOUT.duration() {
+            changes.wait(Duration::from_millis(100));
         }
         find().context("zellij did not open the session's pane")
     }

@@ -6,7 +6,7 @@ use crate::store::{
     files::{self, Durability},
 };
 use anyhow::Result;
-use fleetsh_shared::{text::fingerprint, view::Address, wire::Visit};
+use fleetsh_shared::{format::wire::Visit, text::fingerprint, view::Address};
 use std::{collections::BTreeMap, fs::File, io::Write, path::PathBuf};
 
 #[derive(Debug)]
@@ -36,14 +36,13 @@ impl Registry {
     }
 
     pub fn claim(&self, pane: u32, address: &Address) -> Result<Claim> {
-        let path =
-            files::make_folder(self.folder.clone())?.join(format!("{pane}.{}", crate::store::new_id()));
+        let path = files::make_folder(self.folder.clone())?.join(format!("{pane}.{}", crate::id::new_id()));
         // A pane that was closed had no time to remove its claim.
         let is_stale = |old: &PathBuf| old.file_stem() == path.file_stem() && !files::is_locked(old);
         files::paths_in(&self.folder).into_iter().filter(is_stale).try_for_each(std::fs::remove_file)?;
         let mut lock = files::lock(&path)?;
         lock.write_all(address.key().as_bytes())?;
-        self.store.ring();
+        self.store.notify_change();
         Ok(Claim { store: self.store.clone(), path, _lock: lock })
     }
 
@@ -59,16 +58,16 @@ impl Registry {
     }
 
     pub fn visit(&self) -> Option<Visit> {
-        files::read_json(&self.folder.join("visit.json")).ok()?
+        files::read_stored(&self.folder.join("visit.json")).ok()?
     }
 
     pub fn note_visit(&self, visit: &Visit) -> Result<()> {
-        files::replace(
+        files::write_stored(
             &files::make_folder(self.folder.clone())?.join("visit.json"),
-            &serde_json::to_vec(visit)?,
+            visit,
             Durability::Cached,
         )?;
-        self.store.ring();
+        self.store.notify_change();
         Ok(())
     }
 }
@@ -76,6 +75,6 @@ impl Registry {
 impl Drop for Claim {
     fn drop(&mut self) {
         let _ = std::fs::remove_file(&self.path);
-        self.store.ring();
+        self.store.notify_change();
     }
 }

@@ -1,6 +1,9 @@
 //! Flags at the start of a line, quoted as in a shell. What follows them is left untouched.
 
-use crate::{Refusal, text::first_word};
+use crate::{
+    model::{Refusal, Span},
+    text::first_word,
+};
 
 #[derive(Debug)]
 pub struct Flags<'a> {
@@ -41,7 +44,7 @@ fn with_unit<'a>(flag: &str, value: String, rest: &'a str) -> (String, &'a str) 
     let (unit, after) = first_word(rest);
     let joined = format!("{value} {unit}");
     let needs_unit = matches!(flag, "--for" | "--max-time") && value.parse::<f64>().is_ok();
-    if needs_unit && joined.parse::<crate::span::Span>().is_ok() { (joined, after) } else { (value, rest) }
+    if needs_unit && joined.parse::<Span>().is_ok() { (joined, after) } else { (value, rest) }
 }
 
 /// Follows a shell's quoting, a character at a time.

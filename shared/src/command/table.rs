@@ -1,5 +1,7 @@
 //! The one table of slash commands, which feeds parsing, `/help`, hints and completion.
 
+use crate::model::Mode;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verb {
     Goal,
@@ -87,7 +89,7 @@ impl Entry {
         let more: &[&str] = match self.verb {
             Verb::Goal => GOAL_FLAGS,
             Verb::Loop => LOOP_FLAGS,
-            Verb::Mode => &crate::agent::Mode::ALL.map(crate::agent::Mode::name),
+            Verb::Mode => &Mode::ALL.map(Mode::name),
             _ => &[],
         };
         [self.words, more].concat()

@@ -3,9 +3,10 @@
 //! When in doubt a clause is left to the judge: running what was not meant as a command is worse.
 
 use super::{limit_words::take_limit, limits::Limits};
-use crate::{Refusal, guard::Protect};
-
-pub const GIT_CLEAN: &str = r#"dirty=$(git status --short) && echo "$dirty" && test -z "$dirty""#;
+use crate::{
+    model::Refusal,
+    verify::{GIT_CLEAN, guard::Protect},
+};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Reading {
@@ -224,7 +225,7 @@ fn guard(clause: &[&str]) -> Option<Protect> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::span::Span;
+    use crate::model::Span;
 
     fn reading(condition: &str) -> Reading {
         read(condition, &|word| ["make", "npm", "login", "ruff", "test", "go"].contains(&word)).unwrap()

@@ -1,7 +1,10 @@
 //! "Stop after …" in a condition.
 
-use super::{condition::among, limits::Limits};
-use crate::{Refusal, span::Span};
+use super::{
+    condition::among,
+    limits::{LimitKind, Limits},
+};
+use crate::model::{Refusal, Span};
 
 /// After these, "stop" is said to fleetsh. After others it may be about the product, as in "the
 /// poller should stop after 30 seconds".
@@ -49,8 +52,8 @@ pub fn take_limit<'a>(
         let words =
             amount.iter().map(|word| bare(word)).skip_while(|word| among(word, &["after", "at", "most"]));
         match read_amount(&words.collect::<Vec<_>>(), is_addressed) {
-            Some((flag, value, is_whole)) => {
-                limits.set(flag, &value)?;
+            Some((kind, value, is_whole)) => {
+                limits.set(kind, &value)?;
                 (has_limit, has_more) = (true, has_more || !is_whole);
             }
             None => has_more = true,
@@ -63,17 +66,17 @@ pub fn take_limit<'a>(
     Ok((clause, has_limit && has_more))
 }
 
-/// The flag that these words stand for, its value, and whether that is all they say.
-fn read_amount(words: &[&str], is_addressed: bool) -> Option<(&'static str, String, bool)> {
-    let (flag, value, rest) = match words {
-        [number, unit, rest @ ..] if among(unit, &["turn", "turns"]) => ("--max-turns", number, rest),
+/// The limit that these words set, its value, and whether that is all they say.
+fn read_amount(words: &[&str], is_addressed: bool) -> Option<(LimitKind, String, bool)> {
+    let (kind, value, rest) = match words {
+        [number, unit, rest @ ..] if among(unit, &["turn", "turns"]) => (LimitKind::Turns, number, rest),
         _ if !is_addressed => return None,
-        [number, unit, rest @ ..] if among(unit, &["tokens"]) => ("--max-tokens", number, rest),
-        [dollars, rest @ ..] if dollars.starts_with('$') => ("--max-budget-usd", dollars, rest),
+        [number, unit, rest @ ..] if among(unit, &["tokens"]) => (LimitKind::Tokens, number, rest),
+        [dollars, rest @ ..] if dollars.starts_with('$') => (LimitKind::Budget, dollars, rest),
         _ => {
             return Span::leading(&words.join(" "))
-                .map(|(span, rest)| ("--max-time", span.into(), rest.is_empty()));
+                .map(|(span, rest)| (LimitKind::Time, span.into(), rest.is_empty()));
         }
     };
-    Some((flag, (*value).to_owned(), rest.is_empty()))
+    Some((kind, (*value).to_owned(), rest.is_empty()))
 }

@@ -1,15 +1,12 @@
 use crate::{
-    Refusal,
     command::flags::positive,
-    span::Span,
+    model::{Refusal, Span, Usage, Usd},
     text::count,
-    usage::{Usage, Usd},
 };
-use serde::{Deserialize, Serialize};
 
 pub const DEFAULT_MAX_TURNS: u32 = 50;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Limits {
     pub max_turns: Option<u32>,
     pub max_time: Option<Span>,
@@ -17,22 +14,47 @@ pub struct Limits {
     pub max_budget_usd: Option<Usd>,
 }
 
-/// A limit that has been used up, and the flag that raises it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LimitKind {
+    Turns,
+    Time,
+    Tokens,
+    Budget,
+}
+
+/// A limit that has been used up.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Spent {
-    pub limit: String,
-    pub flag: &'static str,
+pub struct ReachedLimit {
+    pub kind: LimitKind,
+    /// Its size, in words.
+    pub amount: String,
+}
+
+impl LimitKind {
+    pub const ALL: [Self; 4] = [Self::Turns, Self::Time, Self::Tokens, Self::Budget];
+
+    pub fn flag(self) -> &'static str {
+        match self {
+            Self::Turns => "--max-turns",
+            Self::Time => "--max-time",
+            Self::Tokens => "--max-tokens",
+            Self::Budget => "--max-budget-usd",
+        }
+    }
 }
 
 impl Limits {
-    pub const FLAGS: &[&str] = &["--max-turns", "--max-time", "--max-tokens", "--max-budget-usd"];
+    pub fn set_by_flag(&mut self, flag: &str, value: &str) -> Result<(), Refusal> {
+        let kind = LimitKind::ALL.into_iter().find(|kind| kind.flag() == flag);
+        self.set(kind.ok_or_else(|| Refusal::usage(format!("{flag} is not a limit.")))?, value)
+    }
 
-    pub fn set(&mut self, flag: &str, value: &str) -> Result<(), Refusal> {
-        match flag {
-            "--max-turns" => self.max_turns = Some(positive(flag, value)?),
-            "--max-tokens" => self.max_tokens = Some(positive(flag, value)?),
-            "--max-budget-usd" => self.max_budget_usd = Some(value.parse()?),
-            _ => match value.parse()? {
+    pub fn set(&mut self, kind: LimitKind, value: &str) -> Result<(), Refusal> {
+        match kind {
+            LimitKind::Turns => self.max_turns = Some(positive(kind.flag(), value)?),
+            LimitKind::Tokens => self.max_tokens = Some(positive(kind.flag(), value)?),
+            LimitKind::Budget => self.max_budget_usd = Some(value.parse()?),
+            LimitKind::Time => match value.parse()? {
                 Span::ZERO => return Err(Refusal::usage("A time limit must be above zero.")),
                 span => self.max_time = Some(span),
             },
@@ -40,7 +62,7 @@ impl Limits {
         Ok(())
     }
 
-    /// These limits, with `fallback` where they are silent.
+    /// These limits, with `fallback` where they are not set.
     pub fn or(self, fallback: Self) -> Self {
         Self {
             max_turns: self.max_turns.or(fallback.max_turns),
@@ -50,21 +72,22 @@ impl Limits {
         }
     }
 
-    pub fn turns_spent(&self, turns: u32) -> Option<Spent> {
+    pub fn reached_by_turns(&self, turns: u32) -> Option<ReachedLimit> {
         let max = self.max_turns.filter(|max| turns >= *max)?;
-        Some(Spent { limit: count(max, "turn"), flag: "--max-turns" })
+        Some(ReachedLimit { kind: LimitKind::Turns, amount: count(max, "turn") })
     }
 
-    pub fn time_spent(&self, elapsed: Span) -> Option<Spent> {
+    pub fn reached_by_time(&self, elapsed: Span) -> Option<ReachedLimit> {
         let max = self.max_time.filter(|max| elapsed >= *max)?;
-        Some(Spent { limit: max.to_string(), flag: "--max-time" })
+        Some(ReachedLimit { kind: LimitKind::Time, amount: max.to_string() })
     }
 
-    pub fn usage_spent(&self, usage: &Usage) -> Option<Spent> {
-        let tokens = self.max_tokens.filter(|max| usage.tokens() >= *max);
-        let dollars = self.max_budget_usd.filter(|max| usage.cost_usd.unwrap_or_default() >= *max);
-        let tokens = tokens.map(|max| Spent { limit: count(max, "token"), flag: "--max-tokens" });
-        tokens.or(dollars.map(|max| Spent { limit: max.to_string(), flag: "--max-budget-usd" }))
+    pub fn reached_by_usage(&self, usage: &Usage) -> Option<ReachedLimit> {
+        if let Some(max) = self.max_tokens.filter(|max| usage.tokens() >= *max) {
+            return Some(ReachedLimit { kind: LimitKind::Tokens, amount: count(max, "token") });
+        }
+        let max = self.max_budget_usd.filter(|max| usage.cost_usd.unwrap_or_default() >= *max)?;
+        Some(ReachedLimit { kind: LimitKind::Budget, amount: max.to_string() })
     }
 
     pub fn describe(&self) -> String {

@@ -1,219 +1,336 @@
 //! A goal: its terms, and how far it has come.
 
+pub mod command;
 pub mod condition;
-pub mod evidence;
 mod limit_words;
 pub mod limits;
-pub mod order;
 pub mod prompts;
 pub mod receipt;
-pub mod verdict;
+mod stall;
+mod state;
+mod stored;
+mod terms;
+
+pub use stall::Activity;
+pub use state::{Halt, Stage, State};
+pub use terms::Terms;
 
 use crate::{
-    Time,
-    agent::Exit,
-    guard::{Findings, Protect},
-    row::exit_code,
-    span::Span,
-    usage::Usage,
+    model::{GoalStatus, Refusal, Span, Time, Usage},
+    verify::{Conclusion, Report},
 };
-use limits::{DEFAULT_MAX_TURNS, Limits, Spent};
-use serde::{Deserialize, Serialize};
-use verdict::Verdict;
+use limits::{DEFAULT_MAX_TURNS, LimitKind, Limits, ReachedLimit};
+use stall::{STALL_TURNS, StallDetector};
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Terms {
-    pub condition: String,
-    pub checks: Vec<String>,
-    pub protect: Vec<Protect>,
-    pub run: Option<String>,
-    pub sign_off: Option<String>,
-    pub limits: Limits,
-    pub needs_judge: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum GoalState {
-    Active,
-    Paused,
-    Achieved,
-    Impossible,
-    Limit,
-    Stalled,
-    Review,
-    Error,
-    Cleared,
-}
-
-impl GoalState {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Active => "active",
-            Self::Paused => "paused",
-            Self::Achieved => "achieved",
-            Self::Impossible => "impossible",
-            Self::Limit => "limit",
-            Self::Stalled => "stalled",
-            Self::Review => "review",
-            Self::Error => "error",
-            Self::Cleared => "cleared",
-        }
-    }
-
-    pub fn is_closed(self) -> bool {
-        matches!(self, Self::Achieved | Self::Cleared)
-    }
-
-    /// The exit code of a goal that stopped without being achieved.
-    pub fn blocking_code(self) -> Option<u8> {
-        match self {
-            Self::Active | Self::Achieved | Self::Cleared => None,
-            Self::Paused | Self::Stalled | Self::Review => Some(exit_code::NEEDS_PERSON),
-            Self::Impossible => Some(exit_code::IMPOSSIBLE),
-            Self::Limit => Some(exit_code::LIMIT),
-            Self::Error => Some(exit_code::ERROR),
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct CheckResult {
-    pub command: String,
-    pub exit: Exit,
-    pub output: String,
-}
-
-/// What the goal needs next.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Step {
-    Prepare,
-    Work { not_before: Option<Time> },
-    Working,
-    Evaluate,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Goal {
-    pub terms: Terms,
-    pub state: GoalState,
-    pub turns: u32,
-    pub usage: Usage,
-    pub reason: Option<String>,
-    pub results: Vec<CheckResult>,
-    pub verdicts: Vec<Verdict>,
-    pub findings: Findings,
-    #[serde(default)]
-    pub review: Review,
-    pub(crate) step: Step,
-    pub(crate) feedback: Option<String>,
-    pub(crate) progress: Progress,
+    terms: Terms,
+    state: State,
+    turns: u32,
+    usage: Usage,
+    /// The time used before it last became active.
     earlier_time: Span,
-    active_since: Option<Time>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Progress {
-    pub idle_turns: u32,
-    pub workspace: u64,
-    pub output: Option<u64>,
-    /// Set when a turn ends, and taken when the workspace is next looked at.
-    pub turn_was_active: Option<bool>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Review {
-    /// The suspicions that a person has accepted.
-    pub accepted: Vec<String>,
-    /// Work has been done since the checks that led to the review.
-    pub(crate) is_outdated: bool,
+    /// What the user is shown: why it stopped, or else why the work was last sent back.
+    reason: Option<String>,
+    /// Why the work was last sent back.
+    objection: Option<String>,
+    /// What the worker is told at its next turn.
+    feedback: Option<String>,
+    report: Report,
+    /// The guards' suspicions that the user has accepted.
+    accepted: Vec<String>,
+    stall: StallDetector,
 }
 
 impl Goal {
-    pub(crate) fn new(terms: Terms, now: Time) -> Self {
+    pub fn new(terms: Terms, now: Time) -> Self {
         Self {
             terms,
-            state: GoalState::Active,
+            state: State::Active { stage: Stage::Preparing, since: now },
             turns: 0,
             usage: Usage::default(),
-            reason: None,
-            results: Vec::new(),
-            verdicts: Vec::new(),
-            findings: Findings::default(),
-            review: Review::default(),
-            step: Step::Prepare,
-            feedback: None,
-            progress: Progress::default(),
             earlier_time: Span::ZERO,
-            active_since: Some(now),
+            reason: None,
+            objection: None,
+            feedback: None,
+            report: Report::default(),
+            accepted: Vec::new(),
+            stall: StallDetector::default(),
         }
     }
 
+    pub fn terms(&self) -> &Terms {
+        &self.terms
+    }
+
+    pub fn status(&self) -> GoalStatus {
+        self.state.status()
+    }
+
     pub fn is_active(&self) -> bool {
-        self.state == GoalState::Active
+        self.active_stage().is_some()
+    }
+
+    /// Whether it is neither achieved nor cleared.
+    pub fn is_open(&self) -> bool {
+        self.state.stage().is_some()
+    }
+
+    pub fn active_stage(&self) -> Option<Stage> {
+        match self.state {
+            State::Active { stage, .. } => Some(stage),
+            _ => None,
+        }
+    }
+
+    pub fn turns(&self) -> u32 {
+        self.turns
     }
 
     pub fn max_turns(&self) -> u32 {
         self.terms.limits.max_turns.unwrap_or(DEFAULT_MAX_TURNS)
     }
 
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        self.reason.as_deref()
+    }
+
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    pub fn accepted(&self) -> &[String] {
+        &self.accepted
+    }
+
     /// Time spent active; pauses do not count.
     pub fn elapsed(&self, now: Time) -> Span {
-        self.earlier_time + self.active_since.map_or(Span::ZERO, |since| Span::between(since, now))
+        match self.state {
+            State::Active { since, .. } => self.earlier_time + Span::between(since, now),
+            _ => self.earlier_time,
+        }
     }
 
-    pub(crate) fn clock_from(&self) -> Option<Time> {
-        Some(self.active_since? - self.earlier_time.duration())
+    /// While it is active: when it would have started, had it never paused.
+    pub fn clock_from(&self) -> Option<Time> {
+        match self.state {
+            State::Active { since, .. } => Some(since - self.earlier_time),
+            _ => None,
+        }
     }
 
-    pub(crate) fn deadline(&self) -> Option<Time> {
+    pub fn deadline(&self) -> Option<Time> {
         Some(self.clock_from()? + self.terms.limits.max_time?)
     }
 
-    pub(crate) fn enter(&mut self, state: GoalState, now: Time) {
-        self.earlier_time = self.elapsed(now);
-        self.state = state;
-        self.active_since = self.is_active().then_some(now);
+    pub fn reached_time_limit(&self, now: Time) -> Option<ReachedLimit> {
+        self.terms.limits.reached_by_time(self.elapsed(now))
+    }
+
+    pub fn reached_spend_limit(&self) -> Option<ReachedLimit> {
+        self.terms.limits.reached_by_usage(&self.usage)
     }
 
     /// The limit that forbids another turn.
-    pub(crate) fn spent(&self, now: Time) -> Option<Spent> {
-        let limits = &self.terms.limits;
-        limits
-            .time_spent(self.elapsed(now))
-            .or(limits.usage_spent(&self.usage))
-            .or(limits.turns_spent(self.turns))
+    pub fn reached_limit(&self, now: Time) -> Option<ReachedLimit> {
+        self.reached_time_limit(now)
+            .or_else(|| self.reached_spend_limit())
+            .or_else(|| self.terms.limits.reached_by_turns(self.turns))
     }
-}
 
-/// A check as the user wrote it.
-pub fn check_name(command: &str) -> &str {
-    if command == condition::GIT_CLEAN { "git status is clean" } else { command }
-}
+    pub fn spend(&mut self, usage: Usage) {
+        self.usage += usage;
+    }
 
-impl Terms {
-    /// What was understood, a line each.
-    pub fn understood(&self) -> Vec<String> {
-        let mut lines: Vec<String> =
-            self.checks.iter().map(|check| format!("check: {}", check_name(check))).collect();
-        lines.extend(self.protect.iter().map(|protect| format!("protect: {protect}")));
-        lines.extend(self.run.iter().map(|run| format!("each turn runs: {run}")));
-        lines.push(
-            match (self.needs_judge, self.checks.is_empty()) {
-                (false, _) => "judge: none needed",
-                (true, false) => "judge: decides the rest",
-                (true, true) => "judge: decides alone",
+    pub fn rewind_clock(&mut self, by: Span) {
+        if let State::Active { stage, since } = &mut self.state {
+            *since = *since - by;
+            if let Stage::Ready { not_before: Some(at) } = stage {
+                *at = *at - by;
             }
-            .to_owned(),
-        );
-        lines.extend(self.sign_off.iter().map(|model| format!("sign-off: {model}")));
-        lines.push(format!("limits: {}", self.limits.describe()));
-        if self.checks.is_empty() {
-            lines.push(
-                "hint: nothing here can be run as a check. Add one, like `make test` passes".to_owned(),
-            );
         }
-        lines
+    }
+
+    pub fn on_snapshot(&mut self, fingerprint: u64) {
+        self.stall.note_workspace(fingerprint);
+        self.state.move_to(Stage::READY);
+    }
+
+    /// Counts the turn, and gives its prompt.
+    pub fn begin_turn(&mut self) -> String {
+        self.turns += 1;
+        self.state.move_to(Stage::Working);
+        prompts::worker(&self.terms.criteria, self.feedback.as_deref())
+    }
+
+    /// The end of a turn that an earlier goal began changes nothing.
+    pub fn end_turn(&mut self, activity: Activity) {
+        if self.state.stage() == Some(Stage::Working) {
+            self.stall.note_turn(activity);
+            self.state.move_to(Stage::Verifying);
+        }
+    }
+
+    /// Takes back a turn that the model never worked on.
+    pub fn refund_turn(&mut self) {
+        if self.state.stage() == Some(Stage::Working) {
+            self.turns = self.turns.saturating_sub(1);
+            self.state.move_to(Stage::READY);
+        }
+    }
+
+    /// With no turn left to continue it, the work is verified as it stands.
+    pub fn continue_cut_off_turn(&mut self, now: Time) {
+        if self.state.stage() == Some(Stage::Verifying) && self.reached_limit(now).is_none() {
+            self.state.move_to(Stage::READY);
+            self.feedback = Some(prompts::CUT_OFF.to_owned());
+        }
+    }
+
+    /// The agent has finished a turn that was not the goal's, which may have met the goal all the same.
+    pub fn verify_again(&mut self) {
+        if let Some(Stage::Ready { .. }) = self.active_stage() {
+            self.state.move_to(Stage::Verifying);
+        }
+    }
+
+    pub fn outdate_review(&mut self) {
+        if let State::Review { is_outdated } = &mut self.state {
+            *is_outdated = true;
+        }
+    }
+
+    /// Keeps what a verification has found so far. `inspected` is the files' fingerprint, if they
+    /// have just been inspected.
+    pub fn note_progress(&mut self, report: &Report, inspected: Option<u64>) {
+        self.report.clone_from(report);
+        if let Some(fingerprint) = inspected {
+            self.stall.note_workspace(fingerprint);
+        }
+    }
+
+    /// Acts on a verification. `postscript` ends whatever is sent back to the worker.
+    pub fn conclude(&mut self, conclusion: Conclusion, postscript: &str, now: Time) {
+        match conclusion {
+            Conclusion::Met { reason } => self.enter(State::Achieved, reason, now),
+            Conclusion::NeedsReview { suspicions } => {
+                let reason =
+                    format!("The checks pass, but {}. See /diff, then /goal accept.", suspicions.join("; "));
+                self.enter(State::Review { is_outdated: false }, reason, now);
+            }
+            Conclusion::Unmet { reason, feedback } => {
+                let feedback = format!("The condition does not hold yet. {feedback}{postscript}");
+                self.send_back(Stage::READY, &reason, feedback);
+                if self.stall.is_stalled() && self.reached_limit(now).is_none() {
+                    let reason = format!(
+                        "No progress in {STALL_TURNS} turns. /goal resume tries again. Last reason: {reason}"
+                    );
+                    self.halt(Halt::Stalled, reason, now);
+                }
+            }
+            Conclusion::Impossible { reason } => {
+                let feedback = format!(
+                    "A separate judge thought it impossible, but the user wants another try: {reason}"
+                );
+                self.send_back(Stage::READY, &reason, feedback);
+                self.halt(Halt::Impossible, reason, now);
+            }
+            Conclusion::Wait { span, reason } => {
+                let feedback = format!("{span} went by in waiting, because: {reason} Look again now.");
+                self.send_back(Stage::Ready { not_before: Some(now + span) }, &reason, feedback);
+                self.stall.reset();
+            }
+            Conclusion::RateLimited(_) => {}
+            Conclusion::Error(cause) => self.fail(&cause, now),
+        }
+    }
+
+    fn send_back(&mut self, stage: Stage, reason: &str, feedback: String) {
+        self.state.move_to(stage);
+        self.reason = Some(reason.to_owned());
+        self.objection = Some(reason.to_owned());
+        self.feedback = Some(feedback);
+    }
+
+    fn enter(&mut self, state: State, reason: String, now: Time) {
+        self.earlier_time = self.elapsed(now);
+        self.state = state;
+        self.reason = Some(reason);
+    }
+
+    fn halt(&mut self, cause: Halt, reason: String, now: Time) {
+        if let Some(stage) = self.active_stage() {
+            self.enter(State::Halted { stage, cause }, reason, now);
+        }
+    }
+
+    pub fn pause(&mut self, reason: &str, now: Time) {
+        self.halt(Halt::Paused, reason.to_owned(), now);
+    }
+
+    pub fn fail(&mut self, cause: &str, now: Time) {
+        self.halt(
+            Halt::Error,
+            format!("{}. /goal resume continues.", cause.trim_end().trim_end_matches('.')),
+            now,
+        );
+    }
+
+    pub fn halt_at_limit(&mut self, limit: &ReachedLimit, now: Time) {
+        let last = self.objection.as_ref().map_or(String::new(), |reason| format!(" Last reason: {reason}"));
+        let reason = format!(
+            "Reached the limit of {}. /goal resume {} N raises it.{last}",
+            limit.amount,
+            limit.kind.flag()
+        );
+        self.halt(Halt::Limit, reason, now);
+    }
+
+    pub fn clear(&mut self, reason: &str, now: Time) {
+        self.enter(State::Cleared, reason.to_owned(), now);
+    }
+
+    /// If work has been done since the checks ran, the goal becomes active, to be verified again.
+    pub fn accept(&mut self, now: Time) -> Result<(), Refusal> {
+        let State::Review { is_outdated } = self.state else {
+            return Err(Refusal::cannot("Only a goal in review can be accepted."));
+        };
+        self.accepted.clone_from(&self.report.findings.suspicions);
+        if is_outdated {
+            self.state = State::Active { stage: Stage::Verifying, since: now };
+        } else {
+            self.enter(State::Achieved, "Verified, and accepted by the user after review.".to_owned(), now);
+        }
+        Ok(())
+    }
+
+    /// Makes an open goal active under `limits`. A refusal changes nothing.
+    pub fn resume(&mut self, limits: Limits, now: Time) -> Result<(), Refusal> {
+        let stage = match self.state.stage() {
+            None => return Err(Refusal::cannot("The goal is closed.")),
+            Some(Stage::Ready { .. }) => Stage::READY,
+            Some(stage) => stage,
+        };
+        let mut resumed = self.clone();
+        resumed.terms.limits = limits;
+        // The last turn's work may still be verified when no turns are left.
+        let is_in_the_way =
+            |limit: &ReachedLimit| stage != Stage::Verifying || limit.kind != LimitKind::Turns;
+        if let Some(limit) = resumed.reached_limit(now).filter(is_in_the_way) {
+            return Err(Refusal::cannot(format!(
+                "The limit of {} is spent. Raise it with /goal resume {} N.",
+                limit.amount,
+                limit.kind.flag()
+            )));
+        }
+        resumed.earlier_time = self.elapsed(now);
+        resumed.state = State::Active { stage, since: now };
+        resumed.stall.reset();
+        *self = resumed;
+        Ok(())
     }
 }

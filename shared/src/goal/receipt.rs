@@ -1,19 +1,17 @@
 //! A goal's evidence, for people and for programs.
 
-use super::{Goal, GoalState, check_name, verdict::Verdict};
+use super::Goal;
 use crate::{
-    Time,
-    agent::Exit,
-    span::Span,
+    model::{Exit, GoalStatus, Span, Time, Usage, Verdict},
     text::{last_lines, one_line, plain},
-    usage::Usage,
+    verify::check_name,
 };
 use serde::Serialize;
 
 #[derive(Debug, Serialize)]
 pub struct Receipt<'a> {
     condition: &'a str,
-    state: GoalState,
+    state: GoalStatus,
     reason: Option<&'a str>,
     checks: Vec<Check<'a>>,
     judges: Vec<Judge<'a>>,
@@ -50,8 +48,9 @@ struct Guards<'a> {
 
 impl<'a> Receipt<'a> {
     pub fn of(goal: &'a Goal, now: Time) -> Self {
+        let (criteria, report) = (&goal.terms().criteria, goal.report());
         let check = |(index, command): (usize, &'a String)| {
-            let result = goal.results.get(index);
+            let result = report.results.get(index);
             Check {
                 command,
                 exit_code: result
@@ -66,22 +65,22 @@ impl<'a> Receipt<'a> {
             reason: &verdict.reason,
         };
         Self {
-            condition: &goal.terms.condition,
-            state: goal.state,
-            reason: goal.reason.as_deref(),
-            checks: goal.terms.checks.iter().enumerate().map(check).collect(),
-            judges: goal.verdicts.iter().map(judge).collect(),
+            condition: &criteria.condition,
+            state: goal.status(),
+            reason: goal.reason(),
+            checks: criteria.checks.iter().enumerate().map(check).collect(),
+            judges: report.verdicts.iter().map(judge).collect(),
             guards: Guards {
-                protect: goal.terms.protect.iter().map(ToString::to_string).collect(),
-                violations: &goal.findings.violations,
-                suspicions: &goal.findings.suspicions,
-                accepted_by_user: !goal.review.accepted.is_empty(),
+                protect: criteria.protect.iter().map(ToString::to_string).collect(),
+                violations: &report.findings.violations,
+                suspicions: &report.findings.suspicions,
+                accepted_by_user: !goal.accepted().is_empty(),
             },
-            files_changed: &goal.findings.changed,
-            turns: goal.turns,
+            files_changed: &report.findings.changed,
+            turns: goal.turns(),
             max_turns: goal.max_turns(),
             seconds: goal.elapsed(now).as_millis() / 1000,
-            usage: goal.usage,
+            usage: goal.usage(),
         }
     }
 

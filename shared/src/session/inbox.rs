@@ -1,45 +1,156 @@
-//! Lines that wait for their turn. Their text lives in the journal, so a checkpoint stays small.
+//! What waits for its turn: the user's lines, the engine's own follow-ups, and text for the next prompt.
 
-use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use super::{Action, Context, Work};
+use crate::{
+    command::Line,
+    format::checkpoint as stored,
+    model::{Event, Exit, Origin, Refusal},
+    text::tail,
+};
+use std::collections::{BTreeMap, VecDeque};
 
-pub const MAX_QUEUED: usize = 10_000;
+const MAX_QUEUED: usize = 10_000;
+const MAX_COMMAND_OUTPUT_BYTES: usize = 16_000;
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub struct Inbox {
+    /// Lines are numbered from 1. Those after `taken`, up to `accepted`, are waiting.
     accepted: u64,
     taken: u64,
-    #[serde(skip)]
     lines: BTreeMap<u64, String>,
+    /// Continuations, hooks' turns and drafts, which go before the user's lines.
+    followups: VecDeque<Work>,
+    piped_input: String,
+    command_output: String,
 }
 
 impl Inbox {
-    pub fn len(&self) -> usize {
+    pub fn queued(&self) -> usize {
         (self.accepted - self.taken) as usize
     }
 
-    pub fn push(&mut self, text: String) -> u64 {
+    pub fn has_work(&self) -> bool {
+        self.queued() > 0 || !self.followups.is_empty()
+    }
+
+    pub fn check_room(&self) -> Result<(), Refusal> {
+        if self.queued() < MAX_QUEUED {
+            return Ok(());
+        }
+        Err(Refusal::cannot(format!(
+            "{MAX_QUEUED} lines are queued already. Send this one when some have run."
+        )))
+    }
+
+    pub fn push_line(&mut self, text: String, cx: &mut Context) {
         self.accepted += 1;
-        self.lines.insert(self.accepted, text);
-        self.accepted
+        self.lines.insert(self.accepted, text.clone());
+        cx.record(Event::Queued { number: self.accepted, text });
     }
 
-    pub fn front(&self) -> Option<&str> {
-        self.lines.values().next().map(String::as_str)
+    /// Takes the oldest line if `may_start` allows it. A line that the journal has lost is an error.
+    pub fn take_line(&mut self, may_start: impl FnOnce(&Work) -> bool) -> Option<Result<Work, String>> {
+        if self.queued() == 0 {
+            return None;
+        }
+        let Some(text) = self.lines.get(&(self.taken + 1)) else {
+            self.taken = self.lines.keys().next().map_or(self.accepted, |next| next - 1);
+            return Some(Err("Queued lines could not be read back from the journal.".to_owned()));
+        };
+        let action = match Line::parse(text) {
+            Line::Shell(command) => Action::Shell(command.to_owned()),
+            _ => Action::Prompt(text.clone()),
+        };
+        let work = Work { action, origin: Origin::User };
+        may_start(&work).then(|| {
+            self.drop_line();
+            Ok(work)
+        })
     }
 
-    pub fn pop(&mut self) {
-        self.taken = self.lines.pop_first().map_or(self.accepted, |(number, _)| number);
+    fn drop_line(&mut self) {
+        self.taken += 1;
+        self.lines.remove(&self.taken);
     }
 
-    /// Records come newest first. An older one with the same number was never acknowledged.
-    pub fn recall(&mut self, number: u64, text: &str) {
-        if (self.taken + 1..=self.accepted).contains(&number) {
-            self.lines.entry(number).or_insert_with(|| text.to_owned());
+    pub fn push_followup(&mut self, work: Work) {
+        self.followups.push_back(work);
+    }
+
+    pub fn push_urgent_followup(&mut self, work: Work) {
+        self.followups.push_front(work);
+    }
+
+    pub fn take_followup(&mut self, may_start: impl FnMut(&Work) -> bool) -> Option<Work> {
+        self.followups.remove(self.followups.iter().position(may_start)?)
+    }
+
+    /// Drops the follow-ups, or else the oldest line. Gives whether anything was waiting.
+    pub fn cancel_next(&mut self, cx: &mut Context) -> bool {
+        if !self.followups.is_empty() {
+            self.followups.clear();
+            cx.notice("The waiting turn was cancelled.");
+        } else if self.queued() > 0 {
+            self.drop_line();
+            cx.notice("The waiting line was cancelled.");
+        } else {
+            return false;
+        }
+        true
+    }
+
+    pub fn add_piped_input(&mut self, text: &str) {
+        self.piped_input += &format!("<piped_input>\n{}\n</piped_input>\n", text.trim_end());
+    }
+
+    pub fn add_command_output(&mut self, command: &str, output: &str, exit: Exit) {
+        let output = tail(output, MAX_COMMAND_OUTPUT_BYTES / 2);
+        let all = format!(
+            "{}<user_command>\n$ {command}\n{output}\n({exit})\n</user_command>\n",
+            self.command_output
+        );
+        self.command_output = tail(&all, MAX_COMMAND_OUTPUT_BYTES);
+    }
+
+    /// Moves the piped input and the commands' output into a prompt.
+    pub fn take_context(&mut self, prompt: &str) -> String {
+        // After one of the agent's own slash commands, a command's output would be taken for its argument.
+        if self.piped_input.is_empty() && (self.command_output.is_empty() || prompt.starts_with('/')) {
+            return prompt.to_owned();
+        }
+        let text = format!("{prompt}\n\n{}{}", self.command_output, self.piped_input);
+        self.clear_context();
+        text
+    }
+
+    /// The piped input stays, since a goal's own command remembers nothing from one turn to the next.
+    pub fn with_piped_input(&self, prompt: String) -> String {
+        if self.piped_input.is_empty() { prompt } else { format!("{prompt}\n\n{}", self.piped_input) }
+    }
+
+    pub fn clear_context(&mut self) {
+        self.piped_input.clear();
+        self.command_output.clear();
+    }
+
+    pub fn to_stored(&self) -> stored::Inbox {
+        stored::Inbox {
+            accepted: self.accepted,
+            taken: self.taken,
+            followups: self.followups.iter().map(Into::into).collect(),
+            piped: self.piped_input.clone(),
+            commands: self.command_output.clone(),
         }
     }
 
-    pub fn is_whole(&self) -> bool {
-        self.lines.len() == self.len()
+    pub fn from_stored(stored: stored::Inbox, lines: BTreeMap<u64, String>) -> Self {
+        Self {
+            accepted: stored.accepted,
+            taken: stored.taken,
+            lines,
+            followups: stored.followups.into_iter().map(Into::into).collect(),
+            piped_input: stored.piped,
+            command_output: stored.commands,
+        }
     }
 }

@@ -1,319 +1,233 @@
-//! The engine of one session: an input and the time go in, effects come out.
+//! The engine of one session: an input and the time go in, and effects come out.
 //!
-//! The host stores the session after each step and only then carries out the effects, so whatever
-//! was about to happen is known after a crash.
+//! A session is made of parts, each of which owns its state. What involves several parts is in
+//! `rules`. The host stores the session after each step and only then carries out the effects, so
+//! whatever was about to happen is known after a crash.
 
-mod agent_events;
+mod agent;
+mod context;
 mod effect;
-mod evaluate;
-mod goal_orders;
+mod history;
 mod inbox;
-mod lines;
-mod pick;
-mod recover;
-pub mod spec;
+mod jobs;
+mod lifecycle;
+mod meter;
+pub mod name;
+mod requests;
+mod rules;
+mod spec;
 mod status;
-mod tasks;
-mod tools;
-mod turn;
+mod step;
+mod stop_hooks;
+mod stored;
+mod timers;
+mod work;
+mod world;
 
-pub use effect::*;
+pub use effect::{Effect, Input, Job, JobId, Notification};
+pub use spec::{Options, Spec, Worktree};
+pub use step::Step;
+pub use world::{Policy, World};
 
 use crate::{
-    Refusal, Time,
-    event::{Event, Origin},
-    goal::{Goal, evidence::Evidence},
-    request::{Answer, Request},
-    row::Status,
-    schedule::Task,
-    usage::Usage,
+    fleet::{Admission, Hold, HoldKind},
+    format::{Peek, Row, checkpoint::Watched},
+    goal::{Goal, Stage, limits::ReachedLimit},
+    model::{Origin, Span, Status, TaskId, Time, Usd},
+    verify::hooks::HookInput,
 };
+use agent::Agent;
+use context::Context;
+use history::History;
 use inbox::Inbox;
-use serde::{Deserialize, Serialize};
-use spec::Spec;
-use std::collections::VecDeque;
+use jobs::{Jobs, Purpose};
+use lifecycle::{Lifecycle, Outcome};
+use meter::Meter;
+use requests::Requests;
+use stop_hooks::StopHooks;
+use timers::Timers;
+use work::{Action, Turn, Work};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, Default)]
 pub struct Session {
     pub spec: Spec,
-    pub goal: Option<Goal>,
-    pub tasks: Vec<Task>,
-    pub usage: Usage,
-    pub judge_usage: Usage,
-    pub turns: u32,
-    pub conversation: Option<String>,
-    pub conversation_cost: crate::usage::Usd,
+    lifecycle: Lifecycle,
+    meter: Meter,
     inbox: Inbox,
-    /// Work that the engine has given itself: continuations, hooks' turns and loops' runs.
-    followups: VecDeque<Work>,
-    phase: Phase,
-    outcome: Outcome,
-    stopped: bool,
-    requests: Vec<Request>,
-    rate_limit: Option<Hold>,
-    /// Output of `!commands` and piped input, for the next prompt.
-    context: String,
-    last_response: String,
-    streaks: Streaks,
-    last_job: JobId,
-    tasks_made: u32,
-    announced: (Status, Time),
-    #[serde(skip)]
-    live: Live,
-}
-
-/// How many times in a row.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Streaks {
-    cut_offs: u32,
-    rate_limits: u32,
-    hook_turns: u32,
-}
-
-/// What dies with the host, or is read back from the journal.
-#[derive(Debug, Clone, Default)]
-struct Live {
-    evidence: Evidence,
-    last_activity: Time,
-    /// Opened, but not yet told to carry on.
-    dormant: bool,
-    agent_awake: bool,
-    agent_active_at: Time,
-    background: usize,
-    /// A goal is not evaluated before this, since work in the background may still change things.
-    defer_until: Option<Time>,
-    hold: Option<Hold>,
-    shown_request: Option<String>,
-    retrying: Option<String>,
-    needs_person: Option<String>,
-    inferred: bool,
-    /// Lets a goal and loops take turns.
+    agent: Agent,
+    jobs: Jobs,
+    requests: Requests,
+    goal: Option<Goal>,
+    timers: Timers,
+    hooks: StopHooks,
+    admission: Admission,
+    history: History,
+    /// A goal and loops take turns, so that neither starves the other.
     task_ran_last: bool,
-    /// Watchers that an agent asked for, by the id of their request.
-    proposed: Vec<(String, Task)>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct Work {
-    action: Action,
-    origin: Origin,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Action {
-    Prompt(String),
-    /// Carries on `request`, which stopped early.
-    Continue {
-        request: String,
-        cause: String,
-    },
-    Shell(String),
-    Slash(String),
-    Draft(String),
-    Native,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Phase {
-    #[default]
-    Idle,
-    Turn(Turn),
-    Job {
-        id: JobId,
-        stage: Stage,
-    },
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct Turn {
-    work: Work,
-    /// Set when it is a command in the PTY, and not the agent's.
-    job: Option<JobId>,
-    /// After an interrupt: when to stop waiting for the agent.
-    give_up_at: Option<Time>,
-    /// Its prompt is too long for every checkpoint, and is in a `Sent` record instead.
-    #[serde(default)]
-    is_long: bool,
-    #[serde(skip)]
-    long_request: String,
-    #[serde(skip)]
-    used_tools: bool,
-    #[serde(skip)]
-    output: u64,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Stage {
-    Prepare,
-    Inspect,
-    Check(usize),
-    Judge { failures: u32, is_sign_off: bool },
-    Hook { index: usize, for_goal: bool },
-    Gate { task: String },
-    Draft,
-}
-
-/// How the last piece of work ended.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Outcome {
-    #[default]
-    Nothing,
-    Achieved,
-    Replied,
-    Exited,
-    Interrupted,
-    Ended(String),
-    Limit(String),
-    Failed(String),
-}
-
-/// One step of the engine: the session, the time, and what has come out so far.
-pub struct Step<'a> {
-    session: &'a mut Session,
-    world: &'a mut dyn World,
-    now: Time,
-    effects: Vec<Effect>,
+    last_step: Time,
 }
 
 impl Session {
     pub fn new(spec: Spec) -> Self {
-        let live = Live { last_activity: spec.created, ..Live::default() };
-        Self { announced: (Status::Done, spec.created), spec, live, ..Self::default() }
+        let created = spec.created;
+        Self {
+            spec,
+            lifecycle: Lifecycle::new(created),
+            history: History::new(created),
+            last_step: created,
+            ..Self::default()
+        }
     }
 
     pub fn step<'a>(&'a mut self, now: Time, world: &'a mut dyn World) -> Step<'a> {
-        Step { session: self, world, now, effects: Vec::new() }
+        let set_back = Span::between(now, std::mem::replace(&mut self.last_step, now));
+        if set_back > Span::ZERO {
+            self.rewind_clock(set_back);
+        }
+        Step::new(self, Context::new(now, world))
     }
 
-    pub fn request(&self) -> Option<&Request> {
-        self.requests.first()
-    }
-
-    fn active_goal(&mut self) -> Option<&mut Goal> {
-        self.goal.as_mut().filter(|goal| goal.is_active())
-    }
-
-    /// It counts until the agent has had its moment to answer the work's end.
-    fn has_background_work(&self) -> bool {
-        self.live.background > 0 || self.live.defer_until.is_some()
-    }
-
-    fn has_active_goal(&self) -> bool {
-        self.goal.as_ref().is_some_and(Goal::is_active)
-    }
-}
-
-impl Step<'_> {
-    pub fn input(&mut self, input: Input) {
-        match input {
-            Input::Tick => {}
-            Input::Start => self.wake(),
-            Input::Interrupt => self.interrupt(),
-            Input::Stop => self.stop(),
-            Input::Left { .. } if self.session.is_pending() => self.session.spec.background = true,
-            Input::Left { for_good: true } => self.stop_agent(),
-            Input::Left { .. } => {}
-            Input::Agent(event) => self.on_agent(event),
-            Input::Finished(id, result) => self.on_job(id, result),
-            Input::Signal { signal, message } => self.on_signal(signal, message),
-            Input::JudgeSpent(usage) => self.spend(usage, true),
-            Input::WatcherPrinted { task, text } => self.on_watcher_output(&task, &text),
-            Input::WatcherEnded { task, exit } => self.on_watcher_end(&task, exit),
-            Input::Fault(cause) => self.fault(cause),
+    /// After the clock has been set back, every wait keeps the length that it had left.
+    fn rewind_clock(&mut self, by: Span) {
+        self.agent.rewind_clock(by);
+        self.timers.rewind_clock(by);
+        self.admission.rewind_clock(by);
+        if let Some(goal) = &mut self.goal {
+            goal.rewind_clock(by);
         }
     }
 
-    /// Answers the request named, or else the oldest. The first answer wins.
-    pub fn answer(&mut self, id: Option<&str>, answer: Answer) -> Result<(), Refusal> {
-        let requests = &mut self.session.requests;
-        let at =
-            requests.iter().position(|request| id.is_none_or(|id| request.id == id)).ok_or_else(|| {
-                Refusal::cannot("No such request is pending: it was already answered, or withdrawn.")
-            })?;
-        let is_question = requests[at].kind == crate::request::RequestKind::Question;
-        let answer = match answer {
-            Answer::Approve if is_question => {
-                return Err(Refusal::cannot("This is a question. Reply to it in words, or deny it."));
+    pub fn goal(&self) -> Option<&Goal> {
+        self.goal.as_ref()
+    }
+
+    pub fn conversation(&self) -> Option<&str> {
+        self.agent.conversation()
+    }
+
+    pub fn conversation_cost(&self) -> Usd {
+        self.agent.conversation_cost()
+    }
+
+    pub fn watched(&self) -> Watched {
+        self.timers.watched()
+    }
+
+    pub fn status(&self) -> Status {
+        status::standing(self).reason.status()
+    }
+
+    pub fn row(&self) -> Row {
+        status::row(self)
+    }
+
+    pub fn peek(&self) -> Peek {
+        status::peek(self)
+    }
+
+    pub fn describe_usage(&self) -> String {
+        self.meter.describe()
+    }
+
+    pub fn is_dormant(&self) -> bool {
+        self.lifecycle.is_dormant()
+    }
+
+    /// Whether a turn or a job is under way. The two overlap only when the agent starts a turn of its own.
+    pub fn is_busy(&self) -> bool {
+        self.agent.work().is_some() || self.jobs.running().is_some()
+    }
+
+    /// Whether it would do something more if left alone.
+    pub fn is_pending(&self) -> bool {
+        !self.lifecycle.is_stopped()
+            && (self.is_busy()
+                || self.inbox.has_work()
+                || !self.timers.is_empty()
+                || self.timers.has_waiting_run()
+                || self.requests.first().is_some()
+                || self.hooks.next().is_some()
+                || self.active_goal().is_some()
+                || self.agent.has_background_work())
+    }
+
+    pub fn needs_host(&self) -> bool {
+        !self.is_dormant() && (self.is_pending() || self.agent.is_awake())
+    }
+
+    pub fn runs_users_program(&self) -> bool {
+        self.jobs.command().is_some_and(|work| work.origin == Origin::User)
+    }
+
+    pub fn next_wake(&self, now: Time, policy: &Policy) -> Option<Time> {
+        if !self.lifecycle.may_act() {
+            return None;
+        }
+        let mut times: Vec<Time> =
+            self.timers.alarms().chain(self.agent.timers().into_iter().flatten()).collect();
+        times.extend(self.goal().and_then(Goal::deadline));
+        if !self.is_busy() {
+            times.extend(self.timers.ticks());
+            times.extend(self.agent.sleeps_at(policy));
+            times.extend(self.hold().map(|hold| hold.until));
+            if let Some(Stage::Ready { not_before }) = self.goal_stage() {
+                times.extend(not_before);
             }
-            Answer::Text(typed) if is_question => Answer::Text(requests[at].choice(&typed)),
-            answer => answer,
-        };
-        let id = requests.remove(at).id;
-        self.record(Event::Answered { id: id.clone(), answer: answer.clone() });
-        if !self.settle_proposal(&id, &answer) {
-            self.effects.push(Effect::Answer { id, answer });
         }
-        Ok(())
+        times.into_iter().filter(|at| *at > now).min()
     }
 
-    /// Starts whatever is now due, and gives all that the step brought about.
-    pub fn finish(mut self) -> Vec<Effect> {
-        if !self.session.live.dormant && !self.session.stopped {
-            self.enforce_deadlines();
-            self.tend_tasks();
-            while self.session.phase == Phase::Idle && self.start_next() {}
-            self.sleep_if_idle();
-        }
-        self.show_request();
-        self.announce();
-        self.effects
+    fn active_goal(&self) -> Option<&Goal> {
+        self.goal().filter(|goal| goal.is_active())
     }
 
-    /// Requests are shown one at a time, so that the last one on a screen is the one being answered.
-    fn show_request(&mut self) {
-        let request =
-            self.session.request().filter(|it| Some(&it.id) != self.session.live.shown_request.as_ref());
-        if let Some(request) = request.filter(|_| !self.session.live.dormant).cloned() {
-            self.session.live.shown_request = Some(request.id.clone());
-            self.record(Event::Request { request });
-        }
+    fn goal_stage(&self) -> Option<Stage> {
+        self.goal()?.active_stage()
     }
 
-    fn record(&mut self, event: Event) {
-        self.session.live.evidence.note(&event);
-        self.session.live.last_activity = self.now;
-        self.effects.push(Effect::Record(event));
+    fn has_open_goal(&self) -> bool {
+        self.goal().is_some_and(Goal::is_open)
     }
 
-    fn notice(&mut self, text: impl Into<String>) {
-        self.record(Event::Notice { text: text.into() });
+    fn running_task(&self) -> Option<TaskId> {
+        [self.agent.work(), self.jobs.command()].into_iter().find_map(|work| work?.origin.task().cloned())
     }
 
-    fn fail(&mut self, text: String) {
-        self.record(Event::Error { text: text.clone() });
-        self.session.outcome = Outcome::Failed(text);
+    /// The limit of the whole session that forbids another turn.
+    fn reached_limit(&self) -> Option<ReachedLimit> {
+        self.meter.reached_limit(&self.spec.options.limits())
     }
 
-    fn start_job(&mut self, job: Job) -> JobId {
-        self.session.last_job.0 += 1;
-        self.effects.push(Effect::Begin(self.session.last_job, job));
-        self.session.last_job
+    fn reached_spend_limit(&self) -> Option<ReachedLimit> {
+        self.spec.options.limits().reached_by_usage(&self.meter.usage())
     }
 
-    fn begin(&mut self, stage: Stage, job: Job) {
-        self.session.phase = Phase::Job { id: self.start_job(job), stage };
+    /// What holds back work that is otherwise ready.
+    fn hold(&self) -> Option<Hold> {
+        let goal_is_held = self
+            .goal_stage()
+            .is_some_and(|stage| self.admission.is_rate_limited() || matches!(stage, Stage::Ready { .. }));
+        let has_work = goal_is_held
+            || self.inbox.has_work()
+            || self.timers.has_waiting_run()
+            || self.hooks.next().is_some();
+        if has_work && !self.is_busy() { self.admission.hold() } else { None }
     }
 
-    fn on_job(&mut self, finished: JobId, result: JobResult) {
-        match &self.session.phase {
-            Phase::Turn(turn) if turn.job == Some(finished) => self.on_shell_end(result),
-            Phase::Job { id, stage } if *id == finished => {
-                let stage = stage.clone();
-                self.session.phase = Phase::Idle;
-                match stage {
-                    Stage::Gate { task } => self.on_gate(&task, result),
-                    Stage::Draft => self.on_draft(result),
-                    Stage::Hook { index, for_goal } => self.on_hook(index, for_goal, result),
-                    stage => self.on_evaluation(stage, result),
-                }
-            }
-            _ => {}
+    /// Whether it has, or is queuing for, one of the fleet's slots.
+    fn wants_slot(&self) -> bool {
+        !self.lifecycle.is_stopped()
+            && (self.is_busy() || self.hold().is_some_and(|hold| hold.kind == HoldKind::Slot))
+    }
+
+    fn hook_input(&self) -> HookInput<'_> {
+        HookInput {
+            session_id: &self.spec.id,
+            cwd: &self.spec.cwd,
+            turns: self.meter.turns(),
+            last_response: self.history.last_response(),
+            goal: None,
+            is_repeat: self.hooks.has_asked(),
         }
     }
 }

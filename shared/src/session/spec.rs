@@ -1,14 +1,16 @@
 //! What a session was launched with.
 
-use crate::{Time, agent::Mode, usage::Usd};
-use serde::{Deserialize, Serialize};
+use crate::{
+    format::checkpoint as stored,
+    goal::limits::Limits,
+    model::{Mode, SessionId, Time, Usd},
+};
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Spec {
-    pub id: String,
+    pub id: SessionId,
     pub name: String,
-    /// The user chose the name, so the first line does not.
+    /// Whether it has its name. If not, its first line gives it one.
     pub named: bool,
     /// `None` until an agent is installed, and for a command run with `--exec`.
     pub agent: Option<String>,
@@ -25,8 +27,7 @@ pub struct Spec {
     pub worktree: Option<Worktree>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Options {
     pub model: Option<String>,
     pub effort: Option<String>,
@@ -39,7 +40,7 @@ pub struct Options {
     pub max_budget_usd: Option<Usd>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Worktree {
     pub root: String,
     pub branch: String,
@@ -55,38 +56,79 @@ impl Spec {
     }
 }
 
-/// A short name from a session's first line, with no model.
-pub fn name_from(line: &str) -> Option<String> {
-    use crate::command::{Line, Verb, flags, table};
-    const DULL: &[&str] = &[
-        "the", "a", "an", "to", "of", "in", "on", "and", "is", "are", "please", "that", "this", "it", "all",
-        "for", "with", "me", "my", "you", "can", "every", "exits", "sure", "until", "so",
-    ];
-    let subject = match Line::parse(line) {
-        Line::Slash(verb @ (Verb::Goal | Verb::Loop), rest) => {
-            let known = if verb == Verb::Goal { table::GOAL_FLAGS } else { table::LOOP_FLAGS };
-            let rest = crate::span::Span::leading(rest).map_or(rest, |(_, rest)| rest);
-            let flags = flags::split("", known, rest).ok()?;
-            let fallback = flags.given.last().map_or("maintenance", |(_, value)| value);
-            if flags.rest.is_empty() { fallback.to_owned() } else { flags.rest.to_owned() }
-        }
-        Line::Slash(Verb::Remind | Verb::Watch, text) | Line::Prompt(text) | Line::Shell(text) => {
-            crate::text::head(text, 400)
-        }
-        Line::Slash(..) | Line::Empty => return None,
-    };
-    let lower = crate::text::plain(&subject).to_lowercase();
-    let words = lower
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| word.len() > 1 && word.starts_with(char::is_alphabetic) && !DULL.contains(word));
-    let name: String = words.take(3).collect::<Vec<_>>().join("-").chars().take(24).collect();
-    Some(name.trim_end_matches('-').to_owned()).filter(|name| !name.is_empty())
+impl Options {
+    /// The limits of the session as a whole.
+    pub fn limits(&self) -> Limits {
+        Limits { max_turns: self.max_turns, max_budget_usd: self.max_budget_usd, ..Limits::default() }
+    }
 }
 
-pub fn checked_name(typed: &str) -> Result<String, crate::Refusal> {
-    let name = crate::text::one_line(typed);
-    if name.is_empty() || name.chars().count() > 64 {
-        return Err(crate::Refusal::usage("A name has from 1 to 64 characters."));
+impl From<Spec> for stored::Spec {
+    fn from(spec: Spec) -> Self {
+        let options = spec.options;
+        Self {
+            id: spec.id,
+            name: spec.name,
+            named: spec.named,
+            agent: spec.agent,
+            cwd: spec.cwd,
+            created: spec.created,
+            background: spec.background,
+            headless: spec.headless,
+            path: spec.path,
+            options: stored::Options {
+                model: options.model,
+                effort: options.effort,
+                mode: options.mode,
+                add_dirs: options.add_dirs,
+                settings: options.settings,
+                mcp_configs: options.mcp_configs,
+                plugin_dirs: options.plugin_dirs,
+                max_turns: options.max_turns,
+                max_budget_usd: options.max_budget_usd,
+            },
+            trusted_digest: spec.trusted_digest,
+            worktree: spec.worktree.map(|worktree| stored::Worktree {
+                root: worktree.root,
+                branch: worktree.branch,
+                repository: worktree.repository,
+                launched_in: worktree.launched_in,
+            }),
+        }
     }
-    Ok(name)
+}
+
+impl From<stored::Spec> for Spec {
+    fn from(spec: stored::Spec) -> Self {
+        let options = spec.options;
+        Self {
+            id: spec.id,
+            name: spec.name,
+            named: spec.named,
+            agent: spec.agent,
+            cwd: spec.cwd,
+            created: spec.created,
+            background: spec.background,
+            headless: spec.headless,
+            path: spec.path,
+            options: Options {
+                model: options.model,
+                effort: options.effort,
+                mode: options.mode,
+                add_dirs: options.add_dirs,
+                settings: options.settings,
+                mcp_configs: options.mcp_configs,
+                plugin_dirs: options.plugin_dirs,
+                max_turns: options.max_turns,
+                max_budget_usd: options.max_budget_usd,
+            },
+            trusted_digest: spec.trusted_digest,
+            worktree: spec.worktree.map(|worktree| Worktree {
+                root: worktree.root,
+                branch: worktree.branch,
+                repository: worktree.repository,
+                launched_in: worktree.launched_in,
+            }),
+        }
+    }
 }

@@ -1,257 +1,183 @@
 //! What a session says about itself.
 
-use super::{Action, Effect, HoldKind, Outcome, Phase, Session, Stage, Step};
+use super::{Action, Outcome, Purpose, Session, Work};
 use crate::{
-    Time,
-    event::Origin,
-    goal::{self, GoalState, check_name},
-    request::RequestKind,
-    row::{GoalRow, LoopRow, Peek, RequestRow, Row, Status, exit_code},
-    schedule::Cadence,
-    text::{count, head, last_lines, one_line},
+    fleet::HoldKind,
+    format::{GoalRow, Peek, RequestRow, Row},
+    goal::Stage,
+    model::{Reason, RequestKind, Time},
+    tasks::Cadence,
+    text::{head, one_line, plain},
+    verify::{Phase, check_name},
 };
 
-struct Standing {
-    status: Status,
-    detail: String,
-    exit_code: Option<u8>,
+pub struct Standing {
+    pub reason: Reason,
+    pub detail: String,
     wakes_at: Option<Time>,
 }
 
-fn running(detail: impl Into<String>) -> Standing {
-    Standing { status: Status::Running, detail: detail.into(), exit_code: None, wakes_at: None }
+impl Standing {
+    fn new(reason: Reason, detail: impl Into<String>) -> Self {
+        Self { reason, detail: detail.into(), wakes_at: None }
+    }
+
+    fn until(self, wakes_at: Option<Time>) -> Self {
+        Self { wakes_at, ..self }
+    }
 }
 
-fn waiting(detail: impl Into<String>, wakes_at: Option<Time>) -> Standing {
-    Standing { status: Status::Waiting, wakes_at, ..running(detail) }
+/// The first of these that has something to say decides.
+pub fn standing(session: &Session) -> Standing {
+    [stopped, asking, running_job, in_turn, held, of_goal]
+        .iter()
+        .find_map(|source| source(session))
+        .unwrap_or_else(|| at_rest(session))
 }
 
-fn at_rest(status: Status, detail: impl Into<String>, exit_code: u8) -> Standing {
-    Standing { status, exit_code: Some(exit_code), ..running(detail) }
+fn stopped(session: &Session) -> Option<Standing> {
+    session.lifecycle.is_stopped().then(|| match session.lifecycle.outcome() {
+        Outcome::Failed(cause) => Standing::new(Reason::Failed, cause),
+        _ => Standing::new(Reason::Stopped, "stopped"),
+    })
 }
 
-impl Session {
-    /// Whether it would do something more if left alone.
-    pub fn is_pending(&self) -> bool {
-        let is_queued = self.inbox.len() > 0
-            || !self.followups.is_empty()
-            || !self.tasks.is_empty()
-            || !self.requests.is_empty();
-        !self.stopped
-            && (self.phase != Phase::Idle
-                || is_queued
-                || self.has_active_goal()
-                || self.has_background_work())
-    }
+fn asking(session: &Session) -> Option<Standing> {
+    let Some(request) = session.requests.first() else {
+        return Some(Standing::new(Reason::NeedsPerson, session.requests.screen()?));
+    };
+    let kind = if request.kind == RequestKind::Question { "question" } else { "approve?" };
+    Some(Standing::new(Reason::Request, format!("{kind} {}", request.title)))
+}
 
-    pub fn needs_host(&self) -> bool {
-        !self.live.dormant && (self.is_pending() || self.live.agent_awake)
-    }
-
-    pub fn runs_users_program(&self) -> bool {
-        matches!(&self.phase, Phase::Turn(turn) if turn.job.is_some() && turn.work.origin == Origin::User)
-    }
-
-    pub fn is_dormant(&self) -> bool {
-        self.live.dormant
-    }
-
-    fn standing(&self) -> Standing {
-        match (&self.outcome, self.request(), &self.live.needs_person) {
-            (Outcome::Failed(cause), ..) if self.stopped => at_rest(Status::Failed, cause, exit_code::ERROR),
-            _ if self.stopped => at_rest(Status::Stopped, "stopped", exit_code::INTERRUPTED),
-            (_, Some(request), _) => {
-                let kind = if request.kind == RequestKind::Question { "question" } else { "approve?" };
-                at_rest(Status::Blocked, format!("{kind} {}", request.title), exit_code::NEEDS_PERSON)
+fn running_job(session: &Session) -> Option<Standing> {
+    Some(match session.jobs.running()? {
+        Purpose::Command(Work { action: Action::Shell(command), .. }) => {
+            Standing::new(Reason::Command, format!("$ {command}"))
+        }
+        Purpose::Command(_) => Standing::new(Reason::OwnScreen, "on its own screen"),
+        Purpose::Snapshot => Standing::new(Reason::Preparing, "preparing"),
+        Purpose::Verify(verifier) => match verifier.phase() {
+            Phase::Guards => Standing::new(Reason::Guards, "guards"),
+            Phase::Check(index) => {
+                let command = session.goal()?.terms().criteria.checks.get(index)?;
+                Standing::new(Reason::Check, format!("check: {}", check_name(command)))
             }
-            (_, _, Some(why)) => at_rest(Status::Blocked, why, exit_code::NEEDS_PERSON),
-            _ => self.activity().or_else(|| self.goal_standing()).unwrap_or_else(|| self.rest()),
+            Phase::Judge | Phase::SignOff => Standing::new(Reason::Judging, "judging"),
+            Phase::Hook(_) => Standing::new(Reason::StopHook, "Stop hook"),
+        },
+        Purpose::StopHook => Standing::new(Reason::StopHook, "Stop hook"),
+        Purpose::Gate(task) => Standing::new(Reason::Gate, format!("gate of {task}")),
+        Purpose::Draft => Standing::new(Reason::Drafting, "drafting"),
+    })
+}
+
+fn in_turn(session: &Session) -> Option<Standing> {
+    Some(match (session.agent.work()?.origin.task(), session.agent.retrying()) {
+        _ if session.agent.is_interrupting() => Standing::new(Reason::Interrupting, "interrupting"),
+        (_, Some(why)) => Standing::new(Reason::Retrying, why),
+        (Some(task), _) => Standing::new(Reason::TaskRun, format!("running {task}")),
+        _ => Standing::new(Reason::Working, "working"),
+    })
+}
+
+fn held(session: &Session) -> Option<Standing> {
+    let hold = session.hold()?;
+    Some(match hold.kind {
+        HoldKind::Budget => Standing::new(Reason::DailyBudget, hold.why),
+        HoldKind::Slot => Standing::new(Reason::Slot, hold.why),
+        HoldKind::RateLimit => Standing::new(Reason::RateLimit, hold.why).until(Some(hold.until)),
+    })
+}
+
+fn of_goal(session: &Session) -> Option<Standing> {
+    let goal = session.goal()?;
+    Some(match goal.active_stage() {
+        Some(Stage::Ready { not_before: Some(at) }) => {
+            Standing::new(Reason::JudgeWait, "the judge said to wait").until(Some(at))
         }
-    }
+        Some(_) => Standing::new(Reason::BackgroundWork, "background work"),
+        None => Standing::new(goal.status().blocking_reason()?, goal.status().name()),
+    })
+}
 
-    fn activity(&self) -> Option<Standing> {
-        Some(match &self.phase {
-            Phase::Turn(turn) => match (&turn.work.action, &self.live.retrying) {
-                (Action::Shell(command), _) => running(format!("$ {command}")),
-                (Action::Native, _) => running("on its own screen"),
-                _ if turn.give_up_at.is_some() => running("interrupting"),
-                (_, Some(why)) => waiting(why, None),
-                _ => running(if let Origin::Task(id) = &turn.work.origin {
-                    format!("running {id}")
-                } else {
-                    "working".to_owned()
-                }),
-            },
-            Phase::Job { stage, .. } => running(match stage {
-                Stage::Prepare => "preparing".to_owned(),
-                Stage::Inspect => "guards".to_owned(),
-                Stage::Check(index) => {
-                    format!("check: {}", check_name(self.goal.as_ref()?.terms.checks.get(*index)?))
-                }
-                Stage::Judge { .. } => "judging".to_owned(),
-                Stage::Hook { .. } => "Stop hook".to_owned(),
-                Stage::Gate { task } => format!("gate of {task}"),
-                Stage::Draft => "drafting".to_owned(),
-            }),
-            Phase::Idle => match self.hold()? {
-                hold if hold.kind == HoldKind::Budget => {
-                    at_rest(Status::Blocked, &hold.why, exit_code::LIMIT)
-                }
-                hold => waiting(&hold.why, (hold.kind == HoldKind::RateLimit).then_some(hold.until)),
-            },
-        })
-    }
-
-    fn goal_standing(&self) -> Option<Standing> {
-        let goal = self.goal.as_ref()?;
-        match (goal.state, &goal.step) {
-            (GoalState::Active, goal::Step::Work { not_before: Some(at) }) => {
-                Some(waiting("the judge said to wait", Some(*at)))
+fn at_rest(session: &Session) -> Standing {
+    match (session.lifecycle.outcome(), session.timers.upcoming()) {
+        (Outcome::Limit(why), _) => Standing::new(Reason::SessionLimit, format!("limit: {why}")),
+        (outcome, Some(task)) => {
+            let kind = match task.spec().cadence {
+                Cadence::Reminder => "reminder",
+                Cadence::Watch { .. } => "watching",
+                Cadence::Once => "task",
+                Cadence::Every(_) | Cadence::Paced(_) => "loop",
+            };
+            let mut detail = format!("{kind} {}", task.id());
+            if let Outcome::Failed(cause) = outcome {
+                detail += &format!(", last run: {cause}");
             }
-            (GoalState::Active, _) => Some(waiting("background work", None)),
-            (state, _) => Some(at_rest(Status::Blocked, state.name(), state.blocking_code()?)),
+            Standing::new(Reason::Scheduled, detail).until(task.spec().next_at)
         }
-    }
-
-    fn rest(&self) -> Standing {
-        let next = self
-            .tasks
-            .iter()
-            .filter(|task| task.next_at.is_some())
-            .min_by_key(|task| task.next_at)
-            .or(self.tasks.first());
-        match (&self.outcome, next) {
-            (Outcome::Limit(why), _) => at_rest(Status::Blocked, format!("limit: {why}"), exit_code::LIMIT),
-            (outcome, Some(task)) => {
-                let kind = match task.cadence {
-                    Cadence::Reminder => "reminder",
-                    Cadence::Watch { .. } => "watching",
-                    Cadence::Once => "task",
-                    _ => "loop",
-                };
-                let failure = if let Outcome::Failed(cause) = outcome {
-                    format!(", last run: {cause}")
-                } else {
-                    String::new()
-                };
-                waiting(format!("{kind} {}{failure}", task.id), task.next_at)
-            }
-            (Outcome::Failed(cause), _) => at_rest(Status::Failed, cause, exit_code::ERROR),
-            (Outcome::Achieved, _) => at_rest(Status::Done, "achieved", exit_code::OK),
-            _ if self.has_background_work() => waiting("background work", None),
-            (Outcome::Interrupted, _) => at_rest(Status::Stopped, "stopped", exit_code::INTERRUPTED),
-            (Outcome::Replied, _) => at_rest(Status::Done, "replied", exit_code::OK),
-            (Outcome::Exited, _) => at_rest(Status::Done, "exited", exit_code::OK),
-            (Outcome::Ended(how), _) => at_rest(Status::Done, how, exit_code::OK),
-            (Outcome::Nothing, _) => at_rest(Status::Done, "idle", exit_code::OK),
-        }
-    }
-
-    pub fn row(&self) -> Row {
-        let Standing { status, detail, exit_code, wakes_at } = self.standing();
-        let spec = &self.spec;
-        let goal = self.goal.as_ref().map(|goal| GoalRow {
-            condition: goal.terms.condition.clone(),
-            state: goal.state,
-            checks: goal.terms.checks.clone(),
-            turns: goal.turns,
-            max_turns: goal.max_turns(),
-            reason: goal.reason.clone(),
-            clock_from: goal.clock_from(),
-        });
-        let loop_row = |task: &crate::schedule::Task| LoopRow {
-            id: task.id.clone(),
-            line: task.line.clone(),
-            runs: task.runs,
-            next_at: task.next_at,
-        };
-        let request = self.request().map(|request| RequestRow {
-            id: request.id.clone(),
-            kind: request.kind,
-            title: request.title.clone(),
-        });
-        Row {
-            id: spec.id.clone(),
-            name: spec.name.clone(),
-            agent: spec.agent.clone().unwrap_or_else(|| "shell".to_owned()),
-            cwd: spec.cwd.clone(),
-            status,
-            detail: head(&one_line(&head(&detail, 1000)), 300),
-            background: spec.background,
-            last_response: crate::text::plain(&self.last_response),
-            last_activity: self.live.last_activity,
-            goal,
-            loops: self.tasks.iter().map(loop_row).collect(),
-            usage: self.usage,
-            exit_code,
-            created: spec.created,
-            status_since: self.announced.1,
-            wakes_at,
-            pending: self.is_pending(),
-            queued: self.inbox.len(),
-            request,
-            inferred: self.live.inferred,
-            mode: spec.options.mode,
-            model: spec.options.model.clone(),
-            checkout: spec.worktree.as_ref().map(|worktree| worktree.launched_in.clone()),
-            ..Row::default()
-        }
-    }
-
-    pub fn peek(&self) -> Peek {
-        let transcript = self.live.evidence.transcript();
-        let readable = |line: &str| {
-            let marks = [
-                ("[worker] ", ""),
-                ("[output] ", ""),
-                ("[user] ", "› "),
-                ("[tool] ", "• "),
-                ("[tool output] ", "  "),
-            ];
-            marks
-                .iter()
-                .find_map(|(mark, shown)| Some(format!("{shown}{}", line.strip_prefix(mark)?)))
-                .unwrap_or_else(|| line.to_owned())
-        };
-        Peek {
-            tail: last_lines(transcript, 40).into_iter().map(readable).collect(),
-            checks: self.goal.as_ref().map(|goal| goal.results.clone()).unwrap_or_default(),
-            request: self.request().cloned(),
-        }
-    }
-
-    pub fn describe_usage(&self) -> String {
-        let judge = if self.judge_usage == Default::default() {
-            String::new()
-        } else {
-            format!("\nOf that, judges: {}", self.judge_usage)
-        };
-        format!("This session: {}, {}{judge}", count(self.turns, "turn"), self.usage)
+        (Outcome::Failed(cause), _) => Standing::new(Reason::Failed, cause),
+        (Outcome::Achieved, _) => Standing::new(Reason::Achieved, "achieved"),
+        _ if session.agent.has_background_work() => Standing::new(Reason::BackgroundWork, "background work"),
+        (Outcome::Interrupted, _) => Standing::new(Reason::Stopped, "stopped"),
+        (Outcome::Replied, _) => Standing::new(Reason::Replied, "replied"),
+        (Outcome::Exited, _) => Standing::new(Reason::Exited, "exited"),
+        (Outcome::GoalEnded, _) => Standing::new(Reason::GoalCleared, "goal cleared"),
+        (Outcome::Scheduled, _) => Standing::new(Reason::NothingScheduled, "nothing is scheduled"),
+        (Outcome::Reminded, _) => Standing::new(Reason::Reminded, "reminded"),
+        (Outcome::Nothing, _) => Standing::new(Reason::Idle, "idle"),
     }
 }
 
-impl Step<'_> {
-    /// Notifies once for each arrival at a status that the user would want to know of.
-    pub(super) fn announce(&mut self) {
-        let standing = self.session.standing();
-        if self.session.live.dormant || standing.status == self.session.announced.0 {
-            return;
-        }
-        let was_at_work = self.session.announced.0.is_at_work();
-        self.session.announced = (standing.status, self.now);
-        let is_users_doing = matches!(
-            &*standing.detail,
-            "paused" | "goal cleared" | "idle" | "nothing is scheduled" | "reminded"
-        );
-        if matches!(standing.status, Status::Blocked | Status::Failed | Status::Done)
-            && was_at_work
-            && !is_users_doing
-        {
-            self.effects.push(Effect::Notify(format!(
-                "{}: {}",
-                standing.status.name(),
-                head(&one_line(&standing.detail), 200)
-            )));
-        }
+pub fn row(session: &Session) -> Row {
+    let (spec, Standing { reason, detail, wakes_at }) = (&session.spec, standing(session));
+    let goal = session.goal().map(|goal| GoalRow {
+        condition: goal.terms().criteria.condition.clone(),
+        state: goal.status(),
+        checks: goal.terms().criteria.checks.clone(),
+        turns: goal.turns(),
+        max_turns: goal.max_turns(),
+        reason: goal.reason().map(str::to_owned),
+        clock_from: goal.clock_from(),
+    });
+    let request = session.requests.first().map(|request| RequestRow {
+        id: request.id.clone(),
+        kind: request.kind,
+        title: request.title.clone(),
+    });
+    let mut row = Row {
+        id: spec.id.clone(),
+        name: spec.name.clone(),
+        agent: spec.agent.clone().unwrap_or_else(|| "shell".to_owned()),
+        has_agent: spec.agent.is_some(),
+        cwd: spec.cwd.clone(),
+        background: spec.background,
+        last_response: plain(session.history.last_response()),
+        last_activity: session.history.last_activity(),
+        goal,
+        loops: session.timers.rows(),
+        usage: session.meter.usage(),
+        created: spec.created,
+        status_since: session.lifecycle.status_since(),
+        wakes_at,
+        pending: session.is_pending(),
+        queued: session.inbox.queued(),
+        request,
+        inferred: session.agent.is_inferred(),
+        mode: spec.options.mode,
+        model: spec.options.model.clone(),
+        checkout: spec.worktree.as_ref().map(|worktree| worktree.launched_in.clone()),
+        ..Row::default()
+    };
+    row.set_reason(reason, head(&one_line(&head(&detail, 1000)), 300));
+    row
+}
+
+pub fn peek(session: &Session) -> Peek {
+    Peek {
+        tail: session.history.evidence().last_lines(40),
+        checks: session.goal().map(|goal| goal.report().results.clone()).unwrap_or_default(),
+        request: session.requests.first().cloned(),
     }
 }

@@ -2,12 +2,7 @@
 //!
 //! A prompt is typed only where it cannot do harm, and sent only once the screen shows it.
 
-use crate::{
-    Time,
-    agent::{AgentEvent, Failure, TurnEnd},
-    span::Span,
-};
-use serde::{Deserialize, Serialize};
+use crate::model::{AgentEvent, Failure, Signal, Span, Time, TurnEnd};
 
 /// Programs drop what is typed while they start, and few say when they are ready.
 const START_UP: Span = Span::seconds(3);
@@ -16,14 +11,6 @@ const ECHO_WAIT: Span = Span::seconds(3);
 const START_WAIT: Span = Span::seconds(15);
 const ATTEMPTS: u32 = 3;
 const CLEAR_LINE: &str = "\x15";
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Signal {
-    Working,
-    Idle,
-    Blocked,
-}
 
 #[derive(Debug, Clone, Copy)]
 pub struct Patience {

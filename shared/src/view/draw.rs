@@ -1,15 +1,13 @@
 //! A whole frame. Only the rows that show are laid out, however many there are.
 
 use super::{
-    Mode, View,
+    Page, View,
     keys::HELP,
     paint::{Line, Palette, Tone, diff_tone},
     peek, rows,
 };
 use crate::{
-    Time,
-    request::RequestKind,
-    row::Group,
+    model::{Group, RequestKind, Time},
     text::{one_line, plain, wrap},
 };
 use unicode_width::UnicodeWidthStr;
@@ -25,7 +23,7 @@ impl View {
             let mut foot = self.foot(width);
             foot.truncate(height - 3);
             let room = height - 1 - foot.len();
-            self.page = room.saturating_sub(3).max(1);
+            self.page_lines = room.saturating_sub(3).max(1);
             let mut body = self.body(width, room, now);
             body.resize(room, Line::default());
             lines.extend(body.into_iter().chain(foot));
@@ -44,11 +42,10 @@ impl View {
                     .and(Tone::Faint, if index > 0 { between } else { "" })
                     .and(if count > 0 { tone } else { Tone::Faint }, format!("{count}{name}"));
             }
-            self.fleet
-                .spend()
-                .filter(|_| has_spend)
-                .into_iter()
-                .fold(line, |line, spend| line.and(Tone::Faint, format!("{between}{spend}")))
+            match self.fleet.spend() {
+                Some(spend) if has_spend => line.and(Tone::Faint, format!("{between}{spend}")),
+                _ => line,
+            }
         };
         let words = [" blocked", " running", " done"];
         let short = [" blk", " run", " done"];
@@ -71,8 +68,8 @@ impl View {
     }
 
     fn body(&mut self, width: usize, height: usize, now: Time) -> Vec<Line> {
-        match &self.mode {
-            Mode::Help => {
+        match &self.page {
+            Page::Help => {
                 let entry = |(key, what): &(&str, &str)| {
                     let parts = wrap(what, width.saturating_sub(11))
                         .into_iter()
@@ -85,7 +82,7 @@ impl View {
                 };
                 self.scrolled(HELP.iter().flat_map(entry).collect(), height)
             }
-            Mode::Diff(diff) => {
+            Page::Text(diff) => {
                 self.scroll = self.scroll.min(diff.len().saturating_sub(height));
                 diff.iter()
                     .skip(self.scroll)
@@ -93,7 +90,7 @@ impl View {
                     .map(|line| Line::new(diff_tone(line), plain(line)))
                     .collect()
             }
-            Mode::Peek if let Some(row) = self.current().and_then(|address| self.fleet.row(address)) => {
+            Page::Peek if let Some(row) = self.current().and_then(|address| self.fleet.row(address)) => {
                 let mut lines = rows::lines(row, true, width, &self.home, now);
                 lines.truncate(2);
                 lines.push(Line::new(Tone::Faint, "─".repeat(width)));
@@ -167,30 +164,30 @@ impl View {
 
     fn foot(&self, width: usize) -> Vec<Line> {
         let request = self.current_peek().and_then(|peek| peek.request.as_ref()).map(|request| request.kind);
-        let (label, placeholder, hints): (&str, &str, &[&str]) = match (&self.mode, request) {
-            (Mode::Confirm(question, _), _) => {
+        let (label, placeholder, hints): (&str, &str, &[&str]) = match (&self.page, request) {
+            (Page::Confirm(question, _), _) => {
                 return vec![
                     Line::new(Tone::Urgent, question),
                     Line::new(Tone::Faint, "y confirms · other keys cancel"),
                 ];
             }
-            (Mode::Help | Mode::Diff(_), _) => return vec![hint_line(&["Esc close", "↑↓ scroll"], width)],
-            (Mode::Filter, _) => ("filter: ", "", &["Enter keep", "Esc clear"]),
-            (Mode::Rename(_), _) => ("new name: ", "", &["Enter rename", "Esc cancel"]),
+            (Page::Help | Page::Text(_), _) => return vec![hint_line(&["Esc close", "↑↓ scroll"], width)],
+            (Page::Filter, _) => ("filter: ", "", &["Enter keep", "Esc clear"]),
+            (Page::Rename(_), _) => ("new name: ", "", &["Enter rename", "Esc cancel"]),
             _ if !self.input.is_empty() => {
-                ("› ", "", &[if self.mode == Mode::Peek { "Enter send" } else { "Enter start" }, "Esc clear"])
+                ("› ", "", &[if self.page == Page::Peek { "Enter send" } else { "Enter start" }, "Esc clear"])
             }
-            (Mode::Peek, Some(RequestKind::Question)) => {
+            (Page::Peek, Some(RequestKind::Question)) => {
                 ("› ", "type a number or an answer", &["Ctrl-R decline", "Space close", "? keys"])
             }
-            (Mode::Peek, Some(_)) => {
+            (Page::Peek, Some(_)) => {
                 ("› ", "type to reply", &["Ctrl-Y approve", "Ctrl-R deny", "Space close", "? keys"])
             }
-            (Mode::Peek, None) => ("› ", "type to reply", &["Space close", "Enter attach", "? keys"]),
-            (Mode::List, _) if !self.fleet.filter.is_empty() => {
+            (Page::Peek, None) => ("› ", "type to reply", &["Space close", "Enter attach", "? keys"]),
+            (Page::List, _) if !self.fleet.filter.is_empty() => {
                 ("› ", "filtered", &["Esc show all", "Space peek", "Enter attach"])
             }
-            (Mode::List, _) => (
+            (Page::List, _) => (
                 "› ",
                 "type to start a session",
                 &["? keys", "Space peek", "Enter attach", "← back", "Tab blocked"],

@@ -1,29 +1,28 @@
 //! The sessions that a view knows of, on every host, in the order shown.
 
 use crate::{
-    row::{Group, Row},
-    usage::Usd,
-    wire::Changes,
+    format::{Row, wire::Changes},
+    model::{Group, SessionId, Status, Usd},
 };
 use std::{cmp::Reverse, collections::BTreeMap};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Address {
     pub host: Option<String>,
-    pub id: String,
+    pub id: SessionId,
 }
 
 impl Address {
     pub fn local(id: &str) -> Self {
-        Self { host: None, id: id.to_owned() }
+        Self { host: None, id: id.into() }
     }
 
     pub fn key(&self) -> String {
-        self.host.as_ref().map_or_else(|| self.id.clone(), |host| format!("{host}:{}", self.id))
+        self.host.as_ref().map_or_else(|| self.id.to_string(), |host| format!("{host}:{}", self.id))
     }
 
     /// The arguments of `fleetsh` that apply `verb` to this session.
-    pub fn call(&self, verb: &[&str], more: &[&str]) -> Vec<String> {
+    pub fn arguments(&self, verb: &[&str], more: &[&str]) -> Vec<String> {
         let host = self.host.iter().map(|host| format!("--host={host}"));
         host.chain([verb, &["--", &self.id], more].concat().into_iter().map(str::to_owned)).collect()
     }
@@ -52,17 +51,19 @@ impl Fleet {
         for (address, (stamp, _)) in
             self.entries.iter().filter(|(address, _)| address.host.as_deref() == host)
         {
-            stamps.extend([&address.id, ":", stamp, ","]);
+            stamps.extend([&*address.id, ":", stamp, ","]);
         }
         stamps
     }
 
     /// Gives the sessions that have just stopped work, and so deserve a notification.
     pub fn apply(&mut self, host: Option<&str>, changes: Changes) -> Vec<Row> {
-        let address = |id: String| Address { host: host.map(str::to_owned), id };
+        let address = |id: SessionId| Address { host: host.map(str::to_owned), id };
         let mut moved = !changes.removed.is_empty() || !self.filter.is_empty();
         let mut arrivals = Vec::new();
-        host.map(|host| self.unreachable.remove(host));
+        if let Some(host) = host {
+            self.unreachable.remove(host);
+        }
         for id in changes.removed {
             self.entries.remove(&address(id));
         }
@@ -72,7 +73,7 @@ impl Fleet {
             moved |= old.is_none_or(|old| rank(old) != rank(&row));
             if old.is_some_and(|old| old.status.is_at_work())
                 && !row.status.is_at_work()
-                && row.status != crate::row::Status::Stopped
+                && row.status != Status::Stopped
             {
                 arrivals.push(row.clone());
             }
@@ -96,7 +97,7 @@ impl Fleet {
         let matches = |row: &Row| {
             let goal = row.goal.as_ref().map_or("", |goal| &goal.condition);
             let fields = [
-                &row.id,
+                &*row.id,
                 &row.name,
                 &row.agent,
                 row.home(),

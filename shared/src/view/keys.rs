@@ -1,7 +1,10 @@
 //! What each key does. None is one of zellij's: it takes Ctrl with b, g, h, n, o, p, q, s and t, and Alt.
 
-use super::{Action, Address, Mode, Purpose, View};
-use crate::{request::RequestKind, text::one_line};
+use super::{Action, Address, Call, Page, View};
+use crate::{
+    model::{Request, RequestKind},
+    text::one_line,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Key {
@@ -50,26 +53,25 @@ pub const HELP: &[(&str, &str)] = &[
 impl View {
     pub fn press(&mut self, key: Key) -> Option<Action> {
         self.message = None;
-        if self.mode == Mode::Peek && self.scrolls(&key) {
+        if self.page == Page::Peek && self.scrolls(&key) {
             return None;
         }
-        match (&self.mode, &key) {
-            (Mode::Confirm(_, call), _) => {
-                let call =
-                    matches!(key, Key::Char('y' | 'Y')).then(|| Action::Run(Purpose::Other, call.clone()));
-                self.mode = Mode::List;
+        match (&self.page, &key) {
+            (Page::Confirm(_, call), _) => {
+                let call = matches!(key, Key::Char('y' | 'Y')).then(|| Action::Call(call.clone()));
+                self.page = Page::List;
                 call
             }
-            (Mode::Help | Mode::Diff(_), _) => {
+            (Page::Help | Page::Text(_), _) => {
                 match key {
                     Key::Up => self.scroll = self.scroll.saturating_sub(1),
                     Key::Down => self.scroll += 1,
                     _ if self.scrolls(&key) => {}
-                    _ => (self.mode, self.scroll) = (Mode::List, 0),
+                    _ => (self.page, self.scroll) = (Page::List, 0),
                 }
                 None
             }
-            (Mode::Filter | Mode::Rename(_), _) => self.press_in_field(key),
+            (Page::Filter | Page::Rename(_), _) => self.press_in_field(key),
             _ if !self.input.is_empty() => self.press_while_typing(key),
             _ => self.press_command(key),
         }
@@ -77,8 +79,8 @@ impl View {
 
     fn scrolls(&mut self, key: &Key) -> bool {
         self.scroll = match key {
-            Key::PageUp => self.scroll.saturating_sub(self.page),
-            Key::PageDown => self.scroll + self.page,
+            Key::PageUp => self.scroll.saturating_sub(self.page_lines),
+            Key::PageDown => self.scroll + self.page_lines,
             Key::WheelUp => self.scroll.saturating_sub(3),
             Key::WheelDown => self.scroll + 3,
             _ => return false,
@@ -100,12 +102,11 @@ impl View {
     fn press_in_field(&mut self, key: Key) -> Option<Action> {
         let closes = matches!(key, Key::Enter | Key::Esc | Key::Ctrl('c'));
         self.edit(key);
-        let action = match &self.mode {
-            Mode::Rename(address) if closes && !self.input.trim().is_empty() => Some(Action::Run(
-                Purpose::Other,
-                address.call(&["send"], &[&format!("/rename {}", self.input)]),
-            )),
-            Mode::Filter => {
+        let action = match &self.page {
+            Page::Rename(address) if closes && !self.input.trim().is_empty() => {
+                Some(Action::Call(Call::Rename { address: address.clone(), name: self.input.clone() }))
+            }
+            Page::Filter => {
                 self.fleet.filter.clone_from(&self.input);
                 self.fleet.arrange();
                 None
@@ -113,7 +114,7 @@ impl View {
             _ => None,
         };
         if closes {
-            self.mode = Mode::List;
+            self.page = Page::List;
             self.input.clear();
         }
         action
@@ -125,17 +126,15 @@ impl View {
             return None;
         }
         let line = std::mem::take(&mut self.input);
-        if self.mode == Mode::Peek {
-            let call = self.current()?.call(&["send"], &[&line]);
-            return Some(Action::Run(Purpose::Reply(line), call));
-        }
-        let call = [&self.session_flags[..], &["--bg".to_owned(), "--".to_owned(), line.clone()]].concat();
-        Some(Action::Run(Purpose::Start(line), call))
+        Some(Action::Call(match self.page {
+            Page::Peek => Call::Reply { address: self.current()?.clone(), line },
+            _ => Call::Start { line, flags: self.session_flags.clone() },
+        }))
     }
 
     fn press_command(&mut self, key: Key) -> Option<Action> {
-        let in_peek = self.mode == Mode::Peek;
-        let rows_a_page = (self.page / 2).max(1).cast_signed();
+        let in_peek = self.page == Page::Peek;
+        let rows_a_page = (self.page_lines / 2).max(1).cast_signed();
         match key {
             Key::Up | Key::WheelUp => self.shift(-1),
             Key::Down | Key::WheelDown => self.shift(1),
@@ -143,15 +142,15 @@ impl View {
             Key::PageDown => self.shift(rows_a_page),
             Key::Home => self.shift(isize::MIN),
             Key::End => self.shift(isize::MAX),
-            Key::Char(' ') | Key::Esc | Key::Left if in_peek => self.mode = Mode::List,
+            Key::Char(' ') | Key::Esc | Key::Left if in_peek => self.page = Page::List,
             Key::Char(' ') => self.peek(self.current()?.clone()),
             Key::Tab => self.peek(self.fleet.longest_blocked()?.clone()),
             Key::Click { line } => match self.hit.get(line)?.clone()? {
                 clicked if self.current() == Some(&clicked) => self.peek(clicked),
                 clicked => self.select(clicked),
             },
-            Key::Char('?') => (self.mode, self.scroll) = (Mode::Help, 0),
-            Key::Ctrl('f') => (self.mode, self.input) = (Mode::Filter, self.fleet.filter.clone()),
+            Key::Char('?') => (self.page, self.scroll) = (Page::Help, 0),
+            Key::Ctrl('f') => (self.page, self.input) = (Page::Filter, self.fleet.filter.clone()),
             Key::Esc if !self.fleet.filter.is_empty() => self.arrive(None),
             Key::Left | Key::Esc => return Some(Action::Back),
             Key::Ctrl('c') => return Some(Action::Quit),
@@ -163,47 +162,45 @@ impl View {
 
     fn act_on(&mut self, address: Address, key: &Key) -> Option<Action> {
         let row = self.fleet.row(&address)?;
-        let run = |verb: &[&str]| Some(Action::Run(Purpose::Other, address.call(verb, &[])));
-        let confirm = |question: &str, verb: &str| {
-            Mode::Confirm(format!("{question} {}?", one_line(&row.name)), address.call(&[verb], &[]))
-        };
+        let confirm =
+            |question: &str, call| Page::Confirm(format!("{question} {}?", one_line(&row.name)), call);
         match key {
             Key::Enter | Key::Right => return Some(Action::Attach(address)),
-            Key::Ctrl(letter @ ('y' | 'r')) => return self.answer(address, *letter == 'y'),
-            Key::Ctrl('x') if row.pending => return run(&["stop"]),
-            Key::Ctrl('x') | Key::Delete => self.mode = confirm("Remove", "rm"),
-            Key::Ctrl('l') => self.mode = confirm("Merge", "merge"),
-            Key::Ctrl('k') => return run(if row.pinned { &["pin", "--off"] } else { &["pin"] }),
-            Key::Ctrl('d') => return Some(Action::Run(Purpose::Diff, address.call(&["diff"], &[]))),
-            Key::Ctrl('e') => self.mode = Mode::Rename(address),
+            // Only the request on the screen can be answered, so the first press outside a peek opens it.
+            Key::Ctrl('y' | 'r') if self.page != Page::Peek => self.peek(address),
+            Key::Ctrl('y') => {
+                let request = self.shown_request().filter(|request| request.kind != RequestKind::Question)?;
+                return Some(Action::Call(Call::Approve { address, request: request.id.clone() }));
+            }
+            Key::Ctrl('r') => {
+                return Some(Action::Call(Call::Deny { address, request: self.shown_request()?.id.clone() }));
+            }
+            Key::Ctrl('x') if row.pending => return Some(Action::Call(Call::Stop(address))),
+            Key::Ctrl('x') | Key::Delete => self.page = confirm("Remove", Call::Remove(address)),
+            Key::Ctrl('l') => self.page = confirm("Merge", Call::Merge(address)),
+            Key::Ctrl('k') if row.pinned => return Some(Action::Call(Call::Unpin(address))),
+            Key::Ctrl('k') => return Some(Action::Call(Call::Pin(address))),
+            Key::Ctrl('d') => return Some(Action::Call(Call::Diff(address))),
+            Key::Ctrl('e') => self.page = Page::Rename(address),
             _ => {}
         }
         None
     }
 
-    /// Only the request on the screen can be answered, so the first press outside a peek opens it.
-    fn answer(&mut self, address: Address, approves: bool) -> Option<Action> {
-        if self.mode != Mode::Peek {
-            self.peek(address);
-            return None;
-        }
-        let request = self
-            .current_peek()?
-            .request
-            .as_ref()
-            .filter(|request| !approves || request.kind != RequestKind::Question)?;
-        let verb = if approves { "approve" } else { "deny" };
-        Some(Action::Run(Purpose::Other, address.call(&[verb, &format!("--request={}", request.id)], &[])))
+    fn shown_request(&self) -> Option<&Request> {
+        self.current_peek()?.request.as_ref()
     }
 
     fn peek(&mut self, address: Address) {
         self.select(address);
-        self.mode = Mode::Peek;
+        self.page = Page::Peek;
     }
 
     fn shift(&mut self, by: isize) {
         let last = self.fleet.order.len().saturating_sub(1);
         let to = self.position().unwrap_or(0).saturating_add_signed(by).min(last);
-        self.fleet.order.get(to).cloned().into_iter().for_each(|address| self.select(address));
+        if let Some(address) = self.fleet.order.get(to).cloned() {
+            self.select(address);
+        }
     }
 }

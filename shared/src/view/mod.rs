@@ -1,7 +1,8 @@
 //! The agent view. The terminal and the zellij plugin give it keys and print its lines.
 //!
-//! It acts on sessions only by asking for `fleetsh` commands to be run.
+//! It acts on sessions only by asking for a `Call` to be made.
 
+mod call;
 mod draw;
 pub mod fleet;
 mod keys;
@@ -9,13 +10,14 @@ pub mod paint;
 pub mod peek;
 pub mod rows;
 
+pub use call::Call;
 pub use fleet::{Address, Fleet};
 pub use keys::Key;
 
 use crate::{
-    row::{Peek, Row},
+    format::{Peek, Row, wire::Changes},
+    model::SessionId,
     text::one_line,
-    wire::Changes,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -24,31 +26,22 @@ pub enum Action {
     /// To where the user came from.
     Back,
     Quit,
-    /// Runs `fleetsh` with these arguments; the result goes to `View::finished`.
-    Run(Purpose, Vec<String>),
-}
-
-#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
-pub enum Purpose {
-    Peek,
-    Diff,
-    /// Each keeps the line, to give it back if it is refused.
-    Start(String),
-    Reply(String),
-    Other,
+    /// Its result goes to `View::finished`.
+    Call(Call),
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
-enum Mode {
+enum Page {
     #[default]
     List,
     Peek,
     Help,
-    Diff(Vec<String>),
+    /// A diff, or a reply of several lines.
+    Text(Vec<String>),
     Filter,
     Rename(Address),
     /// A question, and the call that `y` makes.
-    Confirm(String, Vec<String>),
+    Confirm(String, Call),
 }
 
 #[derive(Debug, Default)]
@@ -59,16 +52,16 @@ pub struct View {
     /// Shortened to `~` in folders.
     pub home: String,
     selected: Option<Address>,
-    mode: Mode,
+    page: Page,
     input: String,
     message: Option<(paint::Tone, String)>,
     peeked: Option<(Address, Peek)>,
     peek_wanted: bool,
-    peek_asked: Option<Address>,
+    is_peeking: bool,
     /// The first session shown, and the first line of a peek, a diff or the help.
     first_row: usize,
     scroll: usize,
-    page: usize,
+    page_lines: usize,
     /// The session on each line of the last frame, for the mouse.
     hit: Vec<Option<Address>>,
 }
@@ -82,10 +75,12 @@ impl View {
 
     /// Shows the list, with this session selected.
     pub fn arrive(&mut self, from: Option<Address>) {
-        self.mode = Mode::List;
+        self.page = Page::List;
         self.fleet.filter.clear();
         self.fleet.arrange();
-        from.into_iter().for_each(|address| self.select(address));
+        if let Some(address) = from {
+            self.select(address);
+        }
     }
 
     pub fn complain(&mut self, text: &str) {
@@ -94,53 +89,47 @@ impl View {
 
     /// Gives the sessions that have just stopped work.
     pub fn apply(&mut self, host: Option<&str>, changes: Changes) -> Vec<Row> {
-        let is_selected =
-            |id: &String| self.selected.as_ref().is_some_and(|it| it.id == *id && it.host.as_deref() == host);
+        let is_selected = |id: &SessionId| {
+            self.selected.as_ref().is_some_and(|it| it.id == *id && it.host.as_deref() == host)
+        };
         self.peek_wanted |= changes.rows.iter().any(|(_, row)| is_selected(&row.id));
         if changes.removed.iter().any(is_selected) {
             // A reply that is half typed must not go to a neighbour.
-            (self.selected, self.mode) = (None, Mode::List);
+            (self.selected, self.page) = (None, Page::List);
             self.input.clear();
         }
         self.fleet.apply(host, changes)
     }
 
     /// The call that brings an open peek up to date, when one is needed and none is under way.
-    pub fn refresh(&mut self) -> Option<Action> {
-        let address = self
-            .current()
-            .filter(|_| self.mode == Mode::Peek && self.peek_wanted && self.peek_asked.is_none())?
-            .clone();
+    pub fn refresh(&mut self) -> Option<Call> {
+        if self.page != Page::Peek || !self.peek_wanted || self.is_peeking {
+            return None;
+        }
+        let address = self.current()?.clone();
         self.peek_wanted = false;
-        let call = address.call(&["peek", "--json"], &[]);
-        self.peek_asked = Some(address);
-        Some(Action::Run(Purpose::Peek, call))
+        self.is_peeking = true;
+        Some(Call::Peek(address))
     }
 
-    /// Takes a command's stdout, or its stderr if it failed.
-    pub fn finished(&mut self, purpose: Purpose, result: Result<String, String>) {
-        let asked = self.peek_asked.take_if(|_| purpose == Purpose::Peek);
-        match (purpose, result) {
-            (Purpose::Peek, Ok(json)) => self.peeked = asked.zip(serde_json::from_str(&json).ok()),
-            (Purpose::Diff, Ok(diff)) if diff.trim().is_empty() => {
-                self.message = Some((paint::Tone::Faint, "Nothing has changed.".to_owned()))
+    /// Takes a call's stdout, or its stderr if it failed.
+    pub fn finished(&mut self, call: Call, result: Result<String, String>) {
+        self.is_peeking &= !matches!(call, Call::Peek(_));
+        match (call, result) {
+            (Call::Peek(address), Ok(json)) => {
+                self.peeked = serde_json::from_str(&json).ok().map(|peek| (address, peek));
             }
-            (Purpose::Diff, Ok(diff)) => {
-                self.mode = Mode::Diff(diff.lines().take(20_000).map(str::to_owned).collect());
-                self.scroll = 0;
-            }
+            (Call::Diff(_), Ok(diff)) if diff.trim().is_empty() => self.inform("Nothing has changed."),
+            (Call::Diff(_), Ok(text)) => self.show_text(&text),
+            (Call::Reply { .. }, Ok(text)) if text.trim().lines().count() > 1 => self.show_text(&text),
             // The selection stays put once the user is doing something else with it.
-            (Purpose::Start(_), Ok(id)) if self.mode == Mode::List => self.select(Address::local(id.trim())),
-            (Purpose::Start(_), Ok(_)) => {}
-            (Purpose::Reply(_), Ok(text)) if text.trim().lines().count() > 1 => {
-                self.finished(Purpose::Diff, Ok(text))
-            }
-            (_, Ok(text)) => {
-                self.message =
-                    Some((paint::Tone::Faint, one_line(&text))).filter(|(_, text)| !text.is_empty())
-            }
-            (purpose, Err(error)) => {
-                if let (Purpose::Start(line) | Purpose::Reply(line), true) = (purpose, self.input.is_empty())
+            (Call::Start { .. }, Ok(id)) if self.page == Page::List => self.select(Address::local(id.trim())),
+            (Call::Start { .. }, Ok(_)) => {}
+            (_, Ok(text)) => self.inform(&text),
+            (call, Err(error)) => {
+                // A line that was refused is given back, unless another has been begun.
+                if let Call::Start { line, .. } | Call::Reply { line, .. } = call
+                    && self.input.is_empty()
                 {
                     self.input = line;
                 }
@@ -149,14 +138,24 @@ impl View {
         }
     }
 
+    fn inform(&mut self, text: &str) {
+        let text = one_line(text);
+        self.message = (!text.is_empty()).then_some((paint::Tone::Faint, text));
+    }
+
+    fn show_text(&mut self, text: &str) {
+        self.page = Page::Text(text.lines().take(20_000).map(str::to_owned).collect());
+        self.scroll = 0;
+    }
+
     fn position(&self) -> Option<usize> {
         self.fleet.order.iter().position(|address| Some(address) == self.selected.as_ref())
     }
 
     /// In the list, the first row stands in for a selection that is not shown. A peek never moves by itself.
     fn current(&self) -> Option<&Address> {
-        match self.mode {
-            Mode::Peek => self.selected.as_ref().filter(|address| self.fleet.row(address).is_some()),
+        match self.page {
+            Page::Peek => self.selected.as_ref().filter(|address| self.fleet.row(address).is_some()),
             _ => self.fleet.order.get(self.position().unwrap_or(0)),
         }
     }

@@ -2,11 +2,10 @@
 
 use super::paint::{Line, Tone, diff_tone};
 use crate::{
-    agent::Exit,
-    goal::check_name,
-    request::{Request, RequestKind},
-    row::{Peek, Row, Status},
+    format::{Peek, Row},
+    model::{Exit, Request, RequestKind, Status},
     text::{last_lines, one_line, plain, spelled_out, wrap},
+    verify::check_name,
 };
 
 fn wrapped(tone: Tone, text: &str, width: usize) -> impl Iterator<Item = Line> + use<> {

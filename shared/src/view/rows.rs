@@ -2,9 +2,8 @@
 
 use super::paint::{Line, Tone};
 use crate::{
-    Time,
-    row::{Group, Row, Status},
-    span::Span,
+    format::Row,
+    model::{Group, Reason, Span, Status, Time},
     text::{cell, head, one_line},
 };
 use unicode_width::UnicodeWidthStr;
@@ -18,12 +17,12 @@ pub fn tone(row: &Row) -> Tone {
         Status::Failed => Tone::Bad,
         _ if row.group() == Group::Blocked => Tone::Urgent,
         Status::Running => Tone::Busy,
-        Status::Done if row.detail == "achieved" => Tone::Good,
+        Status::Done if row.reason == Reason::Achieved => Tone::Good,
         _ => Tone::Plain,
     }
 }
 
-/// Seconds would need a redraw each second.
+/// A length of time in its largest unit, but never in seconds, which would need constant redrawing.
 pub fn rough(from: Time, to: Time) -> String {
     let span = Span::between(from, to);
     if span < Span::minutes(1) { "<1m".to_owned() } else { span.rough() }
@@ -33,7 +32,7 @@ pub fn rough(from: Time, to: Time) -> String {
 pub fn label(row: &Row) -> String {
     let detail = one_line(&row.detail);
     let label = match row.status {
-        Status::Running if detail == "working" => "running".to_owned(),
+        Status::Running if row.reason == Reason::Working => "running".to_owned(),
         Status::Blocked if row.request.is_some() => detail,
         Status::Done | Status::Stopped => detail,
         status => format!("{}: {detail}", status.name()),
@@ -66,7 +65,7 @@ pub fn last_words(row: &Row) -> String {
     let reason = row
         .goal
         .as_ref()
-        .filter(|goal| goal.state.blocking_code().is_some())
+        .filter(|goal| goal.state.blocking_reason().is_some())
         .and_then(|goal| goal.reason.as_deref());
     one_line(&head(reason.unwrap_or(&row.last_response), 300)).replace("**", "")
 }

@@ -1,16 +1,12 @@
 use super::{paint::Palette, *};
-use crate::{
-    Time,
-    request::{Request, RequestKind},
-    row::Status,
-    span::Span,
-};
+use crate::model::{Request, RequestKind, Span, Status, Time};
 use proptest::prelude::*;
 use unicode_width::UnicodeWidthStr;
 
 fn row(id: &str, status: Status, detail: &str) -> Row {
     let (name, cwd) = (format!("job-{id}"), "/home/me/app".to_owned());
     Row { id: id.into(), name, agent: "claude".into(), cwd, status, detail: detail.into(), ..Row::default() }
+        .upgraded()
 }
 
 fn view(rows: Vec<Row>) -> View {
@@ -80,11 +76,11 @@ fn only_the_request_on_the_screen_can_be_approved() {
         options: vec![],
     };
     view.finished(
-        Purpose::Peek,
+        Call::Peek(Address::local("c")),
         Ok(serde_json::to_string(&Peek { request: Some(request), ..Peek::default() }).unwrap()),
     );
-    let call = ["approve", "--request=r1", "--", "c"].map(String::from).to_vec();
-    assert_eq!(view.press(Key::Ctrl('y')), Some(Action::Run(Purpose::Other, call)));
+    let Some(Action::Call(call)) = view.press(Key::Ctrl('y')) else { panic!() };
+    assert_eq!(call.arguments(), ["approve", "--request=r1", "--", "c"]);
 }
 
 #[test]
@@ -96,9 +92,9 @@ fn a_reply_goes_to_the_peeked_session_although_rows_move() {
         update(&mut view, vec![row("c", Status::Done, "replied"), row("b", Status::Blocked, "limit")]).len(),
         1
     );
-    let Some(Action::Run(purpose, call)) = view.press(Key::Enter) else { panic!() };
-    assert_eq!(call, ["send", "--", "c", "--force; yes"]);
-    view.finished(purpose, Err("refused".into()));
+    let Some(Action::Call(call)) = view.press(Key::Enter) else { panic!() };
+    assert_eq!(call.arguments(), ["send", "--", "c", "--force; yes"]);
+    view.finished(call, Err("refused".into()));
     assert!(screen(&mut view, 80, 24).contains("--force; yes▏\nrefused"), "a refused line is given back");
 }
 

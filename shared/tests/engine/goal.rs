@@ -1,16 +1,13 @@
 use crate::rig::*;
 use fleetsh_shared::{
-    agent::{AgentEvent, Failure, FailureClass, TurnEnd},
-    event::Event,
-    goal::GoalState,
-    row::Status,
-    session::{Effect, Input, Job, JobResult},
-    span::Span,
-    usage::Usage,
+    model::{
+        AgentEvent, Answer, Event, Failure, FailureClass, GoalStatus, Request, RequestKind, Span, Status,
+        TurnEnd, Usage,
+    },
+    session::{Effect, Input, Job},
+    verify::{JobResult, Probe},
 };
 use proptest::prelude::*;
-
-const MET: &str = r#"{"verdict": "met"}"#;
 
 fn hit_rate_limit(rig: &mut Rig) {
     let resets_at = Some(rig.now + Span::minutes(1));
@@ -47,7 +44,7 @@ fn a_goal_paused_during_a_rate_limit_stays_paused() {
     hit_rate_limit(&mut rig);
     rig.line("/goal pause");
     rig.pass(Span::days(1));
-    assert_eq!((rig.prompts.len(), rig.goal_state(), rig.row().exit_code), (1, GoalState::Paused, Some(4)));
+    assert_eq!((rig.prompts.len(), rig.goal_state(), rig.row().exit_code), (1, GoalStatus::Paused, Some(4)));
 }
 
 #[test]
@@ -64,7 +61,7 @@ fn background_work_gets_one_evaluation_when_it_ends() {
     assert_eq!(rig.job, None);
     rig.agent(AgentEvent::TurnEnded(TurnEnd::Finished));
     rig.finish(ran(0, ""));
-    assert_eq!((rig.goal_state(), rig.prompts.len()), (GoalState::Achieved, 1));
+    assert_eq!((rig.goal_state(), rig.prompts.len()), (GoalStatus::Achieved, 1));
 }
 
 #[test]
@@ -84,7 +81,7 @@ fn an_agent_that_ignores_an_interrupt_is_stopped() {
     let mut rig = Rig::new();
     rig.line("/goal --max-time 1h --check false");
     rig.pass(Span::minutes(60));
-    assert_eq!((rig.goal_state(), rig.effects.last()), (GoalState::Limit, Some(&Effect::InterruptAgent)));
+    assert_eq!((rig.goal_state(), rig.effects.last()), (GoalStatus::Limit, Some(&Effect::InterruptAgent)));
     rig.pass(Span::seconds(5));
     assert_eq!((rig.in_turn, rig.row().exit_code), (false, Some(3)));
 }
@@ -107,7 +104,7 @@ fn a_verdict_for_a_replaced_goal_is_ignored() {
     let (old, _) = rig.job.clone().unwrap();
     rig.line("/goal the second holds");
     rig.input(Input::Finished(old, judged(MET)));
-    assert_eq!(rig.goal_state(), GoalState::Active);
+    assert_eq!(rig.goal_state(), GoalStatus::Active);
 }
 
 #[test]
@@ -128,7 +125,6 @@ fn a_turn_that_a_crash_cut_off_is_continued_and_not_replayed() {
 
 #[test]
 fn of_two_requests_at_once_only_the_one_to_be_answered_is_shown() {
-    use fleetsh_shared::request::{Answer, Request, RequestKind};
     let mut rig = Rig::new();
     rig.line("go");
     for id in ["first", "second"] {
@@ -141,7 +137,9 @@ fn of_two_requests_at_once_only_the_one_to_be_answered_is_shown() {
         }));
     }
     for id in ["first", "second"] {
-        assert!(matches!(&rig.records.last().unwrap().event, Event::Request { request } if request.id == id));
+        assert!(
+            matches!(&rig.records.last().unwrap().event, Event::Request { request } if *request.id == *id)
+        );
         rig.step(|step| step.answer(None, Answer::Deny)).unwrap();
     }
 }
@@ -170,9 +168,9 @@ fn a_rate_limit_after_tool_use_or_in_the_judge_holds_the_judge_back_too() {
     for minutes in [1, 2] {
         assert_eq!((&rig.job, rig.row().wakes_at), (&None, Some(rig.now + Span::minutes(minutes))));
         rig.pass(Span::minutes(minutes));
-        rig.finish(if minutes == 1 { JobResult::RateLimited("429".into()) } else { judged(MET) });
+        rig.finish(if minutes == 1 { rate_limited() } else { judged(MET) });
     }
-    assert_eq!((rig.goal_state(), rig.prompts.len()), (GoalState::Achieved, 1));
+    assert_eq!((rig.goal_state(), rig.prompts.len()), (GoalStatus::Achieved, 1));
 }
 
 #[test]
@@ -184,7 +182,7 @@ fn background_work_is_ended_by_a_spent_limit() {
     rig.agent(AgentEvent::Spent(Usage { cost_usd: Some(2.0.into()), ..Usage::default() }));
     assert!(rig.effects.contains(&Effect::StopAgent));
     rig.finish(ran(1, ""));
-    assert_eq!(rig.goal_state(), GoalState::Limit);
+    assert_eq!(rig.goal_state(), GoalStatus::Limit);
 }
 
 #[test]
@@ -209,7 +207,7 @@ fn a_loop_does_not_put_off_the_check_in() {
     rig.line("/loop 7m look");
     rig.pass(Span::minutes(30));
     rig.finish(ran(0, ""));
-    assert_eq!(rig.goal_state(), GoalState::Achieved);
+    assert_eq!(rig.goal_state(), GoalStatus::Achieved);
 }
 
 #[test]
@@ -229,7 +227,7 @@ fn a_long_prompt_stays_out_of_checkpoints_and_is_still_continued_whole() {
     let (mut rig, piped) = (Rig::new(), "x".repeat(1 << 20));
     rig.step(|step| step.line("/review", Some(&piped))).unwrap();
     (0..200).for_each(|_| rig.agent(AgentEvent::Did(Event::Text { text: "working".into() })));
-    assert!(serde_json::to_string(&rig.session).unwrap().len() < 2000);
+    assert!(rig.journal.checkpoints().all(|line| line.len() < 2000));
     rig.crash(Span::ZERO);
     assert!(rig.prompts.len() == 2 && rig.prompts.iter().all(|(_, text)| text.contains(&piped)));
 }
@@ -254,6 +252,22 @@ fn a_prompt_is_kept_when_its_agent_crashes_three_times() {
     assert!(rig.prompts[3].1.ends_with("deploy it"));
 }
 
+#[test]
+fn no_check_runs_while_a_turn_that_the_agent_began_during_a_command_goes_on() {
+    let mut rig = Rig::new();
+    rig.line("/goal --check true");
+    rig.line("!make");
+    rig.work();
+    assert!(matches!(rig.job, Some((_, Job::Shell { .. }))));
+    rig.agent(AgentEvent::TurnStarted);
+    rig.finish(ran(0, ""));
+    rig.pass(Span::minutes(10));
+    assert_eq!((&rig.job, rig.row().status), (&None, Status::Running));
+    rig.agent(AgentEvent::TurnEnded(TurnEnd::Finished));
+    rig.finish(ran(0, ""));
+    assert_eq!(rig.goal_state(), GoalStatus::Achieved);
+}
+
 proptest! {
     #![proptest_config(crate::seeded(300))]
     #[test]
@@ -267,14 +281,14 @@ proptest! {
                 (0, _) => rig.crash(Span::seconds(3)),
                 (1, _) => rig.input(Input::Interrupt),
                 (2 | 3, _) => drop(rig.step(|step| step.line("/goal resume", None))),
-                (4, _) if rig.goal_state() != GoalState::Achieved => {
+                (4, _) if rig.goal_state() != GoalStatus::Achieved => {
                     sent += 1;
                     rig.line(&format!("note {sent}"));
                 }
                 (5, _) => rig.pass(Span::minutes(10)),
                 _ if rig.in_turn => rig.work(),
                 (6, Some(_)) => rig.finish(JobResult::Failed("broken".into())),
-                (_, Some(Job::Pipe { .. })) => {
+                (_, Some(Job::Probe(Probe::Check { .. }))) => {
                     verified = u8::from(choice > 8);
                     rig.finish(ran(i32::from(choice <= 8), ""));
                 }
@@ -284,11 +298,11 @@ proptest! {
                 }
                 _ => {}
             }
-            if rig.prompts.len() > prompts && rig.goal_state() != GoalState::Achieved {
+            if rig.prompts.len() > prompts && rig.goal_state() != GoalStatus::Achieved {
                 verified = 0;
             }
-            prop_assert!(rig.goal_state() != GoalState::Achieved || verified == 2);
-            prop_assert!(rig.row().detail != "achieved" || rig.goal_state() == GoalState::Achieved);
+            prop_assert!(rig.goal_state() != GoalStatus::Achieved || verified == 2);
+            prop_assert!(rig.row().detail != "achieved" || rig.goal_state() == GoalStatus::Achieved);
             prop_assert!(rig.row().status != Status::Running || rig.in_turn || rig.job.is_some());
         }
         prop_assert!(rig.prompts.iter().filter(|(_, text)| text.starts_with("Task:")).count() <= 4);

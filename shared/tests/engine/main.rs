@@ -1,8 +1,15 @@
 //! The session engine in virtual time.
 
+mod admission;
+mod crashes;
 mod goal;
+mod hooks;
+mod machine;
+mod review;
 mod rig;
 mod schedule;
+mod storage;
+mod timetable;
 
 fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);

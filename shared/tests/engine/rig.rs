@@ -1,49 +1,25 @@
 //! A session in virtual time, with a host that only takes notes.
 
+use crate::machine::{Journal, Machine};
 use fleetsh_shared::{
-    Refusal, Time,
-    agent::{Abilities, AgentEvent, Exit, TurnEnd},
-    event::{Event, Record},
-    goal::GoalState,
-    row::Row,
-    schedule::remind,
-    session::{Effect, Hold, Input, Job, JobId, JobResult, Policy, Session, Step, World, spec::Spec},
-    span::Span,
+    format::{
+        Record, Row,
+        journal::{self, Writer},
+    },
+    model::{Abilities, AgentEvent, Event, Exit, Failure, FailureClass, GoalStatus, Span, Time, TurnEnd},
+    session::{Effect, Input, Job, JobId, Policy, Session, Spec, Step},
+    verify::{JobResult, Probe, guard::Findings},
 };
-
-#[derive(Default)]
-pub struct Machine {
-    pub policy: Policy,
-    pub loop_file: Option<String>,
-}
-
-impl World for Machine {
-    fn policy(&self) -> &Policy {
-        &self.policy
-    }
-    fn is_program(&self, _: &str) -> bool {
-        true
-    }
-    fn admit(&mut self, _: bool) -> Result<(), Hold> {
-        Ok(())
-    }
-    fn share_rate_limit(&mut self, _: Time) {}
-    fn loop_file(&self) -> Result<Option<String>, String> {
-        Ok(self.loop_file.clone())
-    }
-    fn project_files(&self) -> Vec<String> {
-        Vec::new()
-    }
-    fn reminder<'a>(&self, argument: &'a str, now: Time) -> Result<(Time, &'a str), Refusal> {
-        remind::parse(argument, &now)
-    }
-}
 
 pub struct Rig {
     pub session: Session,
     pub machine: Machine,
     pub now: Time,
     pub records: Vec<Record>,
+    pub journal: Journal,
+    writer: Writer,
+    /// What every look at the files finds.
+    pub findings: Findings,
     /// With the seconds since the start.
     pub prompts: Vec<(u64, String)>,
     pub effects: Vec<Effect>,
@@ -57,6 +33,12 @@ pub const START: Time = Time::UNIX_EPOCH;
 
 pub fn ran(code: i32, output: &str) -> JobResult {
     JobResult::Ran { exit: Exit::Code(code), output: output.into() }
+}
+
+pub const MET: &str = r#"{"verdict": "met"}"#;
+
+pub fn rate_limited() -> JobResult {
+    JobResult::RateLimited(Failure::new(FailureClass::RateLimit, "429"))
 }
 
 pub fn judged(answer: &str) -> JobResult {
@@ -73,13 +55,16 @@ impl Rig {
             ..Abilities::default()
         };
         let machine =
-            Machine { policy: Policy { agent: Ok(abilities), ..Policy::default() }, loop_file: None };
+            Machine { policy: Policy { agent: Ok(abilities), ..Policy::default() }, ..Machine::default() };
         let session = Session::new(Spec::default());
         Self {
             session,
             machine,
             now: START,
             records: vec![],
+            journal: Journal::default(),
+            writer: Writer::default(),
+            findings: Findings::default(),
             prompts: vec![],
             effects: vec![],
             job: None,
@@ -95,9 +80,11 @@ impl Rig {
     pub fn step<T>(&mut self, act: impl FnOnce(&mut Step) -> T) -> T {
         let mut step = self.session.step(self.now, &mut self.machine);
         let value = act(&mut step);
-        for effect in step.finish() {
+        let effects = step.finish();
+        self.store(&effects);
+        for effect in effects {
             match effect {
-                Effect::Record(event) => self.records.push(Record { v: 1, seq: 0, at: self.now, event }),
+                Effect::Record(_) => {}
                 Effect::Prompt(text) => {
                     assert!(!std::mem::replace(&mut self.in_turn, true), "turns overlap");
                     self.prompts.push((Span::between(START, self.now).as_millis() / 1000, text));
@@ -110,13 +97,24 @@ impl Rig {
                 }
             }
         }
-        if matches!(self.job, Some((_, Job::Prepare(_) | Job::Inspect(_)))) {
-            self.finish(JobResult::Inspected { fingerprint: 0, findings: Default::default() });
+        if matches!(self.job, Some((_, Job::Probe(Probe::Snapshot { .. } | Probe::Inspect(_))))) {
+            self.finish(JobResult::Inspected { fingerprint: 0, findings: self.findings.clone() });
         }
         if self.in_turn && self.replies_at_once {
             self.end_turn(TurnEnd::Finished);
         }
         value
+    }
+
+    fn store(&mut self, effects: &[Effect]) {
+        let events = effects
+            .iter()
+            .filter_map(|it| if let Effect::Record(event) = it { Some(event.clone()) } else { None });
+        let records = self.writer.number(events.collect(), self.now);
+        let batch = self.writer.encode(&records, &(&self.session).into(), None, self.now).unwrap();
+        self.journal.0.extend(batch.text.lines().map(String::from));
+        self.writer.commit(batch);
+        self.records.extend(records);
     }
 
     pub fn input(&mut self, input: Input) {
@@ -163,10 +161,10 @@ impl Rig {
         self.now = end;
     }
 
-    /// Keeps only what a journal would, and comes back after `downtime`.
+    /// Keeps only the journal, and comes back after `downtime`.
     pub fn crash(&mut self, downtime: Span) {
-        let stored: Session = serde_json::from_str(&serde_json::to_string(&self.session).unwrap()).unwrap();
-        self.session = stored.reopen(self.records.iter().rev().cloned());
+        let (loaded, writer) = journal::load(&self.journal).unwrap();
+        (self.session, self.writer) = (loaded.into(), writer);
         (self.job, self.in_turn, self.now) = (None, false, self.now + downtime);
         self.input(Input::Start);
     }
@@ -175,7 +173,11 @@ impl Rig {
         self.session.row()
     }
 
-    pub fn goal_state(&self) -> GoalState {
+    pub fn probe(&self) -> Option<&Probe> {
+        if let Some((_, Job::Probe(probe))) = &self.job { Some(probe) } else { None }
+    }
+
+    pub fn goal_state(&self) -> GoalStatus {
         self.row().goal.unwrap().state
     }
 

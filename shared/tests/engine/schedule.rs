@@ -1,12 +1,8 @@
 use crate::rig::*;
 use fleetsh_shared::{
-    agent::AgentEvent,
-    event::Event,
-    request::{Answer, Request, RequestKind},
-    row::Status,
-    session::{Effect, Input, ToolCall},
-    span::Span,
-    usage::Usage,
+    format::wire::ToolCall,
+    model::{AgentEvent, Answer, Event, Request, RequestKind, Span, Status, Usage},
+    session::{Effect, Input, Notification},
 };
 use proptest::prelude::*;
 
@@ -64,7 +60,7 @@ fn a_reminder_comes_on_time_though_the_agent_is_silent_and_calls_no_model() {
         .map(|record| record.at)
         .collect();
     assert_eq!((reminders, rig.prompts.len()), (vec![START + Span::minutes(20)], 1));
-    assert!(rig.effects.contains(&Effect::Notify("Reminder: stretch".into())));
+    assert!(rig.effects.contains(&Effect::Notify(Notification::important("Reminder: stretch"))));
 }
 
 #[test]
@@ -246,6 +242,19 @@ fn a_clock_set_back_does_not_silence_a_loop() {
     rig.input(Input::Tick);
     rig.pass(Span::minutes(5));
     assert_eq!(rig.prompts.len(), 2);
+}
+
+#[test]
+fn esc_during_a_gate_skips_that_run_and_keeps_the_loop() {
+    let mut rig = Rig::prompt();
+    rig.line("/loop 5m --if 'slow' look");
+    rig.pass(Span::seconds(10));
+    rig.input(Input::Interrupt);
+    rig.pass(Span::seconds(289));
+    assert_eq!((&rig.job, rig.row().wakes_at), (&None, Some(START + Span::minutes(5))));
+    rig.pass(Span::seconds(1));
+    rig.finish(ran(0, ""));
+    assert_eq!(rig.prompt_times(), [300]);
 }
 
 proptest! {

@@ -1,6 +1,6 @@
 #![no_main]
 
-use fleetsh_shared::goal::condition::{GIT_CLEAN, read};
+use fleetsh_shared::{goal::condition::read, verify::GIT_CLEAN};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     // Nothing is ever run that the user did not write.

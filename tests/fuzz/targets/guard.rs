@@ -1,6 +1,6 @@
 #![no_main]
 
-use fleetsh_shared::guard::{Change, suspicion};
+use fleetsh_shared::verify::guard::{Change, suspicion};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     suspicion::scripts_of(&[text.to_owned()]);

@@ -1,9 +1,8 @@
 #![no_main]
 
 use fleetsh_shared::{
-    Time,
-    schedule::{cron::Cron, remind},
-    span::Span,
+    model::{Span, Time},
+    tasks::{cron::Cron, remind},
 };
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

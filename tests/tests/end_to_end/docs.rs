@@ -5,7 +5,9 @@ use std::{fs, path::PathBuf};
 
 fn pages() -> Vec<PathBuf> {
     let docs = fs::read_dir("../docs").unwrap().map(|entry| entry.unwrap().path());
-    docs.filter(|path| path.extension().is_some_and(|it| it == "md")).chain(["../README.md".into()]).collect()
+    docs.filter(|path| path.extension().is_some_and(|it| it == "md"))
+        .chain(["README", "CHANGELOG", "CONTRIBUTING"].map(|name| format!("../{name}.md").into()))
+        .collect()
 }
 
 fn blocks(language: &str) -> Vec<String> {

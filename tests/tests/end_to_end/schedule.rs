@@ -7,6 +7,7 @@ use fleetsh_tests::{
     until, until_true,
 };
 use serde_json::{Value, json};
+use std::process::Stdio;
 
 #[test]
 fn a_run_that_falls_due_leaves_a_half_typed_line_intact_and_unsent() {
@@ -245,4 +246,35 @@ fn cron_agrees_with_croniter() {
     for (((cron, ours), before), after) in all.iter().zip(&ours).zip(before.lines()).zip(expected().lines()) {
         assert!(ours == before || ours == after, "{cron}: {ours} is not {before}");
     }
+}
+
+#[test]
+fn a_run_that_is_still_setting_up_its_worktree_is_not_overlapped() {
+    let sandbox = Sandbox::with_worker("true");
+    sandbox.commit();
+    sandbox.configure(
+        "[worktree]\nsetup = 'echo >> $SANDBOX/setups; until [ -e $SANDBOX/go ]; do sleep 0.02; done'",
+    );
+    sandbox.ok(&["schedule", "add", "0 9 1 1 *", "tidy up", "--name", "tidy"]);
+    let start = || {
+        sandbox
+            .command("fleetsh")
+            .args(["schedule", "run", "tidy"])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap()
+    };
+    let mut first = start();
+    sandbox.until_file("../../setups");
+    let mut second = start();
+    until_true("the second neither ran nor ended", || {
+        sandbox.read("../../setups").len() > 1 || second.try_wait().unwrap().is_some()
+    });
+    let list = sandbox.ok(&["schedule", "list"]);
+    sandbox.write("../../go", "");
+    assert_eq!((first.wait().unwrap().code(), second.wait().unwrap().code()), (Some(0), Some(1)));
+    assert_eq!((sandbox.read("../../setups").len(), sandbox.rows().len()), (1, 1));
+    assert_has(&list, " starting");
+    assert_has(&list, "is not finished");
 }

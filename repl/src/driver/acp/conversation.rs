@@ -1,13 +1,10 @@
 //! Opening an ACP session, and its turns.
 
-use super::{Happening, items, requests::Pending, text, updates::Updates};
+use super::{Incoming, items, requests::Pending, text, updates::Updates};
 use crate::driver::Launch;
 use agent_client_protocol::{ConnectionTo, Error, UntypedMessage, UntypedRole};
 use anyhow::{Context, Result};
-use fleetsh_shared::{
-    agent::{AgentEvent, Failure, FailureClass, TurnEnd},
-    event::Event,
-};
+use fleetsh_shared::model::{AgentEvent, Event, Failure, FailureClass, TurnEnd};
 use serde_json::{Value, json};
 use std::{cell::Cell, rc::Rc, time::Duration};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
@@ -18,7 +15,7 @@ const AUTHENTICATION_REQUIRED: i32 = -32000;
 pub struct Conversation {
     launch: Launch,
     link: ConnectionTo<UntypedRole>,
-    happenings: UnboundedSender<Happening>,
+    queue: UnboundedSender<Incoming>,
     is_busy: Rc<Cell<bool>>,
     id: String,
     /// What the agent said it can be configured with.
@@ -77,14 +74,14 @@ impl Conversation {
     pub fn new(
         launch: Launch,
         link: ConnectionTo<UntypedRole>,
-        happenings: UnboundedSender<Happening>,
+        queue: UnboundedSender<Incoming>,
         is_busy: Rc<Cell<bool>>,
     ) -> Self {
         let updates = Updates::new(launch.reporter.clone());
         Self {
             launch,
             link,
-            happenings,
+            queue,
             is_busy,
             id: String::new(),
             offers: Value::Null,
@@ -118,7 +115,7 @@ impl Conversation {
         for config in &launch.options.mcp_configs {
             servers.extend(mcp_servers(config).map_err(|error| Failure::other(format!("{error:#}")))?);
         }
-        let mut params = json!({ "cwd": launch.place.cwd, "mcpServers": servers });
+        let mut params = json!({ "cwd": launch.context.cwd, "mcpServers": servers });
         if launch.profile.takes_add_dirs {
             params["additionalDirectories"] = json!(launch.options.add_dirs);
         }
@@ -186,31 +183,31 @@ impl Conversation {
         self.launch.reporter.event(AgentEvent::TurnEnded(end));
     }
 
-    /// Gives why it is over.
-    pub async fn hold(mut self, mut happenings: UnboundedReceiver<Happening>) -> String {
+    /// Runs until the conversation is over, and gives the cause.
+    pub async fn run(mut self, mut queue: UnboundedReceiver<Incoming>) -> String {
         if let Err(failure) = self.open().await {
             self.end_turn(TurnEnd::Failed(failure));
             return "the agent could not start".to_owned();
         }
         // Loading replays the conversation, which the journal already has.
-        let waiting: Vec<Happening> = std::iter::from_fn(|| happenings.try_recv().ok()).collect();
-        let is_replay = |it: &Happening| matches!(it, Happening::Notification(message) if !Updates::is_about_session(&message.params["update"]));
+        let waiting: Vec<Incoming> = std::iter::from_fn(|| queue.try_recv().ok()).collect();
+        let is_replay = |it: &Incoming| matches!(it, Incoming::Notification(message) if !Updates::is_about_session(&message.params["update"]));
         let mut waiting = waiting.into_iter().filter(|it| !is_replay(it));
-        while let Some(happening) = match waiting.next() {
-            None => happenings.recv().await,
+        while let Some(incoming) = match waiting.next() {
+            None => queue.recv().await,
             some => some,
         } {
-            if let Err(cause) = self.react(happening).await {
+            if let Err(cause) = self.react(incoming).await {
                 return cause;
             }
         }
         "the connection closed".to_owned()
     }
 
-    async fn react(&mut self, happening: Happening) -> Result<(), String> {
-        match happening {
-            Happening::Prompt(text) => self.send_prompt(&text).map_err(|error| error.to_string())?,
-            Happening::Interrupt => {
+    async fn react(&mut self, incoming: Incoming) -> Result<(), String> {
+        match incoming {
+            Incoming::Prompt(text) => self.send_prompt(&text).map_err(|error| error.to_string())?,
+            Incoming::Interrupt => {
                 self.was_interrupted = true;
                 self.pending.drain(..).for_each(Pending::cancel);
                 let cancel = UntypedMessage {
@@ -219,15 +216,17 @@ impl Conversation {
                 };
                 self.link.send_notification(cancel).map_err(|error| error.to_string())?;
             }
-            Happening::Answer(id, answer) => {
+            Incoming::Answer(id, answer) => {
                 let next = self
                     .pending
                     .extract_if(.., |pending| pending.request.id == id)
                     .next()
                     .and_then(|pending| pending.answer(answer));
-                next.into_iter().for_each(|pending| self.ask(pending));
+                if let Some(pending) = next {
+                    self.ask(pending);
+                }
             }
-            Happening::Configure(options) => {
+            Incoming::Configure(options) => {
                 self.launch.options = options;
                 if let Err(failure) = self.configure().await {
                     self.launch
@@ -235,17 +234,17 @@ impl Conversation {
                         .did(Event::Error { text: format!("The agent refused the change: {failure}") });
                 }
             }
-            Happening::Notification(message) if message.method == "session/update" => {
+            Incoming::Notification(message) if message.method == "session/update" => {
                 self.updates.take(&message.params["update"])
             }
-            Happening::Notification(_) => {}
-            Happening::Request(message, responder) => {
+            Incoming::Notification(_) => {}
+            Incoming::Request(message, responder) => {
                 let call = self.updates.call_asked_about(&message.params["toolCall"]);
-                Pending::new(message, &call, responder, &self.launch)
-                    .into_iter()
-                    .for_each(|pending| self.ask(pending));
+                if let Some(pending) = Pending::new(message, &call, responder, &self.launch) {
+                    self.ask(pending);
+                }
             }
-            Happening::PromptReturned(result) => {
+            Incoming::PromptReturned(result) => {
                 let end = result.map_or_else(
                     |error| TurnEnd::Failed(failure_of(&error)),
                     |response| self.updates.conclude(&response),
@@ -267,13 +266,12 @@ impl Conversation {
     }
 
     fn send_prompt(&mut self, text: &str) -> Result<(), Error> {
-        let (params, happenings) = (
+        let (params, queue) = (
             json!({ "sessionId": self.id, "prompt": [{ "type": "text", "text": text }] }),
-            self.happenings.clone(),
+            self.queue.clone(),
         );
         let request = self.link.send_request(UntypedMessage { method: "session/prompt".to_owned(), params });
-        request.on_receiving_result(async move |result| {
-            super::pass_on(&happenings, Happening::PromptReturned(result))
-        })
+        request
+            .on_receiving_result(async move |result| super::pass_on(&queue, Incoming::PromptReturned(result)))
     }
 }

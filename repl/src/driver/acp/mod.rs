@@ -8,25 +8,28 @@ mod requests;
 pub mod updates;
 
 use super::{
-    Driver, Launch, Owned,
-    stdio::{Agent, items, text},
+    Driver, Launch,
+    stdio::{AgentProcess, items, text},
 };
-use crate::process::Family;
+use crate::{process::ProcessTree, task::AbortOnDrop};
 use agent_client_protocol::{
     Lines, Responder, UntypedMessage, UntypedRole, on_receive_notification, on_receive_request,
 };
 use anyhow::Result;
 use conversation::Conversation;
-use fleetsh_shared::{agent::AgentEvent, request::Answer, session::spec::Options};
+use fleetsh_shared::{
+    model::{AgentEvent, Answer, RequestId},
+    session::Options,
+};
 use serde_json::Value;
 use std::{cell::RefCell, rc::Rc};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 /// Everything that the conversation reacts to, in the order in which it happened.
-enum Happening {
+enum Incoming {
     Prompt(String),
     Interrupt,
-    Answer(String, Answer),
+    Answer(RequestId, Answer),
     Configure(Options),
     Notification(UntypedMessage),
     Request(UntypedMessage, Responder<Value>),
@@ -34,23 +37,20 @@ enum Happening {
 }
 
 pub struct Acp {
-    happenings: UnboundedSender<Happening>,
-    family: Rc<RefCell<Option<Family>>>,
+    queue: UnboundedSender<Incoming>,
+    tree: Rc<RefCell<Option<ProcessTree>>>,
     is_busy: Rc<std::cell::Cell<bool>>,
-    _connection: Owned,
+    _connection: AbortOnDrop,
 }
 
-fn pass_on(
-    to: &UnboundedSender<Happening>,
-    happening: Happening,
-) -> Result<(), agent_client_protocol::Error> {
-    to.send(happening).map_err(|_| agent_client_protocol::Error::internal_error())
+fn pass_on(to: &UnboundedSender<Incoming>, incoming: Incoming) -> Result<(), agent_client_protocol::Error> {
+    to.send(incoming).map_err(|_| agent_client_protocol::Error::internal_error())
 }
 
-async fn carry(
-    mut agent: Agent,
+async fn forward_messages(
+    mut agent: AgentProcess,
     incoming: UnboundedSender<String>,
-    start_timeout: Option<fleetsh_shared::span::Span>,
+    start_timeout: Option<fleetsh_shared::model::Span>,
 ) -> String {
     let mut next = agent.first(start_timeout).await;
     loop {
@@ -64,8 +64,8 @@ async fn carry(
 
 impl Acp {
     pub fn start(launch: Launch) -> Result<Self> {
-        let agent = Agent::spawn(&launch.place, &launch.argv())?;
-        let (happenings, queued) = unbounded_channel();
+        let agent = AgentProcess::spawn(&launch.context, &launch.argv())?;
+        let (queue, queued) = unbounded_channel();
         let (incoming, mut lines) = unbounded_channel();
         let write = |input: UnboundedSender<String>, line: String| async move {
             // If it has gone, the reader says so.
@@ -76,71 +76,76 @@ impl Acp {
             futures_util::sink::unfold(agent.input.clone(), write),
             futures_util::stream::poll_fn(move |context| lines.poll_recv(context).map(|line| line.map(Ok))),
         );
-        let (family, is_busy, reporter) = (agent.family.clone(), Rc::default(), launch.reporter.clone());
+        let (tree, is_busy, reporter) = (agent.tree.clone(), Rc::default(), launch.reporter.clone());
         let (notifications, requests, own, busy) =
-            (happenings.clone(), happenings.clone(), happenings.clone(), Rc::clone(&is_busy));
+            (queue.clone(), queue.clone(), queue.clone(), Rc::clone(&is_busy));
         let start_timeout = launch.profile.start_timeout;
         // Handlers only pass things on: waiting for a response inside one would deadlock.
         let connection = UntypedRole
             .builder()
             .on_receive_request(
                 async move |request: UntypedMessage, responder, _| {
-                    pass_on(&requests, Happening::Request(request, responder))
+                    pass_on(&requests, Incoming::Request(request, responder))
                 },
                 on_receive_request!(),
             )
             .on_receive_notification(
                 async move |notification: UntypedMessage, _| {
-                    pass_on(&notifications, Happening::Notification(notification))
+                    pass_on(&notifications, Incoming::Notification(notification))
                 },
                 on_receive_notification!(),
             )
             .connect_with(transport, async move |link| {
-                Ok(Conversation::new(launch, link, own, busy).hold(queued).await)
+                Ok(Conversation::new(launch, link, own, busy).run(queued).await)
             });
-        let _connection = Owned::spawn(async move {
+        let _connection = AbortOnDrop::spawn(async move {
             let cause = tokio::select! {
                 biased;
                 ended = connection => ended.unwrap_or_else(|error| error.to_string()),
-                cause = carry(agent, incoming, start_timeout) => cause,
+                cause = forward_messages(agent, incoming, start_timeout) => cause,
             };
             reporter.event(AgentEvent::Exited(cause));
         });
-        Ok(Self { happenings, family, is_busy, _connection })
+        Ok(Self { queue, tree, is_busy, _connection })
     }
 
-    fn tell(&self, happening: Happening) {
+    fn tell(&self, incoming: Incoming) {
         // If the conversation is over, that has been reported.
-        let _ = self.happenings.send(happening);
+        let _ = self.queue.send(incoming);
     }
 }
 
 impl Driver for Acp {
     fn prompt(&mut self, text: String) {
         self.is_busy.set(true);
-        self.tell(Happening::Prompt(text));
+        self.tell(Incoming::Prompt(text));
     }
 
     fn interrupt(&mut self) {
-        self.tell(Happening::Interrupt);
+        self.tell(Incoming::Interrupt);
     }
 
     fn outlives_interrupt(&self) -> bool {
         false
     }
 
-    fn answer(&mut self, id: &str, answer: Answer) {
-        self.tell(Happening::Answer(id.to_owned(), answer));
+    fn answer(&mut self, id: &RequestId, answer: Answer) {
+        self.tell(Incoming::Answer(id.clone(), answer));
     }
 
     fn configure(&mut self, options: &Options) -> bool {
-        self.tell(Happening::Configure(options.clone()));
+        self.tell(Incoming::Configure(options.clone()));
         false
     }
 }
 
 impl Drop for Acp {
     fn drop(&mut self) {
-        self.family.take().filter(|_| !self.is_busy.get()).into_iter().for_each(Family::spare_daemons);
+        // A busy agent's tree is dropped here, which ends all of it.
+        if let Some(tree) = self.tree.take()
+            && !self.is_busy.get()
+        {
+            tree.spare_daemons();
+        }
     }
 }

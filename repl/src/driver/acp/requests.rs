@@ -1,12 +1,10 @@
 //! What an ACP agent asks of its client: permissions and forms.
 
 use super::{items, text, updates::Call};
-use crate::{driver::Launch, store::new_id};
+use crate::{driver::Launch, id::new_id};
 use agent_client_protocol::{Error, Responder, UntypedMessage};
 use fleetsh_shared::{
-    agent::Mode,
-    event::Event,
-    request::{Answer, Request, RequestKind},
+    model::{Answer, Event, Mode, Request, RequestKind},
     text::head,
 };
 use serde_json::{Map, Value, json};
@@ -25,13 +23,13 @@ pub struct Pending {
 /// The answer that the session's mode gives, where the agent's own mode is stricter than it.
 fn answer_by_mode(call: &Call, launch: &Launch) -> Option<Answer> {
     let is_inside = |path: &String| {
-        let path = launch.place.cwd.join(path);
+        let path = launch.context.cwd.join(path);
         let resolved = path.ancestors().find_map(|existing| existing.canonicalize().ok()).unwrap_or_default();
         let is_plain = |part: Component| {
             part != Component::ParentDir && ![".git", ".fleetsh"].map(Path::new).contains(&part.as_ref())
         };
-        let mut roots = launch.options.add_dirs.iter().map(Path::new).chain([&*launch.place.cwd]);
-        path.strip_prefix(&launch.place.cwd).unwrap_or(&path).components().all(is_plain)
+        let mut roots = launch.options.add_dirs.iter().map(Path::new).chain([&*launch.context.cwd]);
+        path.strip_prefix(&launch.context.cwd).unwrap_or(&path).components().all(is_plain)
             && roots.any(|root| resolved.starts_with(root))
     };
     // Titles are the agent's own words for a tool, and not the model's.
@@ -80,7 +78,7 @@ fn question(params: &Value, filled: &Map<String, Value>) -> Request {
         .map(|field| format!("{} {}", text(&field["title"]), text(&field["description"])).trim().to_owned());
     let options = field.into_iter().flat_map(choices).map(|(shown, _)| shown).collect();
     let kind = if field.is_some() { RequestKind::Question } else { RequestKind::Permission };
-    Request { id: new_id(), kind, title, body: body.unwrap_or_default(), options }
+    Request { id: new_id().into(), kind, title, body: body.unwrap_or_default(), options }
 }
 
 impl Pending {
@@ -102,7 +100,7 @@ impl Pending {
                     call.diff.clone().or(call.command.clone()).unwrap_or(details),
                 );
                 let pending = Self {
-                    request: Request { id: new_id(), kind, title, body, options: Vec::new() },
+                    request: Request { id: new_id().into(), kind, title, body, options: Vec::new() },
                     responder,
                     params,
                     filled: None,

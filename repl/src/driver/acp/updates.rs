@@ -1,12 +1,13 @@
 //! ACP's session updates, as neutral events.
 
 use super::{items, text};
-use crate::driver::{Report, Reporter, TEXT_BYTES, TOOL_OUTPUT_BYTES, unified_diff};
+use crate::{
+    diff::unified_diff,
+    driver::{Report, Reporter, TEXT_BYTES, TOOL_OUTPUT_BYTES},
+};
 use fleetsh_shared::{
-    agent::{AgentEvent, Failure, TurnEnd},
-    event::{Event, PlanStep},
+    model::{AgentEvent, Event, Failure, PlanStep, TurnEnd, Usage, Usd},
     text::tail,
-    usage::{Usage, Usd},
 };
 use serde_json::Value;
 use std::collections::HashMap;
@@ -30,7 +31,9 @@ pub struct Call {
 impl Call {
     fn learn(&mut self, update: &Value) {
         for (field, key) in [(&mut self.kind, "kind"), (&mut self.title, "title")] {
-            update[key].as_str().into_iter().for_each(|value| value.clone_into(field));
+            if let Some(value) = update[key].as_str() {
+                value.clone_into(field);
+            }
         }
         if update["rawInput"].as_object().is_some_and(|input| !input.is_empty()) {
             self.input = update["rawInput"].clone();

@@ -3,14 +3,12 @@
 mod requests;
 pub mod stream;
 
-use super::{Driver, Launch, Owned, stdio::Agent};
-use crate::process::Family;
+use super::{Driver, Launch, stdio::AgentProcess};
+use crate::task::AbortOnDrop;
 use anyhow::Result;
 use fleetsh_shared::{
-    agent::{AgentEvent, Failure, TurnEnd},
-    event::Event,
-    request::Answer,
-    session::spec::Options,
+    model::{AgentEvent, Answer, Event, Failure, RequestId, TurnEnd},
+    session::Options,
 };
 use serde_json::json;
 use std::{cell::RefCell, rc::Rc};
@@ -38,10 +36,10 @@ const ENVIRONMENT: [(&str, &str); 2] =
 pub struct Claude {
     stream: Rc<RefCell<Stream>>,
     options: Options,
-    _reader: Owned,
+    _reader: AbortOnDrop,
 }
 
-fn spawn(launch: &Launch) -> Result<(Agent, Stream)> {
+fn spawn(launch: &Launch) -> Result<(AgentProcess, Stream)> {
     let (command, args) = launch.mcp_server();
     let mcp =
         json!({ "mcpServers": { "fleetsh": { "command": command, "args": args, "alwaysLoad": true } } });
@@ -50,13 +48,13 @@ fn spawn(launch: &Launch) -> Result<(Agent, Stream)> {
         PROTOCOL.iter().map(|word| (*word).to_owned()).chain(["--mcp-config".to_owned(), mcp.to_string()]),
     );
     argv.extend(launch.conversation.iter().flat_map(|id| ["--resume".to_owned(), id.clone()]));
-    let agent = Agent::spawn(&launch.place.with(ENVIRONMENT), &argv)?;
-    let stream = Stream::new(launch.reporter.clone(), agent.input.clone(), agent.family.clone());
+    let agent = AgentProcess::spawn(&launch.context.with(ENVIRONMENT), &argv)?;
+    let stream = Stream::new(launch.reporter.clone(), agent.input.clone(), agent.tree.clone());
     stream.control(json!({ "subtype": "initialize" }));
     Ok((agent, stream))
 }
 
-async fn read(mut agent: Agent, stream: Rc<RefCell<Stream>>, mut launch: Launch) {
+async fn read(mut agent: AgentProcess, stream: Rc<RefCell<Stream>>, mut launch: Launch) {
     let reporter = launch.reporter.clone();
     loop {
         let mut next = agent.first(launch.profile.start_timeout).await;
@@ -82,7 +80,9 @@ async fn read(mut agent: Agent, stream: Rc<RefCell<Stream>>, mut launch: Launch)
             Ok((new_agent, new_stream)) => {
                 agent = new_agent;
                 let unanswered = stream.replace(new_stream).prompt;
-                unanswered.into_iter().for_each(|text| stream.borrow_mut().send_prompt(text));
+                if let Some(text) = unanswered {
+                    stream.borrow_mut().send_prompt(text);
+                }
             }
             Err(error) => {
                 return reporter
@@ -98,7 +98,7 @@ impl Claude {
         let stream = Rc::new(RefCell::new(stream));
         Ok(Self {
             options: launch.options.clone(),
-            _reader: Owned::spawn(read(agent, stream.clone(), launch)),
+            _reader: AbortOnDrop::spawn(read(agent, stream.clone(), launch)),
             stream,
         })
     }
@@ -113,7 +113,7 @@ impl Driver for Claude {
         self.stream.borrow().control(json!({ "subtype": "interrupt" }));
     }
 
-    fn answer(&mut self, id: &str, answer: Answer) {
+    fn answer(&mut self, id: &RequestId, answer: Answer) {
         self.stream.borrow_mut().answer(id, answer);
     }
 
@@ -123,18 +123,23 @@ impl Driver for Claude {
             stream.control(json!({ "subtype": "set_model", "model": options.model }));
         }
         if let Some(mode) = options.mode {
-            let name = if mode == fleetsh_shared::agent::Mode::Manual { "default" } else { mode.name() };
+            let name = if mode == fleetsh_shared::model::Mode::Manual { "default" } else { mode.name() };
             stream.control(json!({ "subtype": "set_permission_mode", "mode": name }));
         }
         self.options = options.clone();
         // It skips permissions only if it was started to.
-        options.mode != Some(fleetsh_shared::agent::Mode::BypassPermissions)
+        options.mode != Some(fleetsh_shared::model::Mode::BypassPermissions)
     }
 }
 
 impl Drop for Claude {
     fn drop(&mut self) {
         let stream = self.stream.borrow();
-        stream.family.take().filter(|_| !stream.is_busy()).into_iter().for_each(Family::spare_daemons);
+        // A busy agent's tree is dropped here, which ends all of it.
+        if let Some(tree) = stream.tree.take()
+            && !stream.is_busy()
+        {
+            tree.spare_daemons();
+        }
     }
 }

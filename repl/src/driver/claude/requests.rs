@@ -1,12 +1,11 @@
 //! Claude Code's tool calls, as they are shown and as they are asked about.
 
-use crate::driver::{
-    stdio::{items, text},
-    unified_diff,
+use crate::{
+    diff::unified_diff,
+    driver::stdio::{items, text},
 };
 use fleetsh_shared::{
-    event::{Event, PlanStep},
-    request::{Answer, Request, RequestKind},
+    model::{Answer, Event, PlanStep, Request, RequestId, RequestKind},
     text::head,
 };
 use serde_json::{Value, json};
@@ -76,8 +75,8 @@ impl Pending {
         }
     }
 
-    pub fn current_id(&self) -> String {
-        format!("{}.{}", self.id, self.answers.len())
+    pub fn current_id(&self) -> RequestId {
+        format!("{}.{}", self.id, self.answers.len()).into()
     }
 
     pub fn leaves_plan(&self) -> bool {

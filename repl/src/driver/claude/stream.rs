@@ -6,14 +6,10 @@ use crate::{
         Report, Reporter,
         stdio::{items, text},
     },
-    process::Family,
+    process::ProcessTree,
 };
-use fleetsh_shared::{
-    Time,
-    agent::{AgentEvent, Failure, FailureClass, TurnEnd},
-    event::Event,
-    request::Answer,
-    usage::Usage,
+use fleetsh_shared::model::{
+    AgentEvent, Answer, Event, Failure, FailureClass, RequestId, Time, TurnEnd, Usage,
 };
 use serde_json::{Value, json};
 use std::{cell::RefCell, rc::Rc};
@@ -22,7 +18,7 @@ use tokio::sync::mpsc::UnboundedSender;
 pub struct Stream {
     reporter: Reporter,
     input: UnboundedSender<String>,
-    pub family: Rc<RefCell<Option<Family>>>,
+    pub tree: Rc<RefCell<Option<ProcessTree>>>,
     /// The prompt of the turn under way.
     pub prompt: Option<String>,
     is_running: bool,
@@ -60,12 +56,12 @@ impl Stream {
     pub fn new(
         reporter: Reporter,
         input: UnboundedSender<String>,
-        family: Rc<RefCell<Option<Family>>>,
+        tree: Rc<RefCell<Option<ProcessTree>>>,
     ) -> Self {
         Self {
             reporter,
             input,
-            family,
+            tree,
             prompt: None,
             is_running: false,
             has_background: false,
@@ -90,7 +86,7 @@ impl Stream {
     }
 
     pub fn control(&self, request: Value) {
-        let id = format!("{}-{}", text(&request["subtype"]), crate::store::new_id());
+        let id = format!("{}-{}", text(&request["subtype"]), crate::id::new_id());
         self.write(&json!({ "type": "control_request", "request_id": id, "request": request }));
     }
 
@@ -99,8 +95,8 @@ impl Stream {
         (self.prompt, self.is_running) = (Some(text), true);
     }
 
-    pub fn answer(&mut self, id: &str, answer: Answer) {
-        let Some(mut pending) = self.pending.extract_if(.., |pending| pending.current_id() == id).next()
+    pub fn answer(&mut self, id: &RequestId, answer: Answer) {
+        let Some(mut pending) = self.pending.extract_if(.., |pending| pending.current_id() == *id).next()
         else {
             return;
         };
@@ -149,7 +145,7 @@ impl Stream {
 
     fn on_system(&mut self, message: &Value) {
         if let (true, Ok(mode)) = (self.leaves_plan, text(&message["permissionMode"]).parse()) {
-            self.leaves_plan = mode == fleetsh_shared::agent::Mode::Plan;
+            self.leaves_plan = mode == fleetsh_shared::model::Mode::Plan;
             self.reporter.event(AgentEvent::ModeChanged(mode));
         }
         match (text(&message["subtype"]), text(&message["state"])) {

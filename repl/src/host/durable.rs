@@ -1,0 +1,180 @@
+//! A session's engine together with its journal, so that no step takes effect before it is stored.
+
+use super::world::HostWorld;
+use crate::store::{
+    Secrets, SessionDir,
+    files::{self, Durability},
+    journal::{Journal, Snapshot},
+};
+use anyhow::Result;
+use chrono::Utc;
+use fleetsh_shared::{
+    format::{self, Record, checkpoint::Watched, journal::Loaded},
+    model::Time,
+    session::{Effect, Input, Session, Step},
+};
+use std::{path::PathBuf, time::Duration};
+use tokio::time::Instant;
+
+/// A file of this size is deleted when the disk is full, to make room for saying so.
+const RESERVE_BYTES: usize = 128 << 10;
+/// A crash loses at most this much of what watchers have printed.
+const SAVE_WATCHED_AFTER: Duration = Duration::from_secs(5);
+
+/// What a step brought about.
+#[derive(Default)]
+pub struct Outcome {
+    pub records: Vec<Record>,
+    pub effects: Vec<Effect>,
+}
+
+pub struct DurableSession {
+    pub session: Session,
+    folder: SessionDir,
+    journal: Journal,
+    secrets: Secrets,
+    /// Watchers' output changes too often for a journal, so it has a file that is replaced.
+    saved_watched: Watched,
+    save_watched_at: Option<Instant>,
+    /// A fault could not be stored either, so the host stays to tell its clients.
+    has_unstored_fault: bool,
+}
+
+impl DurableSession {
+    pub fn open(folder: SessionDir, secrets: Secrets) -> Result<Self> {
+        let (journal, loaded) = Journal::open(&folder.journal(), secrets.clone())?;
+        let saved_watched = read_watched(&folder, &secrets);
+        let session = with_watched(loaded, &saved_watched);
+        let mut opened = Self {
+            session,
+            folder,
+            journal,
+            secrets,
+            saved_watched,
+            save_watched_at: None,
+            has_unstored_fault: false,
+        };
+        // If there is no room for it, the journal will say that the disk is full.
+        let _ = files::replace(&opened.reserve_file(), &vec![1; RESERVE_BYTES], Durability::Cached);
+        opened.save_watched();
+        Ok(opened)
+    }
+
+    fn reserve_file(&self) -> PathBuf {
+        self.folder.path.join("reserve")
+    }
+
+    pub fn has_key(&self, key: &str) -> bool {
+        self.journal.has_key(key)
+    }
+
+    pub fn has_unstored_fault(&self) -> bool {
+        self.has_unstored_fault
+    }
+
+    pub fn next_save(&self) -> Option<Instant> {
+        self.save_watched_at
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        Snapshot::open(&self.folder.journal(), Secrets::default())
+    }
+
+    /// Runs one step and stores it. `key` is stored only if `act` accepts what it was given.
+    pub fn step<T, E>(
+        &mut self,
+        world: &mut HostWorld,
+        now: Time,
+        key: Option<&str>,
+        act: impl FnOnce(&mut Step) -> Result<T, E>,
+    ) -> Result<(Result<T, E>, Outcome)> {
+        let status_before = self.session.status();
+        let mut step = self.session.step(now, world);
+        let result = act(&mut step);
+        let effects = step.finish();
+        let outcome = self.number_records(effects, now);
+        if outcome.effects.iter().any(|effect| matches!(effect, Effect::Prompt(_))) {
+            // A session keeps the agent that its first prompt went to.
+            self.session.spec.agent = world.agent().map(str::to_owned);
+        }
+        let key = key.filter(|_| result.is_ok());
+        let must_sync = key.is_some()
+            || outcome.effects.iter().any(Effect::is_irreversible)
+            || self.session.status() != status_before;
+        let durability = if must_sync { Durability::Synced } else { Durability::Cached };
+        self.journal.append(&outcome.records, &self.session, key, now, durability)?;
+        self.has_unstored_fault = false;
+        if self.save_watched_at.is_some_and(|at| at <= Instant::now()) {
+            self.save_watched();
+        } else if self.save_watched_at.is_none() && self.session.watched() != self.saved_watched {
+            self.save_watched_at = Some(Instant::now() + SAVE_WATCHED_AFTER);
+        }
+        Ok((result, outcome))
+    }
+
+    /// After a step could not be stored: goes back to the last one that was, and stops there.
+    /// Gives nothing if the fault has been reported already.
+    pub fn roll_back(&mut self, world: &mut HostWorld, cause: &str) -> Outcome {
+        let _ = std::fs::remove_file(self.reserve_file());
+        if let Ok((loaded, _)) =
+            Snapshot::open(&self.folder.journal(), self.secrets.clone()).and_then(|it| it.load())
+        {
+            self.session = with_watched(loaded, &self.saved_watched);
+        }
+        let now = Utc::now();
+        let mut step = self.session.step(now, world);
+        step.input(Input::Fault(cause.to_owned()));
+        let effects = step.finish();
+        let outcome = self.number_records(effects, now);
+        let stored = self.journal.append(&outcome.records, &self.session, None, now, Durability::Synced);
+        let was_reported = std::mem::replace(&mut self.has_unstored_fault, stored.is_err());
+        if was_reported { Outcome::default() } else { outcome }
+    }
+
+    fn number_records(&mut self, all: Vec<Effect>, now: Time) -> Outcome {
+        let (mut events, mut effects) = (Vec::new(), Vec::new());
+        for effect in all {
+            match effect {
+                Effect::Record(event) => events.push(event),
+                effect => effects.push(effect),
+            }
+        }
+        Outcome { records: self.journal.number(events, now), effects }
+    }
+
+    fn save_watched(&mut self) {
+        self.save_watched_at = None;
+        let watched = self.session.watched();
+        let write = || {
+            let json = format::encode(&watched)?;
+            files::replace(
+                &self.folder.watched_file(),
+                self.secrets.hide(&json).as_bytes(),
+                Durability::Cached,
+            )
+        };
+        // After a failure the next step tries again, and the journal reports a full disk.
+        if watched != self.saved_watched && write().is_ok() {
+            self.saved_watched = watched;
+        }
+    }
+
+    pub fn close(&mut self) {
+        self.save_watched();
+        let _ = std::fs::remove_file(self.reserve_file());
+    }
+}
+
+/// The file is never synced, so a power cut may have emptied it.
+fn read_watched(folder: &SessionDir, secrets: &Secrets) -> Watched {
+    let text = std::fs::read_to_string(folder.watched_file()).unwrap_or_default();
+    format::decode(&secrets.restore(&text)).unwrap_or_default()
+}
+
+/// A checkpoint of format 1 brings its watchers' output with it.
+fn with_watched(mut loaded: Loaded, saved: &Watched) -> Session {
+    if loaded.watched == Watched::default() {
+        loaded.watched = saved.clone();
+    }
+    loaded.into()
+}

@@ -1,0 +1,199 @@
+//! One session's files.
+
+use super::{
+    Secrets, Store,
+    files::{self, Durability},
+    journal::{Journal, Snapshot},
+};
+use crate::process::Environment;
+use anyhow::Result;
+use fleetsh_shared::{
+    format::{self, FormatError, Peek, Row},
+    model::SessionId,
+    session::{Session, Spec},
+};
+use std::path::PathBuf;
+
+/// A flag on a session that any process can set, without a host.
+#[derive(Debug, Clone, Copy)]
+pub enum Mark {
+    Unread,
+    Pinned,
+}
+
+#[derive(Debug, Clone)]
+pub struct SessionDir {
+    pub id: SessionId,
+    pub store: Store,
+    pub path: PathBuf,
+}
+
+impl SessionDir {
+    pub(super) fn new(store: Store, id: &str) -> Self {
+        Self { id: id.into(), path: store.state.join("sessions").join(id), store }
+    }
+
+    /// It is filled under a hidden name, so that no listing sees half of it.
+    pub fn create(store: &Store, spec: Spec, environment: &Environment) -> Result<Self> {
+        let folder = store.session(&spec.id);
+        let draft = Self {
+            path: files::make_folder(store.folder("sessions")?.join(format!(".new-{}", spec.id)))?,
+            ..folder.clone()
+        };
+        let session = Session::new(spec);
+        let mut journal = Journal::create(&draft.journal(), Secrets::of(environment))?;
+        journal.append(&[], &session, None, session.spec.created, Durability::Synced)?;
+        files::write_stored(&draft.status(), &session.row(), Durability::Cached)?;
+        files::write_environment(&draft.environment_file()?, environment)?;
+        std::fs::rename(&draft.path, &folder.path)?;
+        [&folder.path, &store.folder("sessions")?]
+            .into_iter()
+            .try_for_each(|path| std::fs::File::open(path)?.sync_all())?;
+        Ok(folder)
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.path.join("journal.jsonl")
+    }
+
+    pub fn status(&self) -> PathBuf {
+        self.path.join("status.json")
+    }
+
+    pub fn peek_file(&self) -> PathBuf {
+        self.path.join("peek.json")
+    }
+
+    pub fn watched_file(&self) -> PathBuf {
+        self.path.join("watched.json")
+    }
+
+    pub fn environment_file(&self) -> Result<PathBuf> {
+        Ok(self.prepare_runtime()?.join("environment"))
+    }
+
+    pub fn lock(&self) -> PathBuf {
+        self.path.join("lock")
+    }
+
+    pub fn host_log(&self) -> PathBuf {
+        self.path.join("host.log")
+    }
+
+    pub fn pty_log(&self) -> PathBuf {
+        self.path.join("pty.log")
+    }
+
+    /// Found through a link, since a shell reached by ssh or cron may have another runtime directory.
+    pub fn runtime(&self) -> Option<PathBuf> {
+        use std::os::unix::fs::MetadataExt;
+        let is_ours = |path: &std::path::Path| {
+            path.symlink_metadata().is_ok_and(|it| it.is_dir() && it.uid() == nix::unistd::getuid().as_raw())
+        };
+        std::fs::read_link(self.path.join("run"))
+            .ok()
+            .filter(|path| is_ours(path) && path.parent().is_some_and(is_ours))
+    }
+
+    pub fn prepare_runtime(&self) -> Result<PathBuf> {
+        if let Some(path) = self.runtime() {
+            return Ok(path);
+        }
+        let (path, link) =
+            (files::make_folder(self.store.runtime()?.join(&*self.id))?, self.path.join("run"));
+        if link.is_symlink() {
+            std::fs::remove_file(&link)?;
+        }
+        std::os::unix::fs::symlink(&path, link)?;
+        Ok(path)
+    }
+
+    pub fn load(&self) -> Result<Session> {
+        Ok(Snapshot::open(&self.journal(), Secrets::default())?.load()?.0.into())
+    }
+
+    /// Fails if a newer fleetsh has written here, so that nothing of it is misread or changed.
+    pub fn check_version(&self) -> Result<()> {
+        if let Err(newer @ FormatError::Newer(_)) = self.stored_row() {
+            return Err(files::describe(&self.status())(newer));
+        }
+        // A journal that cannot be opened is reported by whatever needs it.
+        Snapshot::open(&self.journal(), Secrets::default()).map_or(Ok(()), |journal| journal.check_version())
+    }
+
+    pub fn stored_row(&self) -> Result<Row, FormatError> {
+        let row: Row = format::decode(&std::fs::read_to_string(self.status())?)?;
+        if row.id != self.id {
+            return Err(FormatError::Corrupt("it is another session's".to_owned()));
+        }
+        Ok(row.upgraded())
+    }
+
+    /// Starts nothing and changes nothing. Whether a host runs is told by its lock, never by a pid.
+    pub fn row(&self) -> Row {
+        let mut row = self.stored_row().unwrap_or_else(|_| self.row_from_journal());
+        if (row.pid.is_some() || row.pending) && !files::is_locked(&self.lock()) {
+            // Its host may have finished between the two looks.
+            row = self.stored_row().unwrap_or(row);
+            row.lose_host();
+        }
+        row.unread = self.mark_path(Mark::Unread).exists();
+        row.pinned = self.mark_path(Mark::Pinned).exists();
+        row
+    }
+
+    /// A power cut can empty `status.json`, which is never synced; the journal then still knows.
+    fn row_from_journal(&self) -> Row {
+        let problem = match self.check_version().map(|()| self.load()) {
+            Ok(Ok(session)) => return session.row(),
+            Ok(Err(_)) => format!("its files are corrupt: {}", self.path.display()),
+            Err(_) => "a newer fleetsh wrote it: upgrade to open it".to_owned(),
+        };
+        let mut row = Row { id: self.id.clone(), name: self.id.to_string(), ..Row::default() };
+        row.last_activity =
+            self.path.metadata().and_then(|it| it.modified()).map(Into::into).unwrap_or_default();
+        row.fail(problem);
+        row
+    }
+
+    pub fn peek(&self) -> Peek {
+        let stored = files::read_stored(&self.peek_file()).ok().flatten();
+        let mut peek: Peek = stored.or_else(|| Some(self.load().ok()?.peek())).unwrap_or_default();
+        if !files::is_locked(&self.lock()) {
+            peek.request = None;
+        }
+        peek
+    }
+
+    fn mark_path(&self, mark: Mark) -> PathBuf {
+        self.path.join(match mark {
+            Mark::Unread => "unread",
+            Mark::Pinned => "pinned",
+        })
+    }
+
+    pub fn set_mark(&self, mark: Mark) -> Result<()> {
+        if !self.mark_path(mark).exists() {
+            files::create(&self.mark_path(mark))?;
+            self.store.notify_change();
+        }
+        Ok(())
+    }
+
+    pub fn clear_mark(&self, mark: Mark) -> Result<()> {
+        if self.mark_path(mark).exists() {
+            std::fs::remove_file(self.mark_path(mark))?;
+            self.store.notify_change();
+        }
+        Ok(())
+    }
+
+    /// Takes it out of every listing at once. The caller has stopped its work.
+    pub fn remove(&self) -> Result<()> {
+        let (runtime, hidden) = (self.runtime(), self.path.with_file_name(format!(".gone-{}", self.id)));
+        std::fs::rename(&self.path, &hidden)?;
+        self.store.notify_change();
+        runtime.into_iter().chain([hidden]).try_for_each(std::fs::remove_dir_all)?;
+        Ok(())
+    }
+}

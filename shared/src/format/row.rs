@@ -1,0 +1,142 @@
+//! A session as the fleet sees it. `Row` is the JSON that users script against.
+
+use super::v1;
+use crate::model::{
+    CheckResult, GoalStatus, Group, Mode, Reason, Request, RequestId, RequestKind, SessionId, Status, TaskId,
+    Time, Usage,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Row {
+    pub id: SessionId,
+    pub name: String,
+    /// `shell` for a session that has none.
+    pub agent: String,
+    pub has_agent: bool,
+    pub cwd: String,
+    pub status: Status,
+    pub reason: Reason,
+    /// The reason in words, for people only.
+    pub detail: String,
+    pub background: bool,
+    pub pid: Option<u32>,
+    pub last_response: String,
+    pub last_activity: Time,
+    pub goal: Option<GoalRow>,
+    pub loops: Vec<LoopRow>,
+    pub usage: Usage,
+    /// What `-p` and `wait` exit with; null while running or waiting.
+    pub exit_code: Option<u8>,
+    pub created: Time,
+    pub status_since: Time,
+    /// When a waiting session next acts.
+    pub wakes_at: Option<Time>,
+    /// Work is under way, queued or scheduled.
+    pub pending: bool,
+    pub queued: usize,
+    pub request: Option<RequestRow>,
+    /// The status is a guess from the program's output.
+    pub inferred: bool,
+    /// Attaching shows a program's own screen.
+    pub screen: bool,
+    pub mode: Option<Mode>,
+    pub model: Option<String>,
+    /// The user's folder, when `cwd` is a worktree made from it.
+    pub checkout: Option<String>,
+    pub unread: bool,
+    pub pinned: bool,
+    /// The `[hosts]` entry it runs on; null for this machine.
+    pub host: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct GoalRow {
+    pub condition: String,
+    pub state: GoalStatus,
+    pub checks: Vec<String>,
+    pub turns: u32,
+    pub max_turns: u32,
+    pub reason: Option<String>,
+    /// While the goal is active, the time that it has used is the time since this moment.
+    pub clock_from: Option<Time>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LoopRow {
+    pub id: TaskId,
+    pub line: String,
+    pub runs: u32,
+    pub next_at: Option<Time>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RequestRow {
+    pub id: RequestId,
+    pub kind: RequestKind,
+    pub title: String,
+}
+
+/// What is too large for a row, and read only for one session at a time.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Peek {
+    pub tail: Vec<String>,
+    pub checks: Vec<CheckResult>,
+    pub request: Option<Request>,
+}
+
+impl Row {
+    /// Fills in what a host or a machine of another release left out.
+    pub fn upgraded(mut self) -> Self {
+        if self.reason == Reason::Unknown {
+            v1::complete_row(&mut self);
+        }
+        self
+    }
+
+    pub fn set_reason(&mut self, reason: Reason, detail: String) {
+        self.reason = reason;
+        self.status = reason.status();
+        self.exit_code = reason.exit_code();
+        self.detail = detail;
+    }
+
+    pub fn group(&self) -> Group {
+        match self.status {
+            Status::Running | Status::Waiting => Group::Running,
+            Status::Blocked | Status::Failed => Group::Blocked,
+            Status::Stopped if self.is_interrupted() => Group::Blocked,
+            Status::Done | Status::Stopped => Group::Done,
+        }
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.reason == Reason::Interrupted
+    }
+
+    /// Corrects a stored row whose host turns out to be gone.
+    pub fn lose_host(&mut self) {
+        self.pid = None;
+        self.screen = false;
+        if self.pending {
+            self.set_reason(Reason::Interrupted, "interrupted".to_owned());
+            self.request = None;
+            self.wakes_at = None;
+        }
+    }
+
+    pub fn fail(&mut self, detail: String) {
+        self.pending = false;
+        self.request = None;
+        self.lose_host();
+        self.set_reason(Reason::Failed, detail);
+    }
+
+    /// The folder that the user knows the session by.
+    pub fn home(&self) -> &str {
+        self.checkout.as_deref().unwrap_or(&self.cwd)
+    }
+}

@@ -1,0 +1,54 @@
+//! `schedules/ID.json`, which `schedule list --json` also prints.
+
+use super::FormatError;
+use crate::model::{Mode, SessionId, Time, Usd};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Schedule {
+    pub id: String,
+    pub cron: String,
+    pub line: String,
+    pub cwd: PathBuf,
+    pub next_at: Option<Time>,
+    pub runs: Vec<Run>,
+    pub flags: Flags,
+    pub path: String,
+    pub trusted_digest: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Run {
+    pub at: Time,
+    pub session: Option<SessionId>,
+    /// Why it has no session.
+    pub problem: Option<String>,
+}
+
+/// The session flags of each run.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Flags {
+    pub agent: Option<String>,
+    pub name: Option<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub permission_mode: Option<Mode>,
+    pub dangerously_skip_permissions: bool,
+    pub add_dir: Vec<String>,
+    pub settings: Option<String>,
+    pub mcp_config: Vec<String>,
+    pub plugin_dir: Vec<String>,
+    pub worktree: bool,
+    pub no_worktree: bool,
+    pub max_turns: Option<u32>,
+    pub max_budget_usd: Option<Usd>,
+    pub trust: bool,
+}
+
+impl Schedule {
+    pub fn decode(json: &str) -> Result<Self, FormatError> {
+        super::decode_whole(&super::decode(json)?)
+    }
+}

@@ -1,0 +1,124 @@
+//! The transcript: what the journal stores, and what clients are sent.
+
+use super::{Answer, CheckResult, Exit, GoalStatus, Request, RequestId, TaskId, TurnEnd, Verdict};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    /// A line was stored, to run when its turn comes.
+    Queued {
+        number: u64,
+        text: String,
+    },
+    Prompt {
+        text: String,
+        origin: Origin,
+    },
+    /// The whole of a long prompt. Only journals of format 1 have it.
+    Sent {
+        text: String,
+    },
+    Text {
+        text: String,
+    },
+    Tool {
+        id: String,
+        name: String,
+        summary: String,
+        diff: Option<String>,
+    },
+    ToolEnded {
+        id: String,
+        failed: bool,
+        exit_code: Option<i32>,
+        output: String,
+    },
+    Plan {
+        steps: Vec<PlanStep>,
+    },
+    Request {
+        request: Request,
+    },
+    Answered {
+        id: RequestId,
+        answer: Answer,
+    },
+    Shell {
+        command: String,
+        origin: Origin,
+    },
+    /// What a program printed in the session's PTY.
+    Output {
+        text: String,
+    },
+    ShellEnded {
+        command: String,
+        exit: Exit,
+    },
+    TurnEnded {
+        end: TurnEnd,
+    },
+    GoalSet {
+        condition: String,
+        understood: Vec<String>,
+    },
+    GoalTurn {
+        turn: u32,
+        max_turns: u32,
+    },
+    Check {
+        check: CheckResult,
+    },
+    Verdict {
+        verdict: Verdict,
+    },
+    GoalEnded {
+        state: GoalStatus,
+        reason: String,
+    },
+    Draft {
+        line: String,
+    },
+    Reminder {
+        text: String,
+    },
+    Notice {
+        text: String,
+    },
+    Error {
+        text: String,
+    },
+    /// Sent by the host of a later release.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PlanStep {
+    pub text: String,
+    pub done: bool,
+}
+
+/// Who or what asked for a piece of work.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    User,
+    Goal,
+    Task(TaskId),
+    Hook,
+    /// It carries on a turn that was cut off or held back.
+    Continuation,
+    Agent,
+}
+
+impl Origin {
+    pub fn task(&self) -> Option<&TaskId> {
+        match self {
+            Self::Task(id) => Some(id),
+            _ => None,
+        }
+    }
+}
