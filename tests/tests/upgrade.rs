@@ -55,13 +55,17 @@ fn a_released_prompt_goes_on_with_a_new_host() {
 }
 
 #[test]
-fn a_released_scheduler_starts_the_runs_of_a_schedule_that_the_new_build_added() {
+fn a_released_scheduler_hands_over_at_its_next_run() {
     let sandbox = released("true");
-    sandbox.ok(&["schedule", "add", "0 9 1 1 *", "!true"]);
+    sandbox.ok(&["schedule", "add", "* * * * *", "!echo >> ran"]);
+    let old = sandbox.running("fleetsh scheduler")[0].pid;
     install(&sandbox, "FLEETSH_BINARY");
-    sandbox.ok(&["schedule", "add", "* * * * *", "!touch ran", "--name", "minutely"]);
-    sandbox.until_file("ran");
-    assert_has(sandbox.wait("minutely", 0), "exited");
+    until_true(
+        "no hand-over",
+        || matches!(&sandbox.running("fleetsh scheduler")[..], [new] if new.pid != old),
+    );
+    assert_eq!(sandbox.read("ran"), "\n");
+    until_true("no second run", || sandbox.read("ran") == "\n\n");
 }
 
 #[test]

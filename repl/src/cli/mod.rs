@@ -146,7 +146,11 @@ fn act(store: &Store, verb: Verb) -> Result<()> {
 
 fn internal(store: &Store, verb: Internal) -> Result<()> {
     match verb {
-        Internal::Supervise { id } => host::supervisor::supervise(&store.session(&id)),
+        Internal::Supervise { id } => {
+            host::supervisor::supervise(&store.session(&id))?;
+            // After an upgrade, a scheduled run may be the only use of the new build for a long time.
+            schedule::runner::ensure_running(store)
+        }
         Internal::Host { id, crashed: true } => host::run(store.session(&id), host::Start::AfterCrash),
         Internal::Host { id, .. } => host::run(store.session(&id), host::Start::ForClient),
         Internal::Scheduler => schedule::runner::run(store),

@@ -18,8 +18,8 @@ use tokio::time::Instant;
 
 /// A file of this size is deleted when the disk is full, to make room for saying so.
 const RESERVE_BYTES: usize = 128 << 10;
-/// A crash loses at most this much of what watchers have printed.
-const SAVE_WATCHED_AFTER: Duration = Duration::from_secs(5);
+/// Watchers' output is saved at once, unless that would write more than this in a second.
+const WATCHED_BYTES_A_SECOND: f64 = 2000.0;
 
 /// What a step brought about.
 #[derive(Default)]
@@ -35,7 +35,8 @@ pub struct DurableSession {
     secrets: Secrets,
     /// Watchers' output changes too often for a journal, so it has a file that is replaced.
     saved_watched: Watched,
-    save_watched_at: Option<Instant>,
+    may_save_watched_at: Instant,
+    has_unsaved_watched: bool,
     /// A fault could not be stored either, so the host stays to tell its clients.
     has_unstored_fault: bool,
 }
@@ -51,7 +52,8 @@ impl DurableSession {
             journal,
             secrets,
             saved_watched,
-            save_watched_at: None,
+            may_save_watched_at: Instant::now(),
+            has_unsaved_watched: false,
             has_unstored_fault: false,
         };
         // If there is no room for it, the journal will say that the disk is full.
@@ -73,7 +75,7 @@ impl DurableSession {
     }
 
     pub fn next_save(&self) -> Option<Instant> {
-        self.save_watched_at
+        self.has_unsaved_watched.then_some(self.may_save_watched_at)
     }
 
     pub fn snapshot(&self) -> Result<Snapshot> {
@@ -102,12 +104,14 @@ impl DurableSession {
             || outcome.effects.iter().any(Effect::is_irreversible)
             || self.session.status() != status_before;
         let durability = if must_sync { Durability::Synced } else { Durability::Cached };
+        let length_before = self.journal.length();
         self.journal.append(&outcome.records, &self.session, key, now, durability)?;
         self.has_unstored_fault = false;
-        if self.save_watched_at.is_some_and(|at| at <= Instant::now()) {
+        // The two files must agree: a watcher that the journal says has ended prints nothing again.
+        if self.journal.length() > length_before || self.may_save_watched_at <= Instant::now() {
             self.save_watched();
-        } else if self.save_watched_at.is_none() && self.session.watched() != self.saved_watched {
-            self.save_watched_at = Some(Instant::now() + SAVE_WATCHED_AFTER);
+        } else {
+            self.has_unsaved_watched = self.session.watched() != self.saved_watched;
         }
         Ok((result, outcome))
     }
@@ -143,7 +147,7 @@ impl DurableSession {
     }
 
     fn save_watched(&mut self) {
-        self.save_watched_at = None;
+        self.has_unsaved_watched = false;
         let watched = self.session.watched();
         let write = || {
             let json = format::encode(&watched)?;
@@ -155,6 +159,9 @@ impl DurableSession {
         };
         // After a failure the next step tries again, and the journal reports a full disk.
         if watched != self.saved_watched && write().is_ok() {
+            let bytes: usize = watched.outputs.iter().map(|output| output.text.len()).sum();
+            self.may_save_watched_at =
+                Instant::now() + Duration::from_secs_f64(bytes as f64 / WATCHED_BYTES_A_SECOND);
             self.saved_watched = watched;
         }
     }

@@ -5,7 +5,7 @@ use crate::store::{
     files::{self, Durability},
 };
 use anyhow::{Context, Result, bail};
-use fleetsh_shared::format::schedule::Schedule;
+use fleetsh_shared::format::schedule::{Schedule, ScheduleFile};
 use std::{
     fs::File,
     path::{Path, PathBuf},
@@ -29,6 +29,15 @@ fn read(path: &Path) -> Result<Option<Schedule>> {
     files::read_text(path)?.map(|text| Schedule::decode(&text).map_err(files::describe(path))).transpose()
 }
 
+fn write(path: &Path, schedule: &Schedule) -> Result<()> {
+    files::write_stored(path, &ScheduleFile { schedule: schedule.clone() }, Durability::Synced)
+}
+
+/// Stores every schedule in the present format. The caller holds the lock.
+pub fn migrate_all(store: &Store) -> Result<()> {
+    all(store).into_iter().flatten().try_for_each(|schedule| write(&path_of(store, &schedule.id)?, &schedule))
+}
+
 /// One that cannot be read does not hide the others.
 pub fn all(store: &Store) -> Vec<Result<Schedule>> {
     files::paths_in(&store.state.join("schedules")).iter().filter_map(|path| read(path).transpose()).collect()
@@ -37,7 +46,7 @@ pub fn all(store: &Store) -> Vec<Result<Schedule>> {
 /// By its name, or by the start of its id.
 pub fn find(store: &Store, wanted: &str) -> Result<Schedule> {
     let has_wanted_id = |id: &str| !wanted.is_empty() && id.starts_with(wanted);
-    let mut found = Vec::new();
+    let (mut found, mut unreadable) = (Vec::new(), None);
     for path in files::paths_in(&store.state.join("schedules")) {
         match read(&path) {
             Ok(Some(it)) if has_wanted_id(&it.id) || it.flags.name.as_deref() == Some(wanted) => {
@@ -46,11 +55,15 @@ pub fn find(store: &Store, wanted: &str) -> Result<Schedule> {
             Err(error) if path.file_stem().is_some_and(|id| has_wanted_id(&id.to_string_lossy())) => {
                 return Err(error);
             }
-            _ => {}
+            Err(error) => unreadable = Some(error),
+            Ok(_) => {}
         }
     }
     match &found[..] {
         [schedule] => Ok(schedule.clone()),
+        [] if let Some(error) = unreadable => {
+            Err(error.context(format!("No schedule that can be read is `{wanted}`")))
+        }
         [] => bail!("There is no schedule `{wanted}`. `fleetsh schedule list` shows them"),
         _ => bail!("`{wanted}` could be several schedules. Give more of the id"),
     }
@@ -58,7 +71,7 @@ pub fn find(store: &Store, wanted: &str) -> Result<Schedule> {
 
 pub fn create(store: &Store, schedule: &Schedule) -> Result<()> {
     let _lock = lock(store)?;
-    files::write_stored(&path_of(store, &schedule.id)?, schedule, Durability::Synced)
+    write(&path_of(store, &schedule.id)?, schedule)
 }
 
 pub fn update<T>(
@@ -69,7 +82,7 @@ pub fn update<T>(
     let (_lock, path) = (lock(store)?, path_of(store, id)?);
     let mut schedule = read(&path)?.context("the schedule has been removed")?;
     let value = change(&mut schedule)?;
-    files::write_stored(&path, &schedule, Durability::Synced)?;
+    write(&path, &schedule)?;
     Ok((schedule, value))
 }
 

@@ -11,16 +11,21 @@ use anyhow::{Result, bail};
 use chrono::{Local, Utc};
 use fleetsh_shared::{
     command::Line,
-    format::schedule::Schedule,
+    format::{self, schedule::Schedule},
     model::{SessionId, Span},
     tasks::timetable::{Decision, Timetable, Trigger},
 };
 use std::{fs::File, path::PathBuf, time::Duration};
 
 pub fn ensure_running(store: &Store) -> Result<()> {
+    if file::all(store).is_empty() {
+        return Ok(());
+    }
     let _schedules = file::lock(store)?;
-    match files::try_lock(&store.folder("locks")?.join("scheduler"))? {
-        Some(lock) if !file::all(store).is_empty() => {
+    match files::try_lock(&store.folder("locks")?.join(format!("scheduler-{}", format::VERSION)))? {
+        Some(lock) if file::all(store).iter().any(Result::is_ok) => {
+            // An earlier release's scheduler may still run. It exits once it can read no schedule.
+            file::migrate_all(store)?;
             process::spawn_detached(&["scheduler"], lock, files::create(&store.state.join("scheduler.log"))?)
         }
         _ => Ok(()),

@@ -148,6 +148,10 @@ impl Journal {
         Ok((Self { length: file.metadata()?.len(), file, writer, keys, secrets }, loaded))
     }
 
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
     pub fn has_key(&self, key: &str) -> bool {
         self.keys.iter().any(|known| known == key)
     }

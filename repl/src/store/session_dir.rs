@@ -152,8 +152,17 @@ impl SessionDir {
         let mut row = Row { id: self.id.clone(), name: self.id.to_string(), ..Row::default() };
         row.last_activity =
             self.path.metadata().and_then(|it| it.modified()).map(Into::into).unwrap_or_default();
+        // The name may still be readable, and it is what the user will ask for.
+        if let Some(name) = self.stored_name() {
+            row.name = name;
+        }
         row.fail(problem);
         row
+    }
+
+    fn stored_name(&self) -> Option<String> {
+        let status: serde_json::Value = serde_json::from_slice(&std::fs::read(self.status()).ok()?).ok()?;
+        Some(status["name"].as_str()?.to_owned())
     }
 
     pub fn peek(&self) -> Peek {

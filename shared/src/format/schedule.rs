@@ -1,11 +1,20 @@
-//! `schedules/ID.json`, which `schedule list --json` also prints.
+//! `schedules/ID.json`.
 
 use super::FormatError;
 use crate::model::{Mode, SessionId, Time, Usd};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use std::path::PathBuf;
 
+/// Format 1 has the schedule's fields at the top. Its scheduler cannot read this, and so exits and
+/// leaves the work to the present one.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ScheduleFile {
+    pub schedule: Schedule,
+}
+
+/// `schedule list --json` also prints this.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Schedule {
     pub id: String,
@@ -49,6 +58,7 @@ pub struct Flags {
 
 impl Schedule {
     pub fn decode(json: &str) -> Result<Self, FormatError> {
-        super::decode_whole(&super::decode(json)?)
+        let file: Value = super::decode(json)?;
+        super::decode_whole(if file.get("v").is_some() { &file["schedule"] } else { &file })
     }
 }

@@ -8,7 +8,7 @@ use fleetsh_shared::format::{
     checkpoint::{Checkpoint, Watched},
     journal::Envelope,
     ledger::Entry,
-    schedule::Schedule,
+    schedule::ScheduleFile,
     trust::Trusted,
     wire::{Changes, FromHost, PROTOCOL_VERSION, ToHost, Visit},
 };
@@ -18,7 +18,19 @@ use std::{collections::BTreeSet, fs};
 
 #[derive(JsonSchema)]
 #[expect(dead_code, reason = "only its schema is used")]
-struct Stored(Envelope, Record, Checkpoint, Watched, Row, Peek, Baseline, Entry, Schedule, Trusted, Visit);
+struct Stored(
+    Envelope,
+    Record,
+    Checkpoint,
+    Watched,
+    Row,
+    Peek,
+    Baseline,
+    Entry,
+    ScheduleFile,
+    Trusted,
+    Visit,
+);
 
 #[derive(JsonSchema)]
 #[expect(dead_code, reason = "only its schema is used")]

@@ -86,6 +86,20 @@ fn piped_input_to_a_run_goal_is_stored_once() {
 }
 
 #[test]
+fn a_watchers_last_words_are_stored_with_its_end() {
+    let sandbox = Sandbox::with_worker("true");
+    let id = sandbox
+        .background("/watch seq 2000; until [ -e go ]; do sleep 0.02; done; echo why; exit 1 -- explain it");
+    sandbox.until_row(&id, |row| row["loops"][0]["runs"] == 1 && row["status"] == "waiting");
+    sandbox.write("go", "");
+    let stored = |file: &str| sandbox.read(&format!("../.local/state/fleetsh/sessions/{id}/{file}"));
+    until_true("it never ended", || stored("journal.jsonl").contains(r#""running":false"#));
+    sandbox.ok(&["send", &id, "/loop list"]);
+    assert_has(stored("watched.json"), "why");
+    assert_has(stored("watched.json"), "exited 1");
+}
+
+#[test]
 fn a_watchers_output_waits_outside_the_journal_and_outlives_a_crash() {
     let sandbox = Sandbox::with_worker("true");
     let prints = "[ -e once ] || { touch once; echo first; until [ -e go ]; do sleep 0.02; done; \

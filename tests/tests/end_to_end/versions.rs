@@ -22,7 +22,7 @@ fn checksums(sandbox: &Sandbox) -> String {
 fn a_session_of_a_newer_format_is_listed_refused_and_left_as_it_is() {
     for files in ["journal.jsonl", "status.json", "journal.jsonl status.json"] {
         let sandbox = Sandbox::with_worker("true");
-        let id = sandbox.background("/loop 1h look");
+        let id = sandbox.ok(&["--bg", "--name", "look", "/loop 1h look"]);
         sandbox.until_row(&id, |row| row["status"] == "waiting");
         sandbox.reboot();
         sandbox.sh(&format!(r#"cd {STATE}/sessions/{id}; sed -i -E 's/"v":[0-9]+/"v":99/' {files}"#));
@@ -36,6 +36,7 @@ fn a_session_of_a_newer_format_is_listed_refused_and_left_as_it_is() {
             "receipt ID",
             "merge ID",
             "-p -r ID hello",
+            "logs look",
         ] {
             let words: Vec<&str> =
                 command.split(' ').map(|word| if word == "ID" { &id } else { word }).collect();
@@ -67,7 +68,7 @@ fn trust_schedules_and_a_ledger_of_a_newer_format_are_refused_and_left_as_they_a
         &["-p", "hello"],
         &["usage"],
         &["schedule", "run", schedule],
-        &["schedule", "rm", schedule],
+        &["schedule", "rm", "by-name"],
     ] {
         assert_has(sandbox.run(command).exits(1).err, "was written by a newer fleetsh");
     }
