@@ -1,6 +1,12 @@
 //! Slash commands that a client answers by itself, with no host.
 
-use crate::{client::launch::Launcher, fleet::ledger::Report, schedule, store::SessionDir, workspace};
+use crate::{
+    client::launch::Launcher,
+    fleet::ledger::Report,
+    schedule,
+    store::SessionDir,
+    workspace::diff::{self, Style},
+};
 use anyhow::Result;
 use fleetsh_shared::{
     command::{Verb, flags::shell_word, table},
@@ -25,8 +31,10 @@ pub fn answer(
             own.unwrap_or_default() + &Report::of_last(&launcher.store, USAGE_DAYS)?.text()
         }
         Verb::Diff => {
-            let diff = session.map(|folder| workspace::diff(folder, &folder.load()?.spec)).transpose()?;
-            diff.filter(|diff| !diff.is_empty()).unwrap_or("Nothing has changed.".to_owned())
+            let diff =
+                session.map(|folder| diff::of(folder, Style::Readable)).transpose()?.unwrap_or_default();
+            let text = diff.text();
+            if text.is_empty() { "Nothing has changed.".to_owned() } else { text }
         }
         Verb::Schedule => run_schedule_command(argument, launcher)?,
         _ => return Ok(None),

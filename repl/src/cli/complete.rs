@@ -76,6 +76,10 @@ fn offers(store: &Store, mut command: &Command, before: &[String], current: &str
             command
                 .get_positionals()
                 .nth(place)
+                .or(command
+                    .get_positionals()
+                    .last()
+                    .filter(|it| it.get_num_args().is_some_and(|n| n.max_values() > 1)))
                 .into_iter()
                 .flat_map(|argument| values(store, argument, current)),
         )

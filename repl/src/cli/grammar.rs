@@ -3,7 +3,7 @@
 use crate::client::SessionFlags;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use fleetsh_shared::model::Span;
-use std::path::PathBuf;
+use std::{num::NonZeroUsize, path::PathBuf};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -168,14 +168,19 @@ pub enum Verb {
     },
     /// Stop a session and all that it started. It can be resumed
     Stop(Target),
-    /// Stop a session and delete it
-    Rm {
-        #[command(flatten)]
-        target: Target,
-        /// Even if its worktree has unmerged work
-        #[arg(long)]
-        force: bool,
+    /// Stop sessions and remove them. `undo` brings them back
+    Rm(Removal),
+    /// Take back the latest merge or rm in this repository
+    Undo {
+        /// An earlier one, by its number in --list
+        #[arg(default_value = "1", value_name = "N")]
+        number: NonZeroUsize,
+        /// Show what can be undone
+        #[arg(long, conflicts_with = "number")]
+        list: bool,
     },
+    /// Drop expired undo records, snapshots and idle worktrees, and print what is kept
+    Gc,
     /// Keep a session at the top of its group
     Pin {
         #[command(flatten)]
@@ -198,10 +203,22 @@ pub enum Verb {
         #[arg(long, conflicts_with_all = ["format", "json"])]
         markdown: bool,
     },
-    /// Print what a session has changed
-    Diff(Target),
+    /// Print what a session has changed, as a patch
+    Diff {
+        #[command(flatten)]
+        target: Target,
+        /// Only each file's counts
+        #[arg(long)]
+        stat: bool,
+    },
     /// Bring a session's worktree into your checkout
-    Merge(Target),
+    Merge {
+        #[command(flatten)]
+        target: Target,
+        /// Say what it would do, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Run lines by cron, each in a fresh session
     #[command(subcommand)]
     Schedule(ScheduleVerb),
@@ -249,6 +266,19 @@ pub enum Verb {
     Doctor,
     #[command(flatten)]
     Internal(Internal),
+}
+
+#[derive(Debug, Args)]
+pub struct Removal {
+    /// Each one's id or name, or a unique start of either
+    #[arg(id = "id", value_name = "ID", required_unless_present = "done")]
+    pub ids: Vec<String>,
+    /// All that are done, are not pinned and have no unmerged work
+    #[arg(long, conflicts_with_all = ["id", "force"])]
+    pub done: bool,
+    /// Even if a worktree has unmerged work
+    #[arg(long)]
+    pub force: bool,
 }
 
 #[derive(Debug, Subcommand)]
@@ -322,7 +352,10 @@ pub enum Internal {
         words: Vec<String>,
     },
     #[command(hide = true)]
-    PrintEnvironment,
+    PrintEnvironment {
+        #[arg(long)]
+        interactive: bool,
+    },
 }
 
 fn seconds_or_span(typed: &str) -> Result<Span, fleetsh_shared::model::Refusal> {

@@ -4,7 +4,7 @@ use super::{grammar::OutputFormat, logs};
 use crate::{
     client::{
         self, Follower, Role,
-        launch::{self, LaunchMode, Launcher, SessionKind},
+        launch::{LaunchMode, Launcher, SessionKind},
     },
     local,
     store::SessionDir,
@@ -93,7 +93,7 @@ pub fn run(
     session.backlog.clear();
     let reply = session.ask(&client::line(&line, context, None));
     let reply = reply.inspect_err(|error| {
-        drop((is_new && error.is::<Refusal>()).then(|| launch::discard(&session.folder)))
+        drop((is_new && error.is::<Refusal>()).then(|| client::discard(&session.folder)))
     })?;
 
     let mut output = Output::new(style, reply.text);

@@ -10,9 +10,11 @@ mod revive;
 mod service;
 mod sessions;
 mod start;
+mod work;
 
 use crate::{
-    client::{SessionFlags, launch::Launcher},
+    cleanup,
+    client::{self, SessionFlags, launch::Launcher},
     fleet::{self, ledger::Report, remote},
     host,
     process::{self, Environment, current_folder},
@@ -22,14 +24,14 @@ use crate::{
     store::{Mark, Store},
     terminal::{self, say},
     view::feed::Feed,
-    workspace::{self, worktree},
+    workspace::{diff::Style, worktree::MergeMode},
     zellij,
 };
 use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, Parser};
 use fleetsh_shared::{
-    format::wire::ToHost,
     model::{Answer, Refusal, exit_code},
+    text::plain,
     view::Address,
 };
 use grammar::{Cli, Internal, ReceiptFormat, ScheduleVerb, Shell, Verb};
@@ -89,9 +91,11 @@ fn act(store: &Store, verb: Verb) -> Result<()> {
         Verb::Send { target, line } => sessions::send(&find(&target.id)?, &line),
         Verb::Approve(it) => sessions::answer(&find(&it.id)?, it.request, Answer::Approve),
         Verb::Deny(it) => sessions::answer(&find(&it.id)?, it.request, Answer::Deny),
-        Verb::Stop(target) => crate::client::call(&find(&target.id)?, &ToHost::Stop).map(drop),
-        Verb::Rm { target, force: true } => sessions::remove(&find(&target.id)?, |_| Ok(())),
-        Verb::Rm { target, .. } => sessions::remove(&find(&target.id)?, sessions::refuse_losing_work),
+        Verb::Stop(target) => client::stop(&find(&target.id)?),
+        Verb::Rm(removal) => work::remove(store, removal),
+        Verb::Undo { list: true, .. } => work::list_undoable(store),
+        Verb::Undo { number, .. } => work::undo(store, number.get()),
+        Verb::Gc => say(plain(&cleanup::run(store)?)),
         Verb::Pin { target, off: true } => find(&target.id)?.clear_mark(Mark::Pinned),
         Verb::Pin { target, .. } => find(&target.id)?.set_mark(Mark::Pinned),
         Verb::Receipt { target, json: true, .. } => {
@@ -101,12 +105,11 @@ fn act(store: &Store, verb: Verb) -> Result<()> {
             sessions::receipt(&find(&target.id)?, ReceiptFormat::Markdown)
         }
         Verb::Receipt { target, format, .. } => sessions::receipt(&find(&target.id)?, format),
-        Verb::Diff(target) => find(&target.id)
-            .and_then(|folder| sessions::print_diff(&workspace::diff(&folder, &folder.load()?.spec)?)),
-        Verb::Merge(target) => {
-            let folder = find(&target.id)?;
-            process::refuse_worker(Some(&folder.id), "merge its own work")?;
-            say(worktree::merge(store, &folder.load()?.spec)?)
+        Verb::Diff { target, stat } => {
+            work::diff(&find(&target.id)?, if stat { Style::Stat } else { Style::Patch })
+        }
+        Verb::Merge { target, dry_run } => {
+            work::merge(&find(&target.id)?, if dry_run { MergeMode::DryRun } else { MergeMode::Apply })
         }
         Verb::Schedule(verb) => say(match verb {
             ScheduleVerb::Add { cron, line, flags } => {
@@ -149,7 +152,8 @@ fn internal(store: &Store, verb: Internal) -> Result<()> {
         Internal::Supervise { id } => {
             host::supervisor::supervise(&store.session(&id))?;
             // After an upgrade, a scheduled run may be the only use of the new build for a long time.
-            schedule::runner::ensure_running(store)
+            schedule::runner::ensure_running(store)?;
+            cleanup::after_host(&store.session(&id), process::release_lock)
         }
         Internal::Host { id, crashed: true } => host::run(store.session(&id), host::Start::AfterCrash),
         Internal::Host { id, .. } => host::run(store.session(&id), host::Start::ForClient),
@@ -169,7 +173,8 @@ fn internal(store: &Store, verb: Internal) -> Result<()> {
             say(zellij::Zellij::required(store)?.open_pane(&Address { host: on, id: id.into() })?)
         }
         Internal::CompleteWords { words } => terminal::write(&complete::candidates(store, &words)),
-        Internal::PrintEnvironment => say(format!("\n{}", Environment::current().encode()?)),
+        Internal::PrintEnvironment { interactive: true } => process::print_interactive_environment(),
+        Internal::PrintEnvironment { .. } => say(format!("\n{}", Environment::current().encode()?)),
     }
 }
 

@@ -2,29 +2,22 @@
 
 use super::grammar::{ReceiptFormat, State};
 use crate::{
-    client::{
-        self, Connection, SessionFlags,
-        launch::{self, Launcher},
-    },
+    client::{self, Connection, SessionFlags, launch::Launcher},
     driver::signal::message_for_host,
     local,
-    process::{SESSION_MARK, refuse_worker},
+    process::SESSION_MARK,
     store::{ChangeListener, Mark, SessionDir, Store},
     terminal::{self, say},
     transcript::{Detail, Transcript},
-    workspace::worktree,
 };
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use fleetsh_shared::{
     command::{self, Line},
     format::wire::{Reply, ToHost},
     goal::receipt::Receipt,
     model::{Answer, Event, Signal, Span, exit_code},
     text::plain,
-    view::{
-        paint::{diff_tone, paint},
-        peek, rows,
-    },
+    view::{peek, rows},
 };
 use std::{
     io::IsTerminal,
@@ -108,32 +101,6 @@ pub fn wait(folder: &SessionDir, timeout: Option<Span>) -> Result<u8> {
     }
 }
 
-pub fn refuse_losing_work(folder: &SessionDir) -> Result<()> {
-    let Ok(session) = folder.load() else { return Ok(()) };
-    let lost = worktree::unmerged(&session.spec)?;
-    if lost.is_empty() {
-        return Ok(());
-    }
-    let (named, rest) = lost.split_at(lost.len().min(10));
-    let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-    bail!(
-        "This would lose unmerged work: {}{more}. Run `fleetsh merge {}` first, or use --force",
-        named.join(", "),
-        folder.id
-    )
-}
-
-pub fn remove(folder: &SessionDir, check: fn(&SessionDir) -> Result<()>) -> Result<()> {
-    refuse_worker(Some(&folder.id), "remove it")?;
-    check(folder)?;
-    // Its agent may write once more before it stops.
-    if let Some(mut host) = Connection::to_running(folder)? {
-        host.ask(&ToHost::Stop, drop)?;
-        check(folder)?;
-    }
-    launch::discard(folder)
-}
-
 pub fn receipt(folder: &SessionDir, format: ReceiptFormat) -> Result<()> {
     let session = folder.load()?;
     let receipt = Receipt::of(session.goal().context("This session has had no goal")?, chrono::Utc::now());
@@ -142,14 +109,6 @@ pub fn receipt(folder: &SessionDir, format: ReceiptFormat) -> Result<()> {
         ReceiptFormat::Markdown => receipt.markdown(),
         ReceiptFormat::Json => serde_json::to_string(&receipt)?,
     })
-}
-
-/// Untouched when it is not for a terminal, so that it applies as a patch.
-pub fn print_diff(diff: &str) -> Result<()> {
-    if !std::io::stdout().is_terminal() {
-        return terminal::write(diff);
-    }
-    plain(diff).lines().try_for_each(|line| say(paint(terminal::palette(), diff_tone(line), line)))
 }
 
 pub fn signal(store: &Store, state: State, message: Option<String>) -> Result<()> {

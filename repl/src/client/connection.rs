@@ -5,7 +5,7 @@ use crate::{
     store::{SessionDir, files},
     terminal,
 };
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use fleetsh_shared::{
     format::wire::{FromHost, PROTOCOL_VERSION, Reply, ToHost},
     model::Status,
@@ -28,12 +28,13 @@ pub struct Connection {
     reader: BufReader<UnixStream>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unresponsive(String);
+
 fn does_not_answer(folder: &SessionDir) -> anyhow::Error {
-    let remedy = match folder.stored_row().ok().and_then(|row| row.pid) {
-        Some(pid) => format!("If it stays that way, `kill -9 {pid}` restarts it from its journal"),
-        None => format!("See {}", folder.host_log().display()),
-    };
-    anyhow!("The host of session {} does not answer. {remedy}", folder.id)
+    let id = &folder.id;
+    Unresponsive(format!("The host of session {id} does not answer. `fleetsh stop {id}` ends it, and the session can then go on")).into()
 }
 
 impl Connection {
@@ -59,7 +60,7 @@ impl Connection {
     }
 
     pub fn open(folder: &SessionDir) -> Result<Self> {
-        let (started, mut starts) = (Instant::now(), 0);
+        let (mut started, mut starts) = (Instant::now(), 0);
         while started.elapsed() < START_TIMEOUT {
             ensure!(folder.path.is_dir(), "Session {} has been removed", folder.id);
             if let Some(connection) = Self::to_running(folder)? {
@@ -67,6 +68,8 @@ impl Connection {
             }
             if let Some(lock) = files::try_lock(&folder.lock())? {
                 folder.check_version()?;
+                super::launch::take_up_again(folder)?;
+                started = if starts == 0 { Instant::now() } else { started };
                 if starts > 0 {
                     let row = folder.row();
                     let may_try_again = row.status != Status::Failed && starts < MAX_STARTS;

@@ -47,6 +47,9 @@ pub struct SessionFlags {
     /// Work in this checkout, even if another session does
     #[arg(long)]
     pub no_worktree: bool,
+    /// Work in a worktree made from this commit, without your uncommitted files
+    #[arg(long, value_name = "REF", conflicts_with = "no_worktree")]
+    pub base: Option<String>,
     /// The most turns that the session may take
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub max_turns: Option<u32>,
@@ -112,6 +115,7 @@ impl SessionFlags {
             each("plugin-dir", &self.plugin_dir),
             switch("worktree", self.worktree),
             switch("no-worktree", self.no_worktree),
+            each("base", &self.base),
             each("max-turns", self.max_turns),
             each("max-budget-usd", self.max_budget_usd.map(f64::from)),
             switch("trust", self.trust),
@@ -139,6 +143,7 @@ impl From<Flags> for SessionFlags {
             plugin_dir: flags.plugin_dir,
             worktree: flags.worktree,
             no_worktree: flags.no_worktree,
+            base: flags.base,
             max_turns: flags.max_turns,
             max_budget_usd: flags.max_budget_usd,
             trust: flags.trust,
@@ -161,6 +166,7 @@ impl From<SessionFlags> for Flags {
             plugin_dir: flags.plugin_dir,
             worktree: flags.worktree,
             no_worktree: flags.no_worktree,
+            base: flags.base,
             max_turns: flags.max_turns,
             max_budget_usd: flags.max_budget_usd,
             trust: flags.trust,

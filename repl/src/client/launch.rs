@@ -1,26 +1,26 @@
-//! Making a new session, and removing one.
+//! Making a new session.
 
-use super::{Connection, SessionFlags};
+use super::SessionFlags;
 use crate::{
     fleet,
     id::new_id,
-    process::{self, ExecContext, current_folder, reaper},
+    process::{self, Environment, ExecContext, current_folder},
     settings::{
         Settings,
         profile::Profile,
         trust::{self, Trust},
     },
-    store::{SessionDir, Store, files},
-    workspace::{self, Git, worktree},
+    store::{Mark, SessionDir, Store, files},
+    workspace::{
+        Git,
+        worktree::{self, Worktree},
+    },
 };
 use anyhow::{Context, Result};
 use chrono::Utc;
 use fleetsh_shared::{
     command::{Line, Verb},
-    format::{
-        Row,
-        wire::{Reply, ToHost},
-    },
+    format::{Row, wire::Reply, workspace::Source},
     goal::command::GoalCommand,
     model::{Refusal, SessionId},
     session::{Spec, name},
@@ -66,6 +66,7 @@ enum Checkout {
     Shared(Option<File>),
     Worktree {
         why: String,
+        source: Source,
     },
 }
 
@@ -118,6 +119,7 @@ impl Launcher {
     }
 
     pub fn create(&self, line: &str, mode: LaunchMode, kind: SessionKind) -> Result<Launched> {
+        fleet::refuse_agents(&self.store, std::process::id(), "start sessions")?;
         self.create_with_id(new_id().into(), line, mode, kind)
     }
 
@@ -143,12 +145,17 @@ impl Launcher {
             trusted_digest: self.trusted_digest.clone(),
             worktree: None,
         };
-        let (note, _launch_lock) = match self.choose_checkout(line, mode)? {
+        let checkout = self.choose_checkout(line, mode)?;
+        let (draft, _draft_lock) = SessionDir::draft(&self.store, &spec.id)?;
+        let (note, _launch_lock) = match checkout {
             Checkout::Shared(lock) => (None, lock),
-            Checkout::Worktree { why } => {
+            Checkout::Worktree { why, source } => {
                 // Checking files out can run the repository's own filters.
-                self.require_trust()?;
-                worktree::create(&self.store, &mut spec, &settings.worktree, &self.context)?;
+                self.require_trust()
+                    .and_then(|()| {
+                        worktree::create(&draft, &mut spec, source, &settings.worktree, &self.context)
+                    })
+                    .inspect_err(|_| drop(draft.remove()))?;
                 let id = &spec.id;
                 (
                     Some(format!(
@@ -158,16 +165,13 @@ impl Launcher {
                 )
             }
         };
-        Ok(Launched {
-            folder: SessionDir::create(&self.store, spec, &self.context.environment)?,
-            note,
-            _launch_lock,
-        })
+        Ok(Launched { folder: draft.publish(spec, &self.context.environment)?, note, _launch_lock })
     }
 
     fn choose_checkout(&self, line: &str, mode: LaunchMode) -> Result<Checkout> {
-        if self.flags.worktree {
-            return Ok(Checkout::Worktree { why: "As asked".to_owned() });
+        if self.flags.worktree || self.flags.base.is_some() {
+            let source = self.flags.base.clone().map_or(Source::Checkout, Source::Base);
+            return Ok(Checkout::Worktree { why: "As asked".to_owned(), source });
         }
         let may_need_worktree = matches!(mode, LaunchMode::Background | LaunchMode::Scheduled)
             && !self.flags.no_worktree
@@ -177,7 +181,10 @@ impl Launcher {
             return Ok(Checkout::Shared(None));
         };
         if mode == LaunchMode::Scheduled {
-            return Ok(Checkout::Worktree { why: "This is a scheduled run".to_owned() });
+            return Ok(Checkout::Worktree {
+                why: "This is a scheduled run".to_owned(),
+                source: Source::Checkout,
+            });
         }
         let lock = files::lock(&self.store.folder("locks")?.join("launch"))?;
         let works_here = |row: &Row| {
@@ -185,9 +192,10 @@ impl Launcher {
             is_busy && row.checkout.is_none() && Path::new(&row.cwd).starts_with(&git.top)
         };
         Ok(match fleet::list(&self.store).into_iter().find(works_here) {
-            Some(row) => {
-                Checkout::Worktree { why: format!("{} is at work in this checkout", one_line(&row.name)) }
-            }
+            Some(row) => Checkout::Worktree {
+                why: format!("{} is at work in this checkout", one_line(&row.name)),
+                source: Source::FollowedCheckout,
+            },
             None => Checkout::Shared(Some(lock)),
         })
     }
@@ -199,28 +207,30 @@ impl Launched {
         let reply = super::call(&self.folder, &super::line(line, None, None));
         if reply.as_ref().is_err_and(anyhow::Error::is::<Refusal>) {
             // The refusal is the error that the user needs to see.
-            let _ = discard(&self.folder);
+            let _ = super::discard(&self.folder);
         }
         reply
     }
 }
 
-/// Stops a session and removes all of it, its worktree included.
-pub fn discard(folder: &SessionDir) -> Result<()> {
-    let mut host = files::is_locked(&folder.lock()).then(|| Connection::open(folder)).transpose()?;
-    if let Some(host) = &mut host {
-        host.ask(&ToHost::Stop, drop)?;
+/// Readies a finished session for a new host. The caller holds its lock.
+pub(super) fn take_up_again(folder: &SessionDir) -> Result<()> {
+    if folder.has_mark(Mark::Idle) {
+        folder.leave_schedule()?;
     }
-    process::end_session(&folder.id);
-    reaper::wait()?;
-    if let Ok(session) = folder.load() {
-        worktree::remove(&folder.store, &session.spec)?;
-        workspace::forget(&session.spec);
-    }
-    folder.remove()?;
-    if let Some(host) = &mut host {
-        // A host that misses this ends when it finds its folder gone.
-        let _ = host.ask(&ToHost::Close, drop);
-    }
-    Ok(())
+    let Some(mut given_up) = Worktree::stored(folder)?.filter(|worktree| !worktree.exists()) else {
+        return Ok(());
+    };
+    let spec = folder.load()?.spec;
+    let environment = files::read_environment(&folder.environment_file()?)
+        .unwrap_or_else(|| Environment::current().with("PATH", &spec.path));
+    let launcher = Launcher {
+        store: folder.store.clone(),
+        flags: SessionFlags::default(),
+        context: ExecContext { cwd: spec.home().into(), environment },
+        trusted_digest: spec.trusted_digest.clone(),
+    };
+    launcher.require_trust()?;
+    let settings = Settings::load(&folder.store, launcher.trust()?.project())?;
+    worktree::restore(&mut given_up, &spec, &settings.worktree, &launcher.context)
 }

@@ -2,11 +2,13 @@
 
 pub mod attach;
 mod connection;
+mod ending;
 mod flags;
 mod follower;
 pub mod launch;
 
 pub use connection::Connection;
+pub use ending::{close, discard, stop};
 pub use flags::SessionFlags;
 pub use follower::{Follower, Role};
 

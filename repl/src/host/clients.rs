@@ -4,7 +4,11 @@ use super::{
     connection::{self, Outbox},
     mailbox::Mailbox,
 };
-use crate::{process, pty::Viewer, task::AbortOnDrop};
+use crate::{
+    process::{self, SESSION_MARK},
+    pty::Viewer,
+    task::AbortOnDrop,
+};
 use fleetsh_shared::{format::wire::FromHost, model::SessionId};
 use std::collections::BTreeMap;
 use tokio::net::UnixStream;
@@ -23,7 +27,7 @@ pub struct Client {
     pub role: Role,
     pub leaves_for_good: bool,
     outbox: Outbox,
-    pid: Option<u32>,
+    pub pid: Option<u32>,
     is_worker: Option<bool>,
     _task: AbortOnDrop,
 }
@@ -32,7 +36,7 @@ impl Client {
     /// Whether it was started by this session's own agent or commands.
     pub fn is_worker(&mut self, session: &SessionId) -> bool {
         *self.is_worker.get_or_insert_with(|| {
-            self.pid.is_some_and(|pid| process::sessions_behind(pid).contains(session))
+            self.pid.is_some_and(|pid| process::sessions_behind(pid, SESSION_MARK).contains(session))
         })
     }
 }

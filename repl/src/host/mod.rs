@@ -3,6 +3,7 @@
 mod clients;
 mod connection;
 mod durable;
+mod endpoint;
 mod executor;
 mod live;
 mod mailbox;
@@ -14,15 +15,17 @@ mod world;
 
 use crate::{
     driver::Report,
-    process::{self, Environment, ExecContext, SESSION_MARK, reaper},
+    process::{self, Environment, ExecContext, SESSION_MARK, WORKER_MARK, leaders, reaper},
     settings::profile::NESTING_VARIABLE,
     store::{Secrets, SessionDir, files},
+    workspace::worktree,
 };
-use anyhow::{Context, Result};
+use anyhow::Result;
 use chrono::Utc;
 use clients::Clients;
 use connection::Outbox;
 use durable::{DurableSession, Outcome};
+use endpoint::Endpoint;
 use executor::{Executor, Scope};
 use fleetsh_shared::{
     format::{Record, Row, wire::FromHost},
@@ -36,7 +39,7 @@ use publisher::Publisher;
 use requests::Deferred;
 use std::time::Duration;
 use supervisor::ProgressSignal;
-use tokio::{net::UnixListener, time::Instant};
+use tokio::time::Instant;
 use world::HostWorld;
 
 /// How long a new host waits for the client that started it.
@@ -83,29 +86,30 @@ pub fn run(folder: SessionDir, start: Start) -> Result<()> {
 async fn serve(folder: SessionDir, start: Start) -> Result<()> {
     let (mailbox, mut messages) = Mailbox::new();
     let mut host = Host::open(folder, mailbox)?;
-    let socket = host.folder.prepare_runtime()?.join("socket");
-    // This process holds the session's lock, so an old socket has no host behind it.
-    let _ = std::fs::remove_file(&socket);
-    let listener =
-        UnixListener::bind(&socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
+    let mut endpoint = Endpoint::open(&host.folder)?;
     if start == Start::AfterCrash && !host.session().spec.headless {
         host.input(Input::Start);
     }
     let started = Instant::now();
     while !host.is_finished() {
-        let (wakes_at, waits_for_reaper) = (host.next_wake(), host.waits_for_reaper());
+        let (wakes_at, waits_for_reaper) = (host.next_wake().min(endpoint.check_at), host.waits_for_reaper());
         tokio::select! {
-            Ok((stream, _)) = listener.accept() => host.clients.accept(stream, host.mailbox.clone()),
+            Ok(stream) = endpoint.accept() => host.clients.accept(stream, host.mailbox.clone()),
             Some(message) = messages.recv() => host.on_message(message),
             () = host.executor.job.run() => {}
             () = reaper::idle(), if waits_for_reaper => host.on_processes_ended(),
             () = tokio::time::sleep_until(wakes_at) => host.tick(),
         }
+        if endpoint.check_at <= Instant::now()
+            && let Err(error) = endpoint.repair(&host.folder)
+        {
+            eprintln!("{error:#}");
+        }
         if started.elapsed() >= LONGEST_SLEEP {
             host.progress.send();
         }
     }
-    let _ = std::fs::remove_file(socket);
+    endpoint.close();
     host.is_closed = true;
     host.executor.shut_down();
     host.durable.close();
@@ -123,20 +127,21 @@ impl Host {
         let spec = &durable.session.spec;
         if durable.session.is_busy() || folder.stored_row().is_ok_and(|row| row.pid.is_some()) {
             // The last host crashed, and what it started may still be running.
-            process::end_session(&folder.id);
+            process::end_session(&folder.id, folder.leaders());
         }
+        leaders::note_in(files::make_folder(folder.leaders())?);
         // A reboot empties the runtime directory, where the launching shell's environment was kept.
         let environment =
             launch_environment.unwrap_or_else(|| Environment::current().with("PATH", &spec.path));
         // The pane and the agent that launched the session are not where its programs run.
-        let environment =
-            environment.with(SESSION_MARK, &*folder.id).without("ZELLIJ_PANE_ID").without(NESTING_VARIABLE);
+        let environment = environment
+            .with(SESSION_MARK, &*folder.id)
+            .without("ZELLIJ_PANE_ID")
+            .without(NESTING_VARIABLE)
+            .without(WORKER_MARK);
+        let environment = worktree::environment::adapt(environment, &folder.store, spec)?;
         Ok(Self {
-            world: HostWorld::new(
-                folder.store.clone(),
-                ExecContext { cwd: spec.cwd.clone().into(), environment },
-                spec,
-            ),
+            world: HostWorld::new(&folder, ExecContext { cwd: spec.cwd.clone().into(), environment }, spec),
             durable,
             executor: Executor::new(&mailbox),
             clients: Clients::default(),
@@ -195,7 +200,7 @@ impl Host {
         executor.job.tick(scope);
         let nobody_came = self.first_client_due.take_if(|at| *at <= Instant::now()).is_some();
         if !self.folder.path.exists() {
-            process::end_session(&self.folder.id);
+            process::end_session(&self.folder.id, self.folder.leaders());
             self.is_closed = true;
         } else if nobody_came && self.session().spec.headless {
             self.stop();
@@ -310,6 +315,11 @@ impl Host {
                     if let Err(error) = self.world.enter_in_ledger(&scope.session.spec, usage, by) {
                         self.mailbox.input(Input::Fault(format!("the ledger cannot be written: {error:#}")));
                     }
+                }
+                Effect::Prompt(_) | Effect::Begin(..) | Effect::Watch { .. }
+                    if let Some(cause) = worktree::trouble(&scope.session.spec) =>
+                {
+                    self.mailbox.input(Input::Fault(cause));
                 }
                 effect => self.executor.submit(effect, viewer, scope),
             }

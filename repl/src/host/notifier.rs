@@ -69,6 +69,10 @@ impl Notifier {
         ]);
         // The command acts for the user, and outlives a stop.
         context.environment = context.environment.without(SESSION_MARK);
+        if !context.cwd.is_dir() {
+            // That the project's folder has gone may be the very news.
+            context.cwd = "/".into();
+        }
         let settings = &world.settings.notify;
         let wants_desktop = settings.desktop.unwrap_or(true) && !session.spec.headless;
         let desktop = desktop_command(&context, &format!("fleetsh: {name}"), &text).filter(|_| wants_desktop);

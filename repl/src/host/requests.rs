@@ -1,7 +1,7 @@
 //! What clients ask of a host.
 
 use super::{Host, clients::Role, connection::Outbox};
-use crate::{id::new_id, process::reaper, pty::Viewer, store::Mark};
+use crate::{fleet, id::new_id, process::reaper, pty::Viewer, store::Mark};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use fleetsh_shared::{
     command::{Line, Verb},
@@ -47,6 +47,13 @@ pub fn handle(host: &mut Host, from: &Outbox, request: ToHost) {
     {
         let why = "A session's own agent and commands cannot answer, stop or steer it. That is for the user.";
         return from.send(&FromHost::Reply { result: Err(Refusal::cannot(why)) });
+    }
+    if matches!(request, ToHost::Line { .. } | ToHost::Answer { .. })
+        && is_for_the_user(&request)
+        && let Some(pid) = host.clients.get_mut(from).and_then(|client| client.pid)
+        && let Err(refusal) = fleet::refuse_agents(&host.folder.store, pid, "give work to other sessions")
+    {
+        return from.send(&FromHost::Reply { result: Err(refusal) });
     }
     if !host.session().spec.headless || matches!(request, ToHost::Follow { owner: true, .. }) {
         host.first_client_due = None;

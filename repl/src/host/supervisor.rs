@@ -53,7 +53,7 @@ pub fn supervise(folder: &SessionDir) -> Result<()> {
 }
 
 fn give_up(folder: &SessionDir, last_exit: ExitStatus) -> Result<()> {
-    process::end_session(&folder.id);
+    process::end_session(&folder.id, folder.leaders());
     process::reaper::wait()?;
     folder.check_version()?;
     let log = files::read_text(&folder.host_log())?.unwrap_or_default();

@@ -2,22 +2,22 @@
 
 use crate::{
     fleet::{FleetOnDisk, ledger},
-    process::ExecContext,
+    process::{ExecContext, WORKER_MARK},
     settings::{
         Settings,
         profile::{DriverKind, Profile, SHARED_LOOP_FOLDER},
         trust,
     },
-    store::{Store, files},
+    store::{SessionDir, Store, files},
     verify::Site,
-    workspace::Workspace,
+    workspace::{Workspace, worktree},
 };
 use anyhow::{Result, bail};
 use chrono::Local;
 use fleetsh_shared::{
     fleet::Fleet,
     format::ledger::Entry,
-    model::{Refusal, Spender, Time, Usage},
+    model::{Refusal, Span, Spender, Time, Usage},
     session::{Policy, Spec, World},
     tasks::remind,
 };
@@ -36,10 +36,13 @@ pub struct HostWorld {
     policy: Policy,
     project: Option<PathBuf>,
     fleet: FleetOnDisk,
+    /// A scheduled run is rarely spoken to again, so its agent does not stay awake.
+    is_scheduled: bool,
 }
 
 impl HostWorld {
-    pub fn new(store: Store, context: ExecContext, spec: &Spec) -> Self {
+    pub fn new(folder: &SessionDir, context: ExecContext, spec: &Spec) -> Self {
+        let store = folder.store.clone();
         let mut world = Self {
             home: context.in_folder(spec.home()),
             context,
@@ -49,6 +52,7 @@ impl HostWorld {
             agent: None,
             policy: Policy::default(),
             project: None,
+            is_scheduled: folder.schedule().is_some(),
         };
         world.reload(spec);
         world
@@ -60,11 +64,17 @@ impl HostWorld {
         self.agent =
             spec.agent.clone().or_else(|| self.settings.default_agent(&self.context).map(str::to_owned));
         self.policy = Policy { obstacle, ..self.settings.policy(self.agent(), &self.context) };
+        if self.is_scheduled {
+            self.policy.sleep_after = Span::ZERO;
+        }
         self.fleet.set_agent(self.agent.as_deref().unwrap_or_default());
     }
 
     /// Gives why the folder is not trusted, if it is not.
     fn load_settings(&mut self, spec: &Spec) -> Result<Option<String>> {
+        if let Some(cause) = worktree::trouble(spec) {
+            bail!(cause);
+        }
         let trust = trust::check(&self.store, &self.home.cwd, spec.trusted_digest.as_deref())?;
         let settings = Settings::load(&self.store, trust.project())?;
         if trust.project().is_some() || self.project.is_none() {
@@ -90,6 +100,11 @@ impl HostWorld {
     /// The session's agent, or the one that its first prompt would get.
     pub fn agent(&self) -> Option<&str> {
         self.agent.as_deref()
+    }
+
+    /// For an agent, or a command that does a goal's work.
+    pub fn worker_context(&self, spec: &Spec) -> ExecContext {
+        self.context.with([(WORKER_MARK, &*spec.id)])
     }
 
     pub fn installed_profile(&self) -> Result<&Profile> {

@@ -1,24 +1,30 @@
 //! Running fleetsh itself.
 
-use super::{Environment, ExecContext, SESSION_MARK, tree::JOB_MARK};
+use super::{ExecContext, marks::ALL_MARKS};
 use anyhow::{Context, Result};
 use std::{
     ffi::OsStr,
     fs::File,
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::{Command, Stdio},
     sync::LazyLock,
 };
 
-/// Where this program was started from. After an upgrade, that is the new build.
-pub fn own_path() -> &'static Path {
-    static PATH: LazyLock<PathBuf> = LazyLock::new(|| match std::env::current_exe() {
-        Ok(path) => {
-            path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), PathBuf::from)
-        }
-        Err(_) => "fleetsh".into(),
-    });
-    &PATH
+/// The path that this program was started by, and then the file that it led to.
+static PATHS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+    let running = std::env::current_exe().unwrap_or_else(|_| "fleetsh".into());
+    let replaced = running.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map(PathBuf::from);
+    let is_this =
+        |path: &PathBuf| replaced.is_some() || path.canonicalize().ok() == running.canonicalize().ok();
+    let started_by =
+        std::env::args_os().next().and_then(|name| ExecContext::inherited(".").find_program(name));
+    let started_by = started_by.and_then(|path| std::path::absolute(path).ok()).filter(is_this);
+    started_by.into_iter().chain([replaced.unwrap_or(running)]).collect()
+});
+
+/// After an upgrade this is the new build, even one that a link was pointed at.
+pub fn own_path() -> &'static std::path::Path {
+    PATHS.iter().find(|path| path.exists()).unwrap_or(&PATHS[0])
 }
 
 pub fn own_command(arguments: &[impl AsRef<OsStr>]) -> Result<Command> {
@@ -30,13 +36,11 @@ pub fn own_command(arguments: &[impl AsRef<OsStr>]) -> Result<Command> {
 /// Starts a `fleetsh` that outlives the caller, its terminal and any session that the caller works for.
 pub fn spawn_detached(arguments: &[&str], stdin: File, log: File) -> Result<()> {
     let mut command = own_command(arguments)?;
-    command.current_dir("/").env_remove(SESSION_MARK).env_remove(JOB_MARK);
-    let mut child = command
-        .stdin(stdin)
-        .stdout(Stdio::null())
-        .stderr(log)
-        .spawn()
-        .context("cannot start fleetsh's host")?;
+    for mark in ALL_MARKS {
+        command.env_remove(mark);
+    }
+    command.current_dir("/").stdin(stdin).stdout(Stdio::null()).stderr(log);
+    let mut child = command.spawn().context("cannot start fleetsh's host")?;
     std::thread::spawn(move || child.wait());
     Ok(())
 }
@@ -49,15 +53,7 @@ pub fn detach_self() -> Result<()> {
     Ok(())
 }
 
-/// What the user's login shell sets up, for work that a reboot interrupted.
-pub fn login_environment() -> Environment {
-    let context = ExecContext::inherited(".");
-    let print = format!("{} print-environment", shell_words::quote(&own_path().to_string_lossy()));
-    let ask = || {
-        let mut shell = context.command(&[context.environment.shell(), "-l", "-c", &print]).ok()?;
-        let output = shell.stdin(Stdio::null()).stderr(Stdio::null()).output().ok()?;
-        // A profile may print greetings first.
-        Environment::decode(String::from_utf8_lossy(&output.stdout).lines().last()?)
-    };
-    ask().unwrap_or(context.environment)
+/// Lets go of the lock that a detached process was given as its stdin.
+pub fn release_lock() -> Result<()> {
+    Ok(nix::unistd::dup2_stdin(File::open("/dev/null")?)?)
 }

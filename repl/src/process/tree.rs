@@ -3,8 +3,12 @@
 //! A process group is not enough, since agents give each command a session of its own. So every
 //! program carries marks in its environment, which its children inherit.
 
-use super::reaper;
-use anyhow::{Result, ensure};
+use super::{
+    leaders::{self, Note},
+    marks::{JOB_MARK, SESSION_MARK},
+    reaper, scan,
+    select::{Process, select},
+};
 use fleetsh_shared::model::SessionId;
 use nix::{
     sys::signal::{Signal, kill, killpg},
@@ -13,16 +17,14 @@ use nix::{
 use std::{
     collections::HashSet,
     os::fd::OwnedFd,
+    path::PathBuf,
+    sync::{Mutex, PoisonError},
     time::{Duration, Instant},
 };
-use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
-pub const SESSION_MARK: &str = "FLEETSH_SESSION";
-pub(super) const JOB_MARK: &str = "FLEETSH_JOB";
 /// The time between SIGTERM and SIGKILL, which is long enough for git to remove its locks.
 const GRACE: Duration = Duration::from_millis(250);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(2);
-const MAX_ANCESTORS: usize = 64;
 
 /// A program and what it started. Dropping it ends them all, unless it was told otherwise.
 #[derive(Debug)]
@@ -30,11 +32,17 @@ pub struct ProcessTree {
     leader: Pid,
     job: Option<String>,
     terminal: Option<OwnedFd>,
+    note: Option<Note>,
 }
 
 impl ProcessTree {
     pub(super) fn new(leader: u32, job: String) -> Self {
-        Self { leader: Pid::from_raw(leader.cast_signed()), job: Some(job), terminal: None }
+        Self {
+            leader: Pid::from_raw(leader.cast_signed()),
+            job: Some(job),
+            terminal: None,
+            note: Some(Note::of(leader)),
+        }
     }
 
     pub fn leader(&self) -> Pid {
@@ -66,94 +74,89 @@ impl ProcessTree {
 impl Drop for ProcessTree {
     fn drop(&mut self) {
         let Some(job) = self.job.take() else { return };
-        let (leader, terminal) = (self.leader, self.terminal.take());
+        let (leader, held) = (self.leader, (self.terminal.take(), self.note.take()));
         // The group is frozen at once, so that it does nothing more while the rest are being found.
         let _ = killpg(leader, Signal::SIGSTOP);
         reaper::start(move || {
-            terminate_marked(JOB_MARK, &job);
+            terminate((JOB_MARK, &job), HashSet::from([leader.as_raw().cast_unsigned()]));
             let _ = killpg(leader, Signal::SIGKILL);
-            drop(terminal);
+            drop(held);
         });
     }
 }
 
 /// Begins to end every process of a session. The reaper says when they have gone.
-pub fn end_session(id: &SessionId) {
+pub fn end_session(id: &SessionId, leaders: PathBuf) {
     let id = id.clone();
-    reaper::start(move || terminate_marked(SESSION_MARK, &id));
+    reaper::start(move || terminate((SESSION_MARK, &id), leaders::living(&leaders)));
 }
 
-fn refresh(system: &mut System, which: ProcessesToUpdate) {
-    let with_environment = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
-    system.refresh_processes_specifics(which, true, with_environment);
-}
-
-fn mark_of<'a>(process: &'a Process, name: &str) -> Option<&'a str> {
-    process.environ().iter().find_map(|pair| pair.to_str()?.strip_prefix(name)?.strip_prefix('='))
-}
-
-/// The living processes that have the mark or are `known`, and their descendants.
-fn find_marked(system: &System, name: &str, value: &str, known: &HashSet<sysinfo::Pid>) -> Vec<sysinfo::Pid> {
-    let all = system.processes();
-    // A session that a worker launched is a session of its own.
-    let is_other_fleetsh =
-        |process: &Process| mark_of(process, name).is_none() && process.name() == "fleetsh";
-    let belongs = |process: &&Process| {
-        std::iter::successors(Some(*process), |process| all.get(&process.parent()?))
-            .take(MAX_ANCESTORS)
-            .take_while(|it| !is_other_fleetsh(it))
-            .any(|it| mark_of(it, name) == Some(value) || known.contains(&it.pid()))
-    };
-    let living = all.values().filter(|process| process.status() != sysinfo::ProcessStatus::Zombie);
-    living.filter(belongs).map(Process::pid).collect()
-}
-
-fn signal_all<'a>(pids: impl IntoIterator<Item = &'a sysinfo::Pid>, signal: Signal) {
-    for pid in pids {
-        // It may have ended by itself since it was found.
-        let _ = kill(Pid::from_raw(pid.as_u32().cast_signed()), signal);
+/// Its parent goes first, which would otherwise start another.
+pub fn kill_host(id: &SessionId) {
+    let all = scan::all();
+    for verb in ["supervise", "host"] {
+        let is_it =
+            |it: &&Process| matches!(&it.arguments[..], [_, word, own, ..] if word == verb && **own == **id);
+        signal_all(all.values().filter(is_it).map(|process| process.pid), Signal::SIGKILL);
     }
 }
 
-/// Sends SIGTERM, and after a grace SIGKILL, until none is left.
-fn terminate_marked(name: &str, value: &str) {
-    let Ok(mut system) = System::new() else { return };
-    let (started, mut known) = (Instant::now(), HashSet::new());
-    while started.elapsed() < GIVE_UP_AFTER {
-        refresh(&mut system, ProcessesToUpdate::All);
-        let mut found = find_marked(&system, name, value, &known);
-        if found.is_empty() {
-            return;
+fn signal_all(pids: impl IntoIterator<Item = u32>, signal: Signal) {
+    for pid in pids {
+        // It may have ended by itself since it was found.
+        let _ = kill(Pid::from_raw(pid.cast_signed()), signal);
+    }
+}
+
+fn find(mark: (&str, &str), known: &HashSet<u32>) -> Vec<Process> {
+    let mut all = scan::all();
+    let found = select(&all, mark, known);
+    found.iter().filter(|pid| **pid != std::process::id()).filter_map(|pid| all.remove(pid)).collect()
+}
+
+/// Stops them all, parents first, until no more are found. None can then react to another's end.
+fn freeze(mark: (&str, &str), known: &mut HashSet<u32>, deadline: Instant) -> Vec<Process> {
+    let mut frozen = HashSet::new();
+    loop {
+        let found = find(mark, known);
+        let new: Vec<u32> =
+            found.iter().map(|process| process.pid).filter(|pid| frozen.insert(*pid)).collect();
+        signal_all(new.iter().copied(), Signal::SIGSTOP);
+        known.extend(&new);
+        if new.is_empty() || Instant::now() > deadline {
+            return found;
         }
-        if started.elapsed() > GRACE {
-            signal_all(&found, Signal::SIGKILL);
-        } else {
-            found.retain(|pid| known.insert(*pid));
-            signal_all(&found, Signal::SIGTERM);
-            signal_all(&found, Signal::SIGCONT);
+    }
+}
+
+/// Gives whether they have all gone by then.
+fn wait_until(deadline: Instant, mark: (&str, &str), known: &HashSet<u32>) -> bool {
+    while !find(mark, known).is_empty() {
+        if Instant::now() > deadline {
+            return false;
         }
         std::thread::sleep(Duration::from_millis(5));
     }
+    true
 }
 
-/// The sessions that a process works for, going by its own marks and its ancestors'.
-pub fn sessions_behind(pid: u32) -> Vec<SessionId> {
-    let Ok(mut system) = System::new() else { return Vec::new() };
-    let (mut next, mut sessions) = (Some(sysinfo::Pid::from_u32(pid)), Vec::new());
-    for _ in 0..MAX_ANCESTORS {
-        let Some(pid) = next else { break };
-        refresh(&mut system, ProcessesToUpdate::Some(&[pid]));
-        sessions
-            .extend(system.process(pid).and_then(|process| mark_of(process, SESSION_MARK)).map(Into::into));
-        next = system.process(pid).and_then(Process::parent);
+/// Each has its SIGTERM before any runs again. After a grace, those that are left get SIGKILL.
+fn terminate(mark: (&str, &str), mut known: HashSet<u32>) {
+    // Two of these may be after the same processes, and one must not wake what the other has yet to signal.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let frozen = freeze(mark, &mut known, Instant::now() + GIVE_UP_AFTER);
+    for process in &frozen {
+        signal_all(
+            [process.pid],
+            if process.is_interactive_shell() { Signal::SIGKILL } else { Signal::SIGTERM },
+        );
     }
-    sessions
-}
-
-/// Fails if this process works for the session, or with `None`, for any.
-pub fn refuse_worker(session: Option<&SessionId>, what: &str) -> Result<()> {
-    let is_worker =
-        sessions_behind(std::process::id()).iter().any(|id| session.is_none_or(|session| session == id));
-    ensure!(!is_worker, "A session's own agent and commands cannot {what}. That is for the user");
-    Ok(())
+    signal_all(frozen.iter().map(|process| process.pid), Signal::SIGCONT);
+    drop(turn);
+    if !frozen.is_empty() && !wait_until(Instant::now() + GRACE, mark, &known) {
+        let deadline = Instant::now() + GIVE_UP_AFTER;
+        signal_all(freeze(mark, &mut known, deadline).iter().map(|process| process.pid), Signal::SIGKILL);
+        wait_until(deadline, mark, &known);
+    }
 }

@@ -4,7 +4,7 @@ use super::{Flow, Repl};
 use crate::{
     client::{
         self, Follower, Role, attach,
-        launch::{self, LaunchMode, SessionKind},
+        launch::{LaunchMode, SessionKind},
     },
     local,
     settings::{Settings, profile::DriverKind},
@@ -98,6 +98,8 @@ impl Repl {
     }
 
     pub(super) fn create_session(&mut self, line: &str, kind: SessionKind) -> Result<()> {
+        // A slow worktree shows its progress under the transcript.
+        self.display.draw(&[])?;
         let launched = self.launcher.create(line, LaunchMode::Interactive, kind)?;
         if let Some(note) = &launched.note {
             self.display.note(Tone::Faint, "", note);
@@ -118,7 +120,7 @@ impl Repl {
             Err(error) => {
                 self.session
                     .take_if(|_| is_first)
-                    .map(|session| launch::discard(&session.folder))
+                    .map(|session| client::discard(&session.folder))
                     .transpose()?;
                 return Err(error);
             }
@@ -145,6 +147,7 @@ impl Repl {
                 );
             }
             None => {
+                self.display.draw(&[])?;
                 let launched = self.launcher.create(rest, LaunchMode::Background, SessionKind::WithAgent)?;
                 let reply = launched.send_first_line(rest)?;
                 if let Some(note) = &launched.note {

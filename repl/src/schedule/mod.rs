@@ -7,6 +7,7 @@ pub use file::all;
 
 use crate::{
     client::launch::Launcher,
+    fleet,
     id::new_id,
     store::{Store, files},
 };
@@ -51,6 +52,7 @@ fn check_line(launcher: &Launcher, line: &str) -> Result<()> {
 
 pub fn add(launcher: &Launcher, cron: String, line: String) -> Result<String> {
     let (store, context, times) = (&launcher.store, &launcher.context, cron.parse::<Cron>()?);
+    fleet::refuse_agents(store, std::process::id(), "add schedules")?;
     check_line(launcher, &line)?;
     ensure!(
         all(store).len() < MAX_SCHEDULES,
@@ -77,6 +79,7 @@ pub fn add(launcher: &Launcher, cron: String, line: String) -> Result<String> {
 }
 
 pub fn run_now(store: &Store, wanted: &str) -> Result<String> {
+    fleet::refuse_agents(store, std::process::id(), "run schedules")?;
     Ok(runner::fire(store, &file::find(store, wanted)?.id, Trigger::Manual)?.to_string())
 }
 

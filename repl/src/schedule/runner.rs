@@ -4,7 +4,7 @@ use super::file;
 use crate::{
     client::launch::{LaunchMode, Launcher, SessionKind},
     id::new_id,
-    process::{self, ExecContext},
+    process::{self, Environment, ExecContext},
     store::{ChangeListener, Store, files},
 };
 use anyhow::{Result, bail};
@@ -15,7 +15,7 @@ use fleetsh_shared::{
     model::{SessionId, Span},
     tasks::timetable::{Decision, Timetable, Trigger},
 };
-use std::{fs::File, path::PathBuf, time::Duration};
+use std::{collections::HashMap, path::PathBuf, time::Duration};
 
 pub fn ensure_running(store: &Store) -> Result<()> {
     if file::all(store).is_empty() {
@@ -36,19 +36,24 @@ pub fn ensure_running(store: &Store) -> Result<()> {
 pub fn run(store: &Store) -> Result<()> {
     process::detach_self()?;
     let changes = ChangeListener::on(store.folder("schedules")?);
+    let mut environments = HashMap::new();
     while store.state.exists() {
         let schedules_lock = file::lock(store)?;
         let schedules: Vec<Schedule> = file::all(store).into_iter().flatten().collect();
         if schedules.is_empty() {
             // Its own lock goes first, so that whoever adds the next schedule starts a new scheduler.
-            return Ok(nix::unistd::dup2_stdin(File::open("/dev/null")?)?);
+            return process::release_lock();
         }
         drop(schedules_lock);
+        for schedule in &schedules {
+            // If this fails, the run gets the login shell's environment.
+            let _ = keep_environment(&schedule.id, &mut environments);
+        }
         let now = Utc::now();
         let soonest = schedules.iter().filter_map(|it| it.next_at).filter(|at| *at > now).min();
         for Schedule { id, .. } in schedules.into_iter().filter(|it| it.next_at.is_some_and(|at| at <= now)) {
             // A slow set-up command must not make the other schedules late.
-            let store = store.clone();
+            let store = Store::locate()?;
             std::thread::spawn(move || {
                 fire(&store, &id, Trigger::Clock).inspect_err(|error| eprintln!("{id}: {error:#}"))
             });
@@ -56,6 +61,17 @@ pub fn run(store: &Store) -> Result<()> {
         changes.wait(
             soonest.map_or(Duration::MAX, |at| Span::between(now, at).duration() + Duration::from_millis(1)),
         );
+    }
+    Ok(())
+}
+
+/// Remembers a schedule's environment, and stores it again if a logout has emptied the runtime directory.
+fn keep_environment(id: &str, known: &mut HashMap<String, Environment>) -> Result<()> {
+    let path = file::environment_file(&Store::locate()?, id)?;
+    match known.get(id) {
+        Some(environment) if !path.exists() => files::write_environment(&path, environment)?,
+        Some(_) => {}
+        None => known.extend(files::read_environment(&path).map(|environment| (id.to_owned(), environment))),
     }
     Ok(())
 }
@@ -115,5 +131,6 @@ fn start(store: &Store, schedule: Schedule, session: &SessionId) -> Result<()> {
         _ => SessionKind::WithAgent,
     };
     let launched = launcher.create_with_id(session.clone(), &schedule.line, LaunchMode::Scheduled, kind)?;
+    launched.folder.set_schedule(&schedule.id)?;
     launched.send_first_line(&schedule.line).map(drop)
 }

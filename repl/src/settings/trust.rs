@@ -100,6 +100,20 @@ pub fn give(store: &Store, folder: &Path) -> Result<()> {
     .map(drop)
 }
 
+/// The top of the git worktree that holds `folder`, and that of its repository's main checkout. The
+/// repository must name the worktree too, since any folder can claim to be one.
+fn main_checkout(folder: &Path) -> Option<(PathBuf, PathBuf)> {
+    let top = folder.ancestors().find(|path| path.join(".git").exists())?;
+    let follow = |from: &Path, file: &str| {
+        let text = std::fs::read_to_string(from.join(file)).ok()?;
+        from.join(text.trim_start_matches("gitdir: ").trim_end()).canonicalize().ok()
+    };
+    let git_dir = follow(top, ".git")?;
+    let common = follow(&git_dir, "commondir")
+        .filter(|common| git_dir.starts_with(common) && common.ends_with(".git"))?;
+    (follow(&git_dir, "gitdir")? == top.join(".git")).then_some((top.to_owned(), common.parent()?.to_owned()))
+}
+
 /// `for_one_run` is the digest that was taken when `--trust` was given.
 pub fn check(store: &Store, folder: &Path, for_one_run: Option<&str>) -> Result<Trust> {
     let own_root = project_root(folder, Path::new("/"));
@@ -108,7 +122,19 @@ pub fn check(store: &Store, folder: &Path, for_one_run: Option<&str>) -> Result<
     }
     let mut trusted: Trusted = files::read_stored(&store.state.join("trust.json"))?.unwrap_or_default();
     let Some(widest) = trusted.folders.iter().find(|trusted| folder.starts_with(trusted)) else {
-        return Ok(if for_one_run.is_some() { Trust::Changed } else { Trust::Missing });
+        return match main_checkout(folder) {
+            // A worktree is trusted as far as its settings are those that were trusted in the main checkout.
+            Some((top, main)) if for_one_run.is_none() => {
+                let root = project_root(folder, &top);
+                let original = check(store, &main.join(root.strip_prefix(&top)?), None)?;
+                Ok(match original.project() {
+                    Some(original) if digest(original) == digest(&root) => Trust::Given(root),
+                    Some(_) => Trust::Changed,
+                    None => original,
+                })
+            }
+            _ => Ok(if for_one_run.is_some() { Trust::Changed } else { Trust::Missing }),
+        };
     };
     let root = project_root(folder, widest);
     let current = digest(&root);

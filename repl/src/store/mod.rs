@@ -80,6 +80,17 @@ impl Store {
             .collect()
     }
 
+    /// Those that were still being made, or already being deleted, when their process ended.
+    pub fn abandoned_sessions(&self) -> Vec<SessionDir> {
+        let entries = std::fs::read_dir(self.state.join("sessions")).into_iter().flatten().flatten();
+        let hidden = |entry: std::fs::DirEntry| {
+            let name = entry.file_name().into_string().ok()?;
+            let id = name.strip_prefix(session_dir::DRAFT).or(name.strip_prefix(".gone-"))?;
+            Some(SessionDir { path: entry.path(), ..self.session(id) })
+        };
+        entries.filter_map(hidden).collect()
+    }
+
     /// Wakes every view. They watch this one folder, however many sessions there are.
     pub fn notify_change(&self) {
         // A view that misses this still looks again within seconds.

@@ -12,13 +12,22 @@ use fleetsh_shared::{
     model::SessionId,
     session::{Session, Spec},
 };
-use std::path::PathBuf;
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+};
+
+pub(super) const DRAFT: &str = ".new-";
 
 /// A flag on a session that any process can set, without a host.
 #[derive(Debug, Clone, Copy)]
 pub enum Mark {
     Unread,
     Pinned,
+    /// A scheduled run that changed nothing.
+    Idle,
+    /// An idle run that a later one stands for in listings.
+    Folded,
 }
 
 #[derive(Debug, Clone)]
@@ -33,13 +42,21 @@ impl SessionDir {
         Self { id: id.into(), path: store.state.join("sessions").join(id), store }
     }
 
-    /// It is filled under a hidden name, so that no listing sees half of it.
-    pub fn create(store: &Store, spec: Spec, environment: &Environment) -> Result<Self> {
-        let folder = store.session(&spec.id);
+    /// A session is made under a hidden name, so that no listing sees half of it. The lock tells a
+    /// draft that is being worked on from one that was abandoned.
+    pub fn draft(store: &Store, id: &str) -> Result<(Self, File)> {
         let draft = Self {
-            path: files::make_folder(store.folder("sessions")?.join(format!(".new-{}", spec.id)))?,
-            ..folder.clone()
+            path: files::make_folder(store.folder("sessions")?.join(format!("{DRAFT}{id}")))?,
+            ..store.session(id)
         };
+        let lock = files::lock(&draft.lock())?;
+        Ok((draft, lock))
+    }
+
+    /// Makes a session of a draft.
+    pub fn publish(self, spec: Spec, environment: &Environment) -> Result<Self> {
+        let (store, draft) = (&self.store, &self);
+        let folder = store.session(&spec.id);
         let session = Session::new(spec);
         let mut journal = Journal::create(&draft.journal(), Secrets::of(environment))?;
         journal.append(&[], &session, None, session.spec.created, Durability::Synced)?;
@@ -78,6 +95,42 @@ impl SessionDir {
 
     pub fn host_log(&self) -> PathBuf {
         self.path.join("host.log")
+    }
+
+    pub fn leaders(&self) -> PathBuf {
+        self.path.join("leaders")
+    }
+
+    /// The id of the schedule that it is a run of, until the user takes it further.
+    pub fn schedule(&self) -> Option<String> {
+        std::fs::read_to_string(self.path.join("schedule")).ok()
+    }
+
+    pub fn set_schedule(&self, id: &str) -> Result<()> {
+        files::replace(&self.path.join("schedule"), id.as_bytes(), Durability::Cached)
+    }
+
+    pub fn leave_schedule(&self) -> Result<()> {
+        self.clear_mark(Mark::Folded)?;
+        self.clear_mark(Mark::Idle)?;
+        for name in ["schedule", "folded-runs"] {
+            // A run need not have both.
+            let _ = std::fs::remove_file(self.path.join(name));
+        }
+        Ok(())
+    }
+
+    pub fn folded_runs(&self) -> u32 {
+        std::fs::read_to_string(self.path.join("folded-runs"))
+            .ok()
+            .and_then(|text| text.parse().ok())
+            .unwrap_or(0)
+    }
+
+    pub fn set_folded_runs(&self, count: u32) -> Result<()> {
+        files::replace(&self.path.join("folded-runs"), count.to_string().as_bytes(), Durability::Cached)?;
+        self.store.notify_change();
+        Ok(())
     }
 
     pub fn pty_log(&self) -> PathBuf {
@@ -137,6 +190,7 @@ impl SessionDir {
             row = self.stored_row().unwrap_or(row);
             row.lose_host();
         }
+        row.folded_runs = self.folded_runs();
         row.unread = self.mark_path(Mark::Unread).exists();
         row.pinned = self.mark_path(Mark::Pinned).exists();
         row
@@ -178,7 +232,13 @@ impl SessionDir {
         self.path.join(match mark {
             Mark::Unread => "unread",
             Mark::Pinned => "pinned",
+            Mark::Idle => "idle",
+            Mark::Folded => "folded",
         })
+    }
+
+    pub fn has_mark(&self, mark: Mark) -> bool {
+        self.mark_path(mark).exists()
     }
 
     pub fn set_mark(&self, mark: Mark) -> Result<()> {
@@ -197,12 +257,17 @@ impl SessionDir {
         Ok(())
     }
 
-    /// Takes it out of every listing at once. The caller has stopped its work.
-    pub fn remove(&self) -> Result<()> {
-        let (runtime, hidden) = (self.runtime(), self.path.with_file_name(format!(".gone-{}", self.id)));
-        std::fs::rename(&self.path, &hidden)?;
+    /// Takes it out of every listing at once. Its environment is not kept. The caller has stopped its work.
+    pub fn move_to(&self, path: &Path) -> Result<()> {
+        let runtime = self.runtime();
+        std::fs::rename(&self.path, path)?;
         self.store.notify_change();
-        runtime.into_iter().chain([hidden]).try_for_each(std::fs::remove_dir_all)?;
-        Ok(())
+        Ok(runtime.into_iter().try_for_each(std::fs::remove_dir_all)?)
+    }
+
+    pub fn remove(&self) -> Result<()> {
+        let hidden = self.path.with_file_name(format!(".gone-{}", self.id));
+        self.move_to(&hidden)?;
+        Ok(std::fs::remove_dir_all(hidden)?)
     }
 }

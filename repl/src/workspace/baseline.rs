@@ -1,19 +1,22 @@
 //! The files as they were when a goal started, and how they differ now.
 
 use super::{
-    Git,
+    Git, disk,
     manifest::{MAX_TEXT_BYTES, Scan, changes, read_small},
+    objects,
+    snapshot::{Index, LARGE_BYTES},
+    tree,
 };
-use crate::{
-    diff::unified_diff,
-    store::{
-        SessionDir,
-        files::{self, Durability},
-    },
+use crate::store::{
+    SessionDir,
+    files::{self, Durability},
 };
 use anyhow::{Context, Result};
 use fleetsh_shared::{
-    format::baseline::{Baseline, Files, Manifest},
+    format::{
+        baseline::{Baseline, Files, Manifest},
+        workspace::Blob,
+    },
     session::Spec,
     text::fingerprint,
     verify::{
@@ -22,7 +25,7 @@ use fleetsh_shared::{
     },
 };
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -40,15 +43,19 @@ pub struct Workspace {
     pub cwd: PathBuf,
     /// The user's own folder, of which `cwd` may be a copy.
     pub home: PathBuf,
-    /// Where the snapshot is kept, and the name of its ref.
+    /// Where the snapshot is kept.
     pub keep_in: PathBuf,
-    pub name: String,
     /// fleetsh's own state, which is no part of any work.
     pub state: PathBuf,
 }
 
-fn base_ref(id: &str) -> String {
-    format!("refs/fleetsh/{id}/goal")
+/// A snapshot has its own copy of what only this many of the latest commits hold, since those are the
+/// ones that get rewritten, unless that would be more than this many objects.
+const RECENT_COMMITS: u32 = 5;
+const MAX_RECENT_OBJECTS: usize = 2000;
+
+fn is_read(path: &Path) -> bool {
+    paths::is_read(&path.to_string_lossy())
 }
 
 /// The folder or file that a pattern starts with; empty if it starts with a wildcard.
@@ -66,7 +73,6 @@ impl Workspace {
             cwd: spec.cwd.clone().into(),
             home: spec.home().into(),
             keep_in: folder.path.clone(),
-            name: folder.id.to_string(),
             state: folder.store.state.clone(),
         }
     }
@@ -75,8 +81,56 @@ impl Workspace {
         self.keep_in.join("baseline.json")
     }
 
-    fn git(&self, top: &Path) -> Git {
-        Git::at(top).with_index(self.keep_in.join("index"))
+    pub fn baseline(&self) -> Result<Option<Baseline>> {
+        files::read_stored(&self.baseline_file())
+    }
+
+    /// A git that writes to the snapshot's own objects, and the checkout's own folder.
+    fn git(&self, top: &Path) -> Result<(Git, PathBuf)> {
+        let (dirs, store) = (Git::at(top).dirs()?, files::make_folder(objects::store_of(&self.keep_in))?);
+        Ok((Git::at(top).with_objects(&store, &[&dirs.common.join("objects")]), dirs.own))
+    }
+
+    /// Copies what the user's `git gc` could take from under the snapshot.
+    fn keep(&self, git: &Git, tree: &str) -> Result<()> {
+        let beyond = |commit: &str, filter: &[&str]| {
+            let list = [
+                "rev-list",
+                "--objects",
+                "--no-object-names",
+                "--ignore-missing",
+                "--missing=allow-any",
+                tree,
+            ];
+            let ids = git.text(&[&list[..], filter, &[&format!("^{commit}^{{tree}}"), "--"]].concat())?;
+            anyhow::Ok(ids.lines().map(str::to_owned).collect::<BTreeSet<_>>())
+        };
+        let (mut ids, recent) = (beyond("HEAD", &[])?, beyond(&format!("HEAD~{RECENT_COMMITS}"), &[])?);
+        if recent.len() <= MAX_RECENT_OBJECTS && !recent.is_subset(&ids) {
+            ids.extend(beyond(&format!("HEAD~{RECENT_COMMITS}"), &["--filter=blob:limit=64k"])?);
+        }
+        objects::keep(git, &objects::store_of(&self.keep_in), ids.iter().map(String::as_str))
+    }
+
+    /// Format 1 kept a snapshot in the user's repository, under a ref that a `git push --mirror` would publish.
+    pub fn take_over_snapshot(&self) -> Result<()> {
+        let marker = self.keep_in.join("objects").join("info");
+        let (false, Some(Baseline { files: Files::Git { tree, .. }, .. })) =
+            (marker.exists(), self.baseline()?)
+        else {
+            return Ok(());
+        };
+        let name = format!("refs/fleetsh/{}/goal", self.keep_in.file_name().unwrap_or_default().display());
+        if Git::at(&self.home).resolve(&name).is_some() {
+            self.keep(&self.git(&self.home)?.0, &tree)?;
+            Git::at(&self.home).text(&["update-ref", "-d", &name])?;
+        }
+        files::make_folder(marker).map(drop)
+    }
+
+    pub fn drop_snapshot(&self) -> Result<()> {
+        let paths = [self.baseline_file(), self.keep_in.join("index"), objects::store_of(&self.keep_in)];
+        paths.iter().try_for_each(|path| disk::remove_tree(path))
     }
 
     fn globs(&self, criteria: &Criteria) -> Vec<String> {
@@ -114,15 +168,12 @@ impl Workspace {
     pub fn prepare(&self, criteria: &Criteria, verifiers: &[String]) -> Result<u64> {
         let files = match Git::find(&self.cwd) {
             Some(Git { top, .. }) => {
-                let git = self.git(&top);
-                git.seed_index()?;
-                git.stage()?;
-                let tree = git.text(&["write-tree"])?;
-                git.text(&[
-                    "update-ref",
-                    &base_ref(&self.name),
-                    &git.commit(&tree, None, "The files when a goal started")?,
-                ])?;
+                let (git, git_dir) = self.git(&top)?;
+                let stores = |path: &Path, bytes| bytes <= LARGE_BYTES || is_read(path);
+                let index = Index::seeded(&git, &git_dir, self.keep_in.join("index"), stores)?;
+                index.stage()?;
+                let tree = index.git.text(&["write-tree", "--missing-ok"])?;
+                self.keep(&git, &tree)?;
                 Files::Git { top, tree }
             }
             None => {
@@ -152,45 +203,48 @@ impl Workspace {
         Ok(Difference::default().fingerprint)
     }
 
+    /// Only the files that the guards read are stored, so the turns of a goal take up no room.
     fn git_difference(&self, top: &Path, tree: &str) -> Result<Difference> {
-        let git = self.git(top);
-        git.stage()?;
-        let raw = git.bytes(&["diff-index", "--cached", "--no-renames", "-z", tree], &[])?;
-        let listing = String::from_utf8_lossy(&raw);
-        let fields: Vec<&str> = listing.split('\0').collect();
-        let mut difference = Difference {
-            fingerprint: if raw.is_empty() { 0 } else { fingerprint(&raw) },
-            top: top.to_owned(),
-            ..Difference::default()
-        };
-        let mut read = Vec::new();
-        for [header, path] in fields.as_chunks().0 {
-            let [old_mode, new_mode, old, new, status] = header.split(' ').collect::<Vec<_>>()[..] else {
-                continue;
+        let index = Index::open(&self.git(top)?.0, self.keep_in.join("index"), |path, _| is_read(path));
+        let repositories = index.stage()?.repositories;
+        let changes = tree::read_changes(&index.git, &["diff-index", "--cached", tree])?;
+        let read: Vec<&tree::Change> = changes.iter().filter(|change| is_read(&change.path)).collect();
+        let blobs = read.iter().flat_map(|change| change.blobs()).filter(|blob| tree::is_plain_file(blob));
+        let blobs = objects::read_blobs(&index.git, blobs.map(|blob| &*blob.id))?;
+        let mut texts = Vec::new();
+        for change in read {
+            let text = |blob: &Option<Blob>| {
+                let stored = blobs.get(&blob.as_ref().filter(|blob| tree::is_plain_file(blob))?.id);
+                Some(stored.map(|bytes| String::from_utf8_lossy(bytes).into_owned()))
             };
-            difference.paths.push((
-                status.chars().find(|letter| "AD".contains(*letter)).unwrap_or('M'),
-                (*path).to_owned(),
-            ));
-            if paths::is_read(path) {
-                read.push((
-                    *path,
-                    old_mode.starts_with(":100").then_some(old),
-                    new_mode.starts_with("100").then_some(new),
-                ));
-            }
-        }
-        let mut blobs = git
-            .blobs(&read.iter().flat_map(|(_, old, new)| [*old, *new]).flatten().collect::<Vec<_>>())?
-            .into_iter();
-        for (path, old, new) in read {
-            difference.texts.push(Change {
-                path: path.to_owned(),
-                before: old.and_then(|_| blobs.next()),
-                after: new.and_then(|_| blobs.next()),
+            let before = text(&change.before)
+                .map(|text| text.context("the goal's snapshot is missing from the repository"));
+            // Git stores nothing that the repository already has, and the user's `git gc` may have taken it since.
+            let after =
+                text(&change.after).and_then(|text| text.or_else(|| read_small(&top.join(&change.path))));
+            texts.push(Change {
+                path: change.path.to_string_lossy().into_owned(),
+                before: before.transpose()?,
+                after,
             });
         }
-        Ok(difference)
+        Ok(Difference {
+            fingerprint: if changes.is_empty() {
+                0
+            } else {
+                fingerprint(format!("{changes:?} {repositories:?}"))
+            },
+            paths: changes
+                .iter()
+                .map(|change| (change.letter(), change.path.to_string_lossy().into_owned()))
+                .collect(),
+            top: top.to_owned(),
+            texts,
+        })
+    }
+
+    pub(super) fn changes_outside_git(&self, manifest: &Manifest) -> Result<Vec<(char, String)>> {
+        Ok(self.plain_difference(manifest, &BTreeMap::new())?.paths)
     }
 
     fn plain_difference(&self, manifest: &Manifest, texts: &BTreeMap<String, String>) -> Result<Difference> {
@@ -216,8 +270,7 @@ impl Workspace {
     }
 
     pub fn inspect(&self, criteria: &Criteria) -> Result<(u64, Findings)> {
-        let baseline: Baseline =
-            files::read_stored(&self.baseline_file())?.context("the goal's snapshot is missing")?;
+        let baseline = self.baseline()?.context("the goal's snapshot is missing")?;
         let difference = match &baseline.files {
             Files::Git { top, tree } => self.git_difference(top, tree)?,
             Files::Plain { manifest, texts } => self.plain_difference(manifest, texts)?,
@@ -252,42 +305,5 @@ impl Workspace {
         }
         let changed = difference.paths.iter().map(|(letter, path)| format!("{letter} {path}")).collect();
         Ok((difference.fingerprint, Findings { changed, violations, suspicions }.shortened()))
-    }
-}
-
-/// Since the goal's start; with no goal, since the worktree was made, or else since the last commit.
-pub fn diff(folder: &SessionDir, spec: &Spec) -> Result<String> {
-    let workspace = Workspace::of(folder, spec);
-    let (git, since) = match files::read_stored(&workspace.baseline_file())? {
-        Some(Baseline { files: Files::Git { top, tree }, .. }) => (Git::at(top), tree),
-        Some(Baseline { files: Files::Plain { manifest, texts }, .. }) => {
-            let paths = workspace.plain_difference(&manifest, &texts)?.paths;
-            let describe = |(letter, path): &(char, String)| match texts.get(path) {
-                Some(old) => {
-                    unified_diff(path, old, &read_small(&workspace.cwd.join(path)).unwrap_or_default())
-                }
-                None => format!("{letter} {path}\n"),
-            };
-            return Ok(paths.iter().map(describe).collect());
-        }
-        None => {
-            let git = Git::find(&workspace.cwd).context("This session has had no goal and is not in a git repository, so there is nothing to compare with")?;
-            let start =
-                if spec.worktree.is_some() { Some(super::worktree::base_ref(&spec.id)) } else { git.head() };
-            let start = start.map_or_else(|| git.text(&["mktree"]), Ok)?;
-            (git, start)
-        }
-    };
-    let patch =
-        git.bytes(&["diff-tree", "-r", "-p", "-M", "--no-ext-diff", &since, &git.snapshot()?.0], &[])?;
-    Ok(String::from_utf8_lossy(&patch).into_owned())
-}
-
-/// Lets git collect a removed session's snapshots.
-pub fn forget(spec: &Spec) {
-    let git = Git::at(spec.home());
-    for name in [base_ref(&spec.id), super::worktree::base_ref(&spec.id)] {
-        // The repository may be gone, or may never have been one.
-        let _ = git.text(&["update-ref", "-d", &name]);
     }
 }

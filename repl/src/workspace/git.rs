@@ -3,7 +3,9 @@
 use crate::process::ExecContext;
 use anyhow::{Context, Result, ensure};
 use std::{
+    ffi::{OsStr, OsString},
     io::Write,
+    os::unix::ffi::{OsStrExt, OsStringExt},
     path::{Path, PathBuf},
     process::{Output, Stdio},
 };
@@ -17,26 +19,62 @@ const SETTINGS: &[&str] = &[
     "core.hooksPath=/dev/null",
     "core.splitIndex=false",
     "core.safecrlf=false",
-    "core.untrackedCache=true",
     "core.quotePath=false",
+    "core.logAllRefUpdates=true",
+    "index.sparse=false",
     "commit.gpgSign=false",
+    "log.showSignature=false",
+    "merge.directoryRenames=false",
+    "submodule.recurse=false",
+    // As many as there are cores.
+    "checkout.workers=0",
 ];
+pub const OWN_EMAIL: &str = "fleetsh@localhost";
 const AUTHOR: [(&str, &str); 4] = [
     ("GIT_AUTHOR_NAME", "fleetsh"),
-    ("GIT_AUTHOR_EMAIL", "fleetsh@localhost"),
+    ("GIT_AUTHOR_EMAIL", OWN_EMAIL),
     ("GIT_COMMITTER_NAME", "fleetsh"),
-    ("GIT_COMMITTER_EMAIL", "fleetsh@localhost"),
+    ("GIT_COMMITTER_EMAIL", OWN_EMAIL),
 ];
+/// Inside a git hook, these point at the user's own checkout.
+pub const LOCATING_VARIABLES: [&str; 5] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
 
 #[derive(Debug, Clone)]
 pub struct Git {
     pub top: PathBuf,
-    index: Option<PathBuf>,
+    variables: Vec<(&'static str, OsString)>,
+}
+
+/// Where a checkout keeps its own index, and what it shares with the repository's other worktrees.
+#[derive(Debug, Clone)]
+pub struct GitDirs {
+    pub own: PathBuf,
+    pub common: PathBuf,
+}
+
+pub fn path_of(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// The fields of output that was asked for with `-z`.
+pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+}
+
+pub fn nul_separated(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
+    paths.into_iter().flat_map(|path| [path.as_ref().as_os_str().as_bytes(), b"\0"].concat()).collect()
+}
+
+/// As git reads one of a list of paths, which may itself hold a colon.
+fn quoted(path: &Path) -> Vec<u8> {
+    let escaped = |byte: &u8| if b"\"\\".contains(byte) { vec![b'\\', *byte] } else { vec![*byte] };
+    [vec![b'"'], path.as_os_str().as_bytes().iter().flat_map(escaped).collect(), vec![b'"']].concat()
 }
 
 impl Git {
     pub fn at(top: impl Into<PathBuf>) -> Self {
-        Self { top: top.into(), index: None }
+        Self { top: top.into(), variables: Vec::new() }
     }
 
     /// The checkout that tracks `folder`, if git is installed and there is one.
@@ -46,122 +84,124 @@ impl Git {
         (top.top == folder || here.text(&["check-ignore", "-q", "."]).is_err()).then_some(top)
     }
 
-    pub fn with_index(&self, index: PathBuf) -> Self {
-        Self { top: self.top.clone(), index: Some(index) }
+    fn with(&self, name: &'static str, value: impl Into<OsString>) -> Self {
+        let mut git = self.clone();
+        git.variables.push((name, value.into()));
+        git
     }
 
-    pub fn output(&self, arguments: &[&str], input: &[u8]) -> Result<Output> {
+    pub fn with_index(&self, index: &Path) -> Self {
+        self.with("GIT_INDEX_FILE", index)
+    }
+
+    /// Writes objects to `store`, and reads them from there and from `others`.
+    pub fn with_objects(&self, store: &Path, others: &[&Path]) -> Self {
+        let others: Vec<Vec<u8>> =
+            others.iter().filter(|path| path.is_dir()).map(|path| quoted(path)).collect();
+        self.with("GIT_OBJECT_DIRECTORY", store)
+            .with("GIT_ALTERNATE_OBJECT_DIRECTORIES", OsString::from_vec(others.join(&b':')))
+    }
+
+    /// The same index and objects, in another checkout of the repository.
+    pub fn in_checkout(&self, top: &Path) -> Self {
+        Self { top: top.to_owned(), variables: self.variables.clone() }
+    }
+
+    pub fn output(&self, arguments: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Output> {
         let mut command = ExecContext::inherited(&self.top).command(&["git"]).context("cannot run git")?;
         command
             .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]))
             .arg("--no-replace-objects")
             .args(arguments);
-        // Inside a git hook these point at the user's own index.
-        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+        for name in LOCATING_VARIABLES {
             command.env_remove(name);
         }
-        command.envs(AUTHOR).envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
+        command.envs(AUTHOR).envs(self.variables.iter().cloned());
         let mut child = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
             .context("cannot run git")?;
-        let stdin = child.stdin.take().filter(|_| !input.is_empty());
+        let stdin = child.stdin.take();
         std::thread::scope(|scope| {
-            stdin.map(|mut stdin| scope.spawn(move || stdin.write_all(input)));
+            if let Some(mut stdin) = stdin
+                && !input.is_empty()
+            {
+                scope.spawn(move || stdin.write_all(input));
+            }
             Ok(child.wait_with_output()?)
         })
     }
 
-    pub fn bytes(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+    pub fn bytes(&self, arguments: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Vec<u8>> {
         let output = self.output(arguments, input)?;
-        ensure!(
-            output.status.success(),
-            "git {} failed: {}",
-            arguments[0],
-            String::from_utf8_lossy(&output.stderr).trim()
-        );
+        let (verb, errors) = (arguments[0].as_ref().display(), String::from_utf8_lossy(&output.stderr));
+        ensure!(output.status.success(), "git {verb} failed: {}", errors.trim());
         Ok(output.stdout)
     }
 
-    pub fn text(&self, arguments: &[&str]) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.bytes(arguments, &[])?).trim_end_matches('\n').to_owned())
+    pub fn text(&self, arguments: &[impl AsRef<OsStr>]) -> Result<String> {
+        self.text_from(arguments, &[])
+    }
+
+    pub fn text_from(&self, arguments: &[impl AsRef<OsStr>], input: &[u8]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes(arguments, input)?).trim_end_matches('\n').to_owned())
+    }
+
+    pub fn resolve(&self, revision: &str) -> Option<String> {
+        self.text(&["rev-parse", "--verify", "-q", "--end-of-options", revision]).ok()
     }
 
     pub fn head(&self) -> Option<String> {
-        self.text(&["rev-parse", "--verify", "-q", "HEAD"]).ok()
+        self.resolve("HEAD")
     }
 
-    /// Starts the private index from the user's, so that unchanged files need not be read.
-    pub fn seed_index(&self) -> Result<()> {
-        let index = self.index.as_ref().context("there is no private index")?;
-        let own = self.top.join(Self::at(&self.top).text(&["rev-parse", "--git-path", "index"])?);
-        if let Ok(modified) = own.metadata().and_then(|it| it.modified()) {
-            crate::store::files::replace(
-                index,
-                &std::fs::read(own)?,
-                crate::store::files::Durability::Cached,
-            )?;
-            // Git distrusts entries as new as their index, and a fresh copy would hide that.
-            std::fs::File::options().write(true).open(index)?.set_modified(modified)?;
-        } else if index.exists() {
-            std::fs::remove_file(index)?;
-        }
-        Ok(())
-    }
-
-    /// Brings the private index up to date with every file that is not ignored.
-    pub fn stage(&self) -> Result<()> {
-        // Only a git that was killed can have left it: this index has one user.
-        let _ = self.index.as_ref().map(|index| std::fs::remove_file(index.with_extension("lock")));
-        let output = self.output(&["add", "--all", "--ignore-errors", "--no-warn-embedded-repo"], &[])?;
-        // 1 means that something could not be added, such as a nested repository with no commit.
-        ensure!(
-            matches!(output.status.code(), Some(0 | 1)),
-            "git add failed: {}",
-            String::from_utf8_lossy(&output.stderr).trim()
-        );
-        Ok(())
-    }
-
-    /// The tree of the files as they are now, and a git whose throwaway index holds it.
-    pub fn snapshot(&self) -> Result<(String, Self, tempfile::TempDir)> {
-        let scratch = tempfile::tempdir()?;
-        let git = self.with_index(scratch.path().join("index"));
-        git.seed_index()?;
-        git.stage()?;
-        Ok((git.text(&["write-tree"])?, git, scratch))
-    }
-
-    pub fn commit(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<String> {
-        self.text(
-            &[
-                &["commit-tree", "-m", message, tree][..],
-                &parent.map_or(Vec::new(), |parent| vec!["-p", parent]),
-            ]
-            .concat(),
+    /// The commit, or the empty tree where there is none yet.
+    pub fn or_empty_tree(&self, commit: Option<&str>) -> Result<String> {
+        commit.map_or_else(
+            || self.text(&["hash-object", "-t", "tree", "--stdin"]),
+            |commit| Ok(commit.to_owned()),
         )
     }
 
-    /// The text of each blob, in order.
-    pub fn blobs(&self, ids: &[&str]) -> Result<Vec<String>> {
-        if ids.is_empty() {
-            return Ok(Vec::new());
-        }
-        let output = self.bytes(&["cat-file", "--batch"], (ids.join("\n") + "\n").as_bytes())?;
-        let mut rest = &output[..];
-        let next = |id: &&str| {
-            let header = rest.split(|byte| *byte == b'\n').next()?;
-            let size: usize =
-                String::from_utf8_lossy(header).strip_prefix(id)?.rsplit(' ').next()?.parse().ok()?;
-            let (blob, after) = rest.get(header.len() + 1..)?.split_at_checked(size)?;
-            rest = after.get(1..)?;
-            Some(String::from_utf8_lossy(blob).into_owned())
-        };
-        ids.iter()
-            .map(next)
-            .collect::<Option<_>>()
-            .context("the goal's snapshot is missing from the repository")
+    pub fn dirs(&self) -> Result<GitDirs> {
+        let paths = self.text(&["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"])?;
+        let (own, common) = paths.split_once('\n').context("git does not say where its folder is")?;
+        Ok(GitDirs { own: own.into(), common: common.into() })
+    }
+
+    pub fn commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+        let mut arguments = vec!["commit-tree", "-m", message, tree];
+        arguments.extend(parents.iter().flat_map(|parent| ["-p", parent]));
+        self.text(&arguments)
+    }
+
+    /// The merged tree, and the paths that conflict in it. It touches no file.
+    pub fn merge_commits(&self, ours: &str, theirs: &str) -> Result<(String, Vec<PathBuf>)> {
+        let arguments = [
+            "merge-tree",
+            "--write-tree",
+            "-z",
+            "--name-only",
+            "--no-messages",
+            "--allow-unrelated-histories",
+            ours,
+            theirs,
+        ];
+        let output = self.output(&arguments, &[])?;
+        let mut parts = fields(&output.stdout);
+        let tree = parts.next().with_context(|| {
+            format!(
+                "git merge-tree failed (it needs git 2.38 or later): {}",
+                String::from_utf8_lossy(&output.stderr).trim()
+            )
+        })?;
+        let conflicts: Vec<PathBuf> = parts.map(|path| path_of(path).to_owned()).collect();
+        ensure!(
+            output.status.success() || !conflicts.is_empty(),
+            "git found a conflict that is in no one file"
+        );
+        Ok((String::from_utf8_lossy(tree).into_owned(), conflicts))
     }
 }

@@ -20,7 +20,7 @@ pub fn install_plugin(store: &Store) -> Result<String> {
         files::replace(&plugin, PLUGIN, Durability::Synced)?;
     }
     // The plugin looks here first, so fleetsh need not be on zellij's PATH.
-    if link.read_link().ok().as_deref() != Some(own_path()) {
+    if link != own_path() && link.read_link().ok().as_deref() != Some(own_path()) {
         let fresh = link.with_file_name(crate::id::new_id());
         std::os::unix::fs::symlink(own_path(), &fresh)?;
         std::fs::rename(fresh, link)?;

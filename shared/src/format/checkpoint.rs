@@ -142,6 +142,7 @@ pub enum Job {
     StopHook,
     Gate(TaskId),
     Draft,
+    UpdateWorktree,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

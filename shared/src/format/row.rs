@@ -46,6 +46,8 @@ pub struct Row {
     pub model: Option<String>,
     /// The user's folder, when `cwd` is a worktree made from it.
     pub checkout: Option<String>,
+    /// Earlier runs of its schedule that changed nothing, and are not listed.
+    pub folded_runs: u32,
     pub unread: bool,
     pub pinned: bool,
     /// The `[hosts]` entry it runs on; null for this machine.

@@ -51,6 +51,7 @@ pub struct Flags {
     pub plugin_dir: Vec<String>,
     pub worktree: bool,
     pub no_worktree: bool,
+    pub base: Option<String>,
     pub max_turns: Option<u32>,
     pub max_budget_usd: Option<Usd>,
     pub trust: bool,
@@ -58,7 +59,13 @@ pub struct Flags {
 
 impl Schedule {
     pub fn decode(json: &str) -> Result<Self, FormatError> {
-        let file: Value = super::decode(json)?;
-        super::decode_whole(if file.get("v").is_some() { &file["schedule"] } else { &file })
+        let mut file: Value = super::decode(json)?;
+        if file.get("v").is_some() {
+            return super::decode_whole(&file["schedule"]);
+        }
+        if let Some(flags) = file.get_mut("flags").and_then(Value::as_object_mut) {
+            flags.insert("base".to_owned(), Value::Null);
+        }
+        super::decode_whole(&file)
     }
 }

@@ -82,6 +82,8 @@ pub enum Job {
     },
     /// The agent on its own screen.
     Native,
+    /// Brings the worktree up to date with the user's checkout, if it is one that follows it.
+    UpdateWorktree,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

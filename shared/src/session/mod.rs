@@ -64,6 +64,8 @@ pub struct Session {
     history: History,
     /// A goal and loops take turns, so that neither starves the other.
     task_ran_last: bool,
+    /// The worktree has been brought up to date for the task that is due.
+    is_worktree_updated: bool,
     last_step: Time,
 }
 

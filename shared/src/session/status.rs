@@ -68,6 +68,7 @@ fn running_job(session: &Session) -> Option<Standing> {
         },
         Purpose::StopHook => Standing::new(Reason::StopHook, "Stop hook"),
         Purpose::Gate(task) => Standing::new(Reason::Gate, format!("gate of {task}")),
+        Purpose::UpdateWorktree => Standing::new(Reason::Preparing, "preparing"),
         Purpose::Draft => Standing::new(Reason::Drafting, "drafting"),
     })
 }

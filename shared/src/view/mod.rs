@@ -120,7 +120,8 @@ impl View {
                 self.peeked = serde_json::from_str(&json).ok().map(|peek| (address, peek));
             }
             (Call::Diff(_), Ok(diff)) if diff.trim().is_empty() => self.inform("Nothing has changed."),
-            (Call::Diff(_), Ok(text)) => self.show_text(&text),
+            (Call::Diff(_), Ok(patch)) => self.show_text(&without_binary_data(&patch)),
+            (Call::Merge(_), Ok(text)) if text.trim().lines().count() > 1 => self.show_text(&text),
             (Call::Reply { .. }, Ok(text)) if text.trim().lines().count() > 1 => self.show_text(&text),
             // The selection stays put once the user is doing something else with it.
             (Call::Start { .. }, Ok(id)) if self.page == Page::List => self.select(Address::local(id.trim())),
@@ -163,6 +164,17 @@ impl View {
     fn current_peek(&self) -> Option<&Peek> {
         self.peeked.as_ref().filter(|(address, _)| Some(address) == self.current()).map(|(_, peek)| peek)
     }
+}
+
+fn without_binary_data(patch: &str) -> String {
+    let mut is_data = false;
+    let is_shown = |line: &&str| {
+        is_data &= !line.starts_with("diff --git ");
+        let is_shown = !is_data;
+        is_data |= *line == "GIT binary patch\n";
+        is_shown
+    };
+    patch.split_inclusive('\n').filter(is_shown).collect()
 }
 
 #[cfg(test)]

@@ -34,6 +34,7 @@ pub fn label(row: &Row) -> String {
     let label = match row.status {
         Status::Running if row.reason == Reason::Working => "running".to_owned(),
         Status::Blocked if row.request.is_some() => detail,
+        Status::Done if row.folded_runs > 0 => format!("{detail}, {} runs", row.folded_runs + 1),
         Status::Done | Status::Stopped => detail,
         status => format!("{}: {detail}", status.name()),
     };

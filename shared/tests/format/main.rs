@@ -11,6 +11,7 @@ use fleetsh_shared::format::{
     schedule::ScheduleFile,
     trust::Trusted,
     wire::{Changes, FromHost, PROTOCOL_VERSION, ToHost, Visit},
+    workspace::{UndoRecord, WorktreeState},
 };
 use outline::outline;
 use schemars::JsonSchema;
@@ -30,6 +31,8 @@ struct Stored(
     ScheduleFile,
     Trusted,
     Visit,
+    WorktreeState,
+    UndoRecord,
 );
 
 #[derive(JsonSchema)]

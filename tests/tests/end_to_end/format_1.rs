@@ -283,15 +283,37 @@ fn a_worktree_merges_its_work_and_leaves_the_users_own() {
 }
 
 #[test]
+fn a_worktree_whose_branch_holds_the_users_files_is_merged_by_the_present_rules() {
+    let sandbox = open("worktree", "git rm -q notes; git checkout -q main -- mine; git commit -qam tidy");
+    sandbox.ok(&["-p", "-r", "it", "tidy up"]);
+    assert_has(sandbox.ok(&["merge", "it"]), "Merged 2 files");
+    assert_eq!(["mine", "notes"].map(|name| sandbox.read(name)), ["new\n", "untracked\n"]);
+}
+
+#[test]
+fn gc_moves_snapshots_out_of_the_users_refs() {
+    for (name, change) in [("goal-review", "-def test_add"), ("worktree", "+edited")] {
+        let sandbox = open(name, "true");
+        assert_has(sandbox.sh("git for-each-ref"), "refs/fleetsh");
+        assert_eq!(sandbox.sh("fleetsh gc >&2; git gc -q --prune=now; git for-each-ref refs/fleetsh"), "");
+        assert_has(sandbox.ok(&["diff", "it"]), change);
+    }
+}
+
+#[test]
 fn a_schedule_keeps_its_flags_and_its_history() {
     let model = Model::saying("Audited.");
     let sandbox = open_with_claude("schedule", &model);
-    let stored: Value = serde_json::from_str(&sandbox.sh("cat ~/.local/state/fleetsh/schedules/*")).unwrap();
+    let mut stored: Value =
+        serde_json::from_str(&sandbox.sh("cat ~/.local/state/fleetsh/schedules/*")).unwrap();
+    stored["flags"]["base"] = Value::Null;
+    sandbox.program("noting", "echo \"$@\" >> $SANDBOX/launches; exec claude \"$@\"");
+    sandbox.settings("[agents.claude]\ncommand = ['noting']");
     assert_eq!(sandbox.run(&["schedule", "list", "--json"]).json(), json!([stored]));
     let id = sandbox.ok(&["schedule", "run", "it"]);
     let row = sandbox.wait(&id, 0);
     assert_eq!((&row["goal"]["max_turns"], &row["checkout"]), (&json!(7), &json!(null)));
-    let agent = &sandbox.running("--permission-mode")[0].command;
+    let agent = &sandbox.read("../../launches");
     for flag in ["--model sonnet", "--effort low", "--permission-mode acceptEdits", "app/extra"] {
         assert_has(agent, flag);
     }

@@ -233,16 +233,11 @@ fn the_snapshot_takes_untracked_files_and_leaves_the_index_branch_and_stash_alon
     let before = state();
     let id = sandbox.headless("/goal --check true", 0)["id"].as_str().unwrap().to_owned();
     assert_eq!(state(), before);
-    assert_eq!(
-        sandbox.sh(&format!("git ls-tree --name-only refs/fleetsh/{id}/goal")),
-        ".gitignore\nfile\nuntracked"
-    );
+    assert_eq!(sandbox.sh("git for-each-ref refs/fleetsh"), "");
     let diff = sandbox.ok(&["diff", &id]);
     assert_has(&diff, " mine\n+more");
     ["ignored", "+4"].iter().for_each(|other| assert_lacks(&diff, other));
     sandbox.terminal(&["fleetsh", "attach", &id]).see_last("›").enter("/diff").see("+more");
-    sandbox.ok(&["rm", &id]);
-    assert_eq!(sandbox.sh("git for-each-ref refs/fleetsh"), "");
 }
 
 #[test]

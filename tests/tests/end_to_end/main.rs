@@ -2,6 +2,7 @@
 
 mod claude;
 mod conformance;
+mod disk_use;
 mod docs;
 mod fleet;
 mod format_1;
@@ -16,8 +17,11 @@ mod remote;
 mod repl;
 mod schedule;
 mod shells;
+mod stopping;
 mod survival;
 mod versions;
 mod view;
+mod workspaces;
+mod worktree_setup;
 mod worktrees;
 mod zellij;

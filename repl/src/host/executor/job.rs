@@ -11,13 +11,13 @@ use crate::{
     pty::{Pty, log::Log},
     settings::profile::with_secrets,
     store::Secrets,
-    verify::{Prober, RunningProbe, Site},
-    workspace::Workspace,
+    verify::{Prober, RunningProbe, Site, on_a_thread},
+    workspace::{Workspace, worktree::Worktree},
 };
 use anyhow::Result;
 use fleetsh_shared::{
     format::wire::Size,
-    model::{AgentEvent, Usage},
+    model::{AgentEvent, Exit, Usage},
     session::{Input, Job, JobId, World},
     verify::{JobResult, Probe},
 };
@@ -96,14 +96,24 @@ impl JobSlot {
                 let started = self.start_probe(probe, scope);
                 return self.keep(id, started.map(|work| (work, None)));
             }
-            Job::Shell { command, prompt: Some(prompt) } => with_prompt_file(&world.context, folder, &prompt)
-                .map(|context| (context, process::sh(&command))),
+            Job::Shell { command, prompt: Some(prompt) } => {
+                with_prompt_file(&world.worker_context(&session.spec), folder, &prompt)
+                    .map(|context| (context, process::sh(&command)))
+            }
             Job::Shell { command, prompt: None } => {
                 let can_be_attended = viewer.is_some() || session.spec.background;
                 let context =
                     if can_be_attended { world.context.clone() } else { without_pager(&world.context) };
                 let argv = vec![context.environment.shell().to_owned(), "-c".to_owned(), command];
                 Ok((context, argv))
+            }
+            Job::UpdateWorktree => {
+                let folder = folder.clone();
+                let update = on_a_thread(move || {
+                    Worktree::stored(&folder)?.as_mut().map(Worktree::follow_checkout).transpose()?;
+                    Ok(JobResult::Ran { exit: Exit::OK, output: String::new() })
+                });
+                return self.keep(id, Ok((update, None)));
             }
             Job::Native => self.native_command(scope),
         };
@@ -146,7 +156,7 @@ impl JobSlot {
         if let Some(id) = new_conversation {
             self.mailbox.input(Input::Agent(AgentEvent::Conversation(id)));
         }
-        let mut context = world.context.with(with_secrets(&profile.env));
+        let mut context = world.worker_context(&session.spec).with(with_secrets(&profile.env));
         if options.mode.is_some() {
             context = context.with(&profile.mode_env);
         }

@@ -15,6 +15,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("judge", goals::judge_input),
     ("gap", goals::turn_gap),
     ("guards", goals::guards),
+    ("worktree", scale::worktree),
     ("ticks", scale::ticks),
     ("list", scale::listing),
     ("transcript", scale::transcript),

@@ -101,3 +101,30 @@ pub fn transcript() {
     beside("A 100 MB session: `logs`, each turn", large[1], ("10 MB", medium[1]), 1.1, "ms");
     beside("A 100 MB session: attaching", large[2], ("a small one", small[2]), 1.1, "ms");
 }
+
+/// The two take turns to go first, and each starts with nothing waiting to be written.
+pub fn worktree() {
+    let sandbox = Sandbox::with_worker("true");
+    for number in 0..20_000 {
+        sandbox.write(
+            &format!("src/m{}/f{number}.py", number / 100),
+            &format!("value = {number}\n").repeat(100),
+        );
+    }
+    sandbox.sh("git init -q; git config gc.auto 0; sleep 1");
+    sandbox.commit();
+    sandbox.sh("git gc -q; echo edited >> src/m1/f100.py; echo new > untracked");
+    let timed = |script: &str| {
+        sandbox.sh("sync");
+        millis(|| sandbox.sh(script))
+    };
+    let (mut ours, mut gits) = (Vec::new(), Vec::new());
+    for run in 0..14 {
+        match run % 4 {
+            0 | 3 => ours.push(timed("fleetsh -p --worktree hello")),
+            _ => gits.push(timed(&format!("git worktree add -q ../plain-{run}"))),
+        }
+    }
+    let peer = ("`git worktree add`", percentile(gits, 0.5));
+    beside("A new worktree of 20,000 files, and an empty turn", percentile(ours, 0.5), peer, 1.0, "ms");
+}

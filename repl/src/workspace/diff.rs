@@ -1,0 +1,134 @@
+//! What a session has changed, as a patch.
+
+use super::{
+    Git, Workspace,
+    manifest::read_small,
+    objects::{self, Scratch},
+    snapshot::{Index, SMALL_FILES, Stores},
+    tree::{self, Change, Tree},
+    worktree::Worktree,
+};
+use crate::store::SessionDir;
+use anyhow::{Context, Result, ensure};
+use fleetsh_shared::{
+    format::baseline::{Files, Manifest},
+    text::one_line,
+};
+use similar::TextDiff;
+use std::collections::BTreeMap;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    /// For `git apply`, with binary files in full.
+    Patch,
+    /// For people, with binary files only named.
+    Readable,
+    Stat,
+}
+
+#[derive(Debug, Default)]
+pub struct Diff {
+    pub bytes: Vec<u8>,
+    /// Changed files whose old contents were not kept, each after its A, M or D.
+    pub left_out: Vec<String>,
+}
+
+impl Style {
+    fn stores(self) -> Stores {
+        if self == Self::Patch { |_, _| true } else { SMALL_FILES }
+    }
+}
+
+impl Diff {
+    pub fn note(&self) -> String {
+        self.left_out.iter().map(|file| format!("Not shown line by line: {}\n", one_line(file))).collect()
+    }
+
+    pub fn text(&self) -> String {
+        self.note() + &String::from_utf8_lossy(&self.bytes)
+    }
+}
+
+/// In a worktree, all of the session's work. Elsewhere, since the goal's start, or else the last commit.
+pub fn of(folder: &SessionDir, style: Style) -> Result<Diff> {
+    if let Some(worktree) = Worktree::open(folder)? {
+        let Some(work) = worktree.work(style.stores())? else { return Ok(Diff::default()) };
+        return render(&work.scratch, work.all(), style);
+    }
+    let session = folder.load()?;
+    let workspace = Workspace::of(folder, &session.spec);
+    let (git, since) = match workspace.baseline()?.map(|baseline| baseline.files) {
+        Some(Files::Git { top, tree }) => (Git::at(top), Some(tree)),
+        Some(Files::Plain { manifest, texts }) => return outside_git(&workspace, &manifest, &texts, style),
+        None => {
+            ensure!(
+                session.goal().is_none_or(|goal| goal.is_open()),
+                "The snapshot of this session's goal has expired"
+            );
+            let git = Git::find(&workspace.cwd)
+                .context("This session has had no goal and is not in a git repository, so there is nothing to compare with")?;
+            (git.clone(), git.head())
+        }
+    };
+    let scratch = Scratch::new(&folder.store, &git.top, &folder.path)?;
+    let before = tree::read(&scratch.git, since.as_deref())?;
+    let now = Index::seeded(&scratch.git, &scratch.dirs.own, scratch.new_path(), style.stores())?
+        .snapshot(before.keys())?;
+    render(&scratch, tree::changes(&before, &now.tree), style)
+}
+
+fn render(scratch: &Scratch, changes: Vec<Change>, style: Style) -> Result<Diff> {
+    if changes.is_empty() {
+        return Ok(Diff::default());
+    }
+    let blobs = changes.iter().flat_map(Change::blobs).filter(|blob| !tree::is_submodule(blob));
+    let missing = objects::missing(&scratch.git, blobs.map(|blob| &*blob.id))?;
+    let (mut before, mut after, mut left_out) = (Tree::new(), Tree::new(), Vec::new());
+    for change in changes {
+        if change.blobs().any(|blob| missing.contains(&blob.id)) {
+            left_out.push(format!("{} {} (a large file)", change.letter(), change.path.display()));
+        } else {
+            tree::set(&mut before, &change.path, change.before.as_ref());
+            tree::set(&mut after, &change.path, change.after.as_ref());
+        }
+    }
+    let format: &[&str] = match style {
+        Style::Patch => &["-p", "--binary"],
+        Style::Readable => &["-p"],
+        Style::Stat => &["--stat"],
+    };
+    let trees = [scratch.write_tree(&before)?, scratch.write_tree(&after)?];
+    let arguments =
+        [&["diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv"], format, &[&trees[0], &trees[1]]]
+            .concat();
+    Ok(Diff { bytes: scratch.git.bytes(&arguments, &[])?, left_out })
+}
+
+/// Only the files that the guards read have their old text kept.
+fn outside_git(
+    workspace: &Workspace,
+    manifest: &Manifest,
+    texts: &BTreeMap<String, String>,
+    style: Style,
+) -> Result<Diff> {
+    let mut diff = Diff::default();
+    let is_text = |text: &str| !text.contains(['\0', char::REPLACEMENT_CHARACTER]);
+    for (letter, path) in workspace.changes_outside_git(manifest)? {
+        let old = if letter == 'A' { Some(String::new()) } else { texts.get(&path).cloned() };
+        let new = if letter == 'D' { Some(String::new()) } else { read_small(&workspace.cwd.join(&path)) };
+        let name = |side: &str, absent: char| {
+            if letter == absent { "/dev/null".into() } else { format!("{side}/{path}") }
+        };
+        match old.zip(new).filter(|(old, new)| old != new && is_text(old) && is_text(new)) {
+            _ if style == Style::Stat => diff.bytes.extend(format!("{letter} {path}\n").bytes()),
+            Some((old, new)) => {
+                let lines = TextDiff::from_lines(&old, &new);
+                diff.bytes.extend(
+                    lines.unified_diff().header(&name("a", 'A'), &name("b", 'D')).to_string().bytes(),
+                );
+            }
+            None => diff.left_out.push(format!("{letter} {path}")),
+        }
+    }
+    Ok(diff)
+}

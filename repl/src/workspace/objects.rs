@@ -1,0 +1,111 @@
+//! Git objects in stores of fleetsh's own, which the user's repository knows nothing of.
+
+use super::{
+    git::{Git, GitDirs},
+    tree::Tree,
+};
+use crate::store::{Store, files};
+use anyhow::{Context, Result};
+use std::{
+    cell::Cell,
+    collections::HashMap,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+use tempfile::TempDir;
+
+pub fn store_of(session_folder: &Path) -> PathBuf {
+    session_folder.join("objects")
+}
+
+fn lines<'a>(ids: impl IntoIterator<Item = &'a str>) -> Vec<u8> {
+    ids.into_iter().flat_map(|id| [id.as_bytes(), b"\n"].concat()).collect()
+}
+
+/// The contents of those blobs that are stored.
+pub fn read_blobs<'a>(git: &Git, ids: impl IntoIterator<Item = &'a str>) -> Result<HashMap<String, Vec<u8>>> {
+    let (wanted, mut blobs) = (lines(ids), HashMap::new());
+    let output = if wanted.is_empty() { Vec::new() } else { git.bytes(&["cat-file", "--batch"], &wanted)? };
+    let mut rest = &output[..];
+    while let Some(end) = memchr::memchr(b'\n', rest) {
+        let header = str::from_utf8(&rest[..end])?;
+        rest = &rest[end + 1..];
+        if let [id, _, size] = header.split(' ').collect::<Vec<_>>()[..] {
+            let (blob, after) =
+                rest.split_at_checked(size.parse::<usize>()? + 1).context("git cat-file was cut short")?;
+            blobs.insert(id.to_owned(), blob[..blob.len() - 1].to_vec());
+            rest = after;
+        }
+    }
+    Ok(blobs)
+}
+
+/// Those that are known only by their hashes.
+pub fn missing<'a>(git: &Git, ids: impl IntoIterator<Item = &'a str>) -> Result<Vec<String>> {
+    let listing = git.text_from(&["cat-file", "--batch-check"], &lines(ids))?;
+    Ok(listing.lines().filter_map(|line| line.strip_suffix(" missing")).map(str::to_owned).collect())
+}
+
+/// Copies objects into `store`. Git writes none that the repository already has, and the user's
+/// `git gc` may take those at any time.
+pub fn keep<'a>(git: &Git, store: &Path, ids: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    let is_loose = |id: &str| store.join(&id[..2]).join(&id[2..]).exists();
+    let mut ids: Vec<&str> = ids.into_iter().filter(|id| !is_loose(id)).collect();
+    if !ids.is_empty() {
+        let missing = missing(git, ids.iter().copied())?;
+        ids.retain(|id| !missing.iter().any(|it| it == id));
+    }
+    if !ids.is_empty() {
+        let name = files::make_folder(store.join("pack"))?.join("pack");
+        git.bytes(
+            &["pack-objects".as_ref(), "-q".as_ref(), "--window=0".as_ref(), name.as_os_str()],
+            &lines(ids),
+        )?;
+    }
+    Ok(())
+}
+
+/// Room for one command's own objects, indexes and files. Its `git` also reads the session's objects.
+pub struct Scratch {
+    pub git: Git,
+    pub dirs: GitDirs,
+    folder: TempDir,
+    names_given: Cell<u32>,
+}
+
+impl Scratch {
+    pub fn new(store: &Store, checkout: &Path, session_folder: &Path) -> Result<Self> {
+        let (folder, dirs) = (tempfile::tempdir_in(store.folder("scratch")?)?, Git::at(checkout).dirs()?);
+        let objects = files::make_folder(folder.path().join("objects"))?;
+        let git = Git::at(checkout)
+            .with_objects(&objects, &[&store_of(session_folder), &dirs.common.join("objects")]);
+        Ok(Self { git, dirs, folder, names_given: Cell::new(0) })
+    }
+
+    pub fn new_path(&self) -> PathBuf {
+        self.names_given.update(|count| count + 1);
+        self.folder.path().join(self.names_given.get().to_string())
+    }
+
+    pub fn write_blob(&self, bytes: &[u8]) -> Result<String> {
+        self.git.text_from(&["hash-object", "-w", "--no-filters", "--stdin"], bytes)
+    }
+
+    /// A git whose index holds just these files.
+    pub fn index_of(&self, tree: &Tree) -> Result<Git> {
+        let mut entries = Vec::new();
+        for (path, blob) in tree {
+            entries.extend(
+                [format!("{} {}\t", blob.mode, blob.id).as_bytes(), path.as_os_str().as_bytes(), b"\0"]
+                    .concat(),
+            );
+        }
+        let git = self.git.with_index(&self.new_path());
+        git.bytes(&["update-index", "-z", "--index-info"], &entries)?;
+        Ok(git)
+    }
+
+    pub fn write_tree(&self, tree: &Tree) -> Result<String> {
+        self.index_of(tree)?.text(&["write-tree", "--missing-ok"])
+    }
+}

@@ -1,0 +1,212 @@
+//! Making a worktree. Its branch starts at a commit of the user's, and their uncommitted files stay uncommitted.
+
+use super::{
+    Worktree, dependencies, environment, history,
+    progress::Progress,
+    submodules::{self, Version},
+};
+use crate::{
+    process::{ExecContext, sh},
+    settings,
+    store::{SessionDir, files},
+    workspace::{
+        Git, disk,
+        git::{GitDirs, fields, path_of},
+        objects,
+        snapshot::{Index, SMALL_FILES},
+        tree::{self, Change},
+    },
+};
+use anyhow::{Context, Result, anyhow, ensure};
+use chrono::Utc;
+use fleetsh_shared::{
+    format::workspace::{Layer, Source, WorktreeState},
+    model::Refusal,
+    session::{self, Spec},
+    text::{last_version, plain, tail},
+};
+use std::{
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+
+/// Moves the session into a new worktree. `folder` is the draft of its own, and `context` is in the user's.
+pub fn create(
+    folder: &SessionDir,
+    spec: &mut Spec,
+    source: Source,
+    settings: &settings::Worktree,
+    context: &ExecContext,
+) -> Result<()> {
+    let git = Git::find(&context.cwd)
+        .context("A worktree needs a git repository, and this folder is not in one")?;
+    if let Source::Base(base) = &source
+        && git.resolve(&format!("{base}^{{commit}}")).is_none()
+    {
+        return Err(Refusal::usage(format!("--base {base}: this repository has no such commit.")).into());
+    }
+    let root = folder.store.folder("worktrees")?.canonicalize()?.join(&*spec.id);
+    let cwd: PathBuf = root.join(context.cwd.strip_prefix(&git.top)?).components().collect();
+    let text = |path: &Path| path.to_string_lossy().into_owned();
+    let place = session::Worktree {
+        root: text(&root),
+        branch: format!("fleetsh/{}", spec.id),
+        repository: text(&git.top),
+        launched_in: std::mem::replace(&mut spec.cwd, text(&cwd)),
+    };
+    let state = WorktreeState {
+        repository: git.top,
+        root,
+        branch: place.branch.clone(),
+        source,
+        exists: false,
+        start: None,
+        carried: Layer::default(),
+        merged: Layer::default(),
+        ready_at: Utc::now(),
+        revision: 0,
+    };
+    spec.worktree = Some(place);
+    let mut worktree = Worktree { folder: folder.clone(), state };
+    // It is recorded before it is made, so that what a kill leaves behind can be found.
+    files::write_stored(&super::state_file(folder), &worktree.state, files::Durability::Cached)?;
+    worktree
+        .build(spec, settings, context)
+        .context("The session's worktree cannot be made. --no-worktree works in your checkout")
+}
+
+/// Makes a worktree that was given up as idle anew, from the user's present files.
+pub fn restore(
+    worktree: &mut Worktree,
+    spec: &Spec,
+    settings: &settings::Worktree,
+    context: &ExecContext,
+) -> Result<()> {
+    worktree.delete()?;
+    worktree
+        .build(spec, settings, context)
+        .context("The session's worktree was given up as idle, and cannot be made again")
+}
+
+/// Copies files from one checkout to another. Those that the first lacks are deleted.
+pub fn carry<'a>(from: &Path, to: &Path, paths: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
+    let (present, absent): (Vec<&PathBuf>, Vec<&PathBuf>) =
+        paths.partition(|path| disk::has_file(from, path));
+    absent.iter().try_for_each(|path| disk::remove_file(to, path))?;
+    present.iter().try_for_each(|path| disk::copy_file(&from.join(path), &to.join(path)))
+}
+
+impl Worktree {
+    fn build(&mut self, spec: &Spec, settings: &settings::Worktree, context: &ExecContext) -> Result<()> {
+        let progress = Progress::start();
+        let built = self.check_out(&progress).and_then(|()| {
+            files::make_folder(spec.cwd.clone().into())?;
+            self.set_up(spec, settings, context, &progress)?;
+            self.state.exists = true;
+            self.state.ready_at = Utc::now();
+            self.save()
+        });
+        if built.is_err() {
+            // What is left is found again by `gc`, and the first error is the one to tell.
+            let _ = self.delete();
+        }
+        built
+    }
+
+    fn check_out(&mut self, progress: &Progress) -> Result<()> {
+        progress.stage("Checking out the session's worktree.");
+        let (checkout, own) = (self.checkout(), Git::at(&self.state.root));
+        let (start, version) = match &self.state.source {
+            Source::Base(base) => (
+                Some(checkout.resolve(&format!("{base}^{{commit}}")).context("its base is gone")?),
+                Version::Recorded,
+            ),
+            _ => (checkout.head(), Version::Users),
+        };
+        self.add(start.as_deref())?;
+        let dirs = checkout.dirs()?;
+        let (filled, carried) = std::thread::scope(|scope| {
+            let filled = scope.spawn(|| {
+                start.as_ref().map(|_| own.text(&["read-tree", "--reset", "-u", "HEAD"])).transpose()
+            });
+            let carried =
+                (version == Version::Users).then(|| self.record_uncommitted(&dirs, start.as_deref()));
+            (filled.join(), carried.transpose())
+        });
+        filled.map_err(|_| anyhow!("the checkout stopped"))??;
+        let carried = carried?.unwrap_or_default();
+        carry(&checkout.top, &own.top, carried.iter().map(|change| &change.path))?;
+        progress.stage("Filling in its submodules and dependencies.");
+        submodules::fill(&own.top, &checkout.top, version)?;
+        dependencies::share(&checkout, &own.top, &dirs.own)?;
+        let reflog_length = if carried.is_empty() { 0 } else { history::read_reflog(&own, "HEAD").len() };
+        self.state.carried =
+            Layer { changes: carried.iter().map(Change::to_stored).collect(), reflog_length };
+        self.state.start = start;
+        Ok(())
+    }
+
+    /// Registers the worktree and its branch, with no files yet.
+    fn add(&self, start: Option<&str>) -> Result<()> {
+        let _lock = super::lock(&self.folder.store, &self.state.repository)?;
+        let (git, root, branch) = (self.checkout(), self.state.root.to_string_lossy(), &self.state.branch);
+        let add = ["worktree", "add", "-q", "--no-checkout"];
+        if let Some(start) = start {
+            return git.text(&[&add[..], &["--no-track", "-b", branch, &root, start]].concat()).map(drop);
+        }
+        // Before 2.42, git cannot add a worktree to a repository that has no commit.
+        let empty = git.commit(&git.text(&["mktree"])?, &[], "Empty")?;
+        git.text(&[&add[..], &["--detach", &root, &empty]].concat())?;
+        Git::at(&*root).text(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")]).map(drop)
+    }
+
+    /// The user's changes on `head`, whose contents go into the session's own objects.
+    fn record_uncommitted(&self, dirs: &GitDirs, head: Option<&str>) -> Result<Vec<Change>> {
+        let store = files::make_folder(objects::store_of(&self.folder.path))?;
+        let (git, path) = (
+            self.checkout().with_objects(&store, &[&dirs.common.join("objects")]),
+            self.folder.path.join("carrying"),
+        );
+        let index = Index::seeded(&git, &dirs.own, path.clone(), SMALL_FILES)?;
+        index.stage()?;
+        let changes = tree::read_changes(&index.git, &["diff-index", "--cached", &git.or_empty_tree(head)?])?;
+        objects::keep(&git, &store, changes.iter().filter_map(|change| Some(&*change.after.as_ref()?.id)))?;
+        disk::remove_tree(&path)?;
+        Ok(changes)
+    }
+
+    /// Copies the ignored files that the settings name, and runs the set-up command.
+    fn set_up(
+        &self,
+        spec: &Spec,
+        settings: &settings::Worktree,
+        context: &ExecContext,
+        progress: &Progress,
+    ) -> Result<()> {
+        let (git, root) = (self.checkout(), &self.state.root);
+        if !settings.copy.is_empty() {
+            let mut arguments = vec!["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
+            arguments.extend(settings.copy.iter().map(String::as_str));
+            for path in
+                fields(&git.bytes(&arguments, &[])?).map(path_of).filter(|path| git.top.join(path).is_file())
+            {
+                disk::copy_file(&git.top.join(path).canonicalize()?, &root.join(path))?;
+            }
+        }
+        let Some(setup) = &settings.setup else { return Ok(()) };
+        progress.stage(format!("Setting the worktree up with `{setup}`."));
+        let environment = environment::adapt(context.environment.clone(), &self.folder.store, spec)?;
+        let context = ExecContext { cwd: root.clone(), environment }.with([("PWD", root)]);
+        let mut command = context.command(&sh(&format!("exec 2>&1\n{setup}")))?;
+        let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
+        let mut output = String::new();
+        for line in BufReader::new(child.stdout.take().context("it has no pipe")?).split(b'\n') {
+            let line = plain(last_version(&String::from_utf8_lossy(&line?)));
+            progress.output(&line);
+            output = tail(&format!("{output}\n{line}"), 1000);
+        }
+        ensure!(child.wait()?.success(), "its set-up command failed: {}", output.trim());
+        Ok(())
+    }
+}

@@ -1,0 +1,125 @@
+//! Which of the user's changes to a text an agent's copy still has.
+
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices};
+use std::ops::Range;
+
+/// Lines of the old text, and the lines of the new one that replace them.
+type Hunk = (Range<usize>, Range<usize>);
+
+/// How the changes may have gone without the agent meaning to edit them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Doubt {
+    None,
+    /// All at once. Other text in their place is then not taken for an edit of them.
+    Wiped,
+    /// Commit by commit, so that any one line may be missing.
+    Unpicked,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Kept,
+    /// The agent has something else in its place: an edit of it, or of the text that was there before it.
+    Replaced,
+    Vanished,
+}
+
+fn lines(text: &[u8]) -> Vec<&[u8]> {
+    text.split_inclusive(|byte| *byte == b'\n').collect()
+}
+
+fn compare(old: &[&[u8]], new: &[&[u8]]) -> Vec<DiffOp> {
+    capture_diff_slices(Algorithm::Patience, old, new)
+}
+
+fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<Hunk> {
+    let mut hunks: Vec<Hunk> = Vec::new();
+    let (mut old_at, mut new_at) = (0, 0);
+    for op in compare(old, new) {
+        let (old, new) = (old_at..old_at + op.old_range().len(), new_at..new_at + op.new_range().len());
+        (old_at, new_at) = (old.end, new.end);
+        match hunks.last_mut() {
+            _ if op.tag() == DiffTag::Equal => {}
+            Some(last) if last.0.end == old.start && last.1.end == new.start => {
+                (last.0.end, last.1.end) = (old.end, new.end)
+            }
+            _ => hunks.push((old, new)),
+        }
+    }
+    hunks
+}
+
+/// `base`, with those of the changes from it to `carried` that `now` has or was written over.
+/// What differs between the result and `now` is then the agent's own doing.
+pub fn surviving(base: &[u8], carried: &[u8], now: &[u8], doubt: Doubt) -> Vec<u8> {
+    let (base, carried, now) = (lines(base), lines(carried), lines(now));
+    let (users, agents) = (hunks(&base, &carried), hunks(&base, &now));
+    let mut is_intact = vec![false; carried.len()];
+    for op in compare(&carried, &now).iter().filter(|op| op.tag() == DiffTag::Equal) {
+        is_intact[op.old_range()].fill(true);
+    }
+    let fate = |(old, new): &Hunk| {
+        let near = || agents.iter().filter(|(theirs, _)| theirs.start <= old.end && old.start <= theirs.end);
+        let weight = |at: usize| carried[at].trim_ascii().len() + 1;
+        let (all, intact): (usize, usize) =
+            (new.clone().map(weight).sum(), new.clone().filter(|at| is_intact[*at]).map(weight).sum());
+        let is_overwritten = |(theirs, written): &Hunk| match old.is_empty() {
+            true => written.len() > theirs.len(),
+            false => theirs.start < old.end && old.start < theirs.end,
+        };
+        let is_still_deleted =
+            || new.is_empty() && near().any(|(theirs, written)| theirs == old && written.is_empty());
+        match near().next() {
+            Some(_) if intact * 2 > all || is_still_deleted() => Fate::Kept,
+            Some(_) if near().any(is_overwritten) => Fate::Replaced,
+            _ => Fate::Vanished,
+        }
+    };
+    let fates: Vec<Fate> = users.iter().map(fate).collect();
+    let is_doubtful = doubt != Doubt::None || fates.contains(&Fate::Vanished);
+    let (mut text, mut at) = (Vec::new(), 0);
+    for ((old, new), fate) in users.into_iter().zip(fates) {
+        if fate == Fate::Kept || (fate == Fate::Replaced && !is_doubtful) {
+            let new = new.filter(|at| doubt != Doubt::Unpicked || is_intact[*at]).map(|at| &carried[at]);
+            text.extend(base[at..old.start].iter().chain(new).copied().flatten());
+            at = old.end;
+        }
+    }
+    text.extend(base[at..].iter().copied().flatten());
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each letter is a line.
+    fn survives(base: &str, carried: &str, now: &str, doubt: Doubt) -> String {
+        let text = |letters: &str| letters.bytes().flat_map(|letter| [letter, b'\n']).collect::<Vec<u8>>();
+        String::from_utf8(surviving(&text(base), &text(carried), &text(now), doubt))
+            .unwrap()
+            .replace('\n', "")
+    }
+
+    #[test]
+    fn a_change_counts_only_while_the_agent_has_it_or_has_edited_it() {
+        for (carried, now, doubt, expected) in [
+            ("aUcde", "aUcdX", Doubt::Wiped, "aUcde"),
+            ("aUcde", "abcdX", Doubt::None, "abcde"),
+            ("aUcde", "aXcde", Doubt::None, "aUcde"),
+            ("aUcde", "aXcde", Doubt::Wiped, "abcde"),
+            ("aUcde", "abXde", Doubt::None, "abcde"),
+            ("abcdeU", "abcdeX", Doubt::Wiped, "abcde"),
+            ("abcdeU", "abcdX", Doubt::None, "abcde"),
+            ("abcdeU", "abcdeUX", Doubt::Wiped, "abcdeU"),
+            ("abcdeUVW", "abcdeUXW", Doubt::Wiped, "abcdeUVW"),
+            ("abcdeUVW", "abcdeUW", Doubt::Unpicked, "abcdeUW"),
+            ("acde", "acdX", Doubt::Wiped, "acde"),
+            ("acde", "abcdX", Doubt::None, "abcde"),
+            ("UbcdV", "abcdX", Doubt::None, "abcde"),
+            ("UbcdV", "UbcdX", Doubt::None, "UbcdV"),
+        ] {
+            assert_eq!(survives("abcde", carried, now, doubt), expected, "{carried} {now} {doubt:?}");
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Laying changes that are not the session's news over its base, as far as its files still have them.
+//!
+//! A change of the user's that has vanished from the worktree is left out. It is then no part of the
+//! difference between the two, and so no merge can take it from the user.
+
+use super::{
+    history::Wipes,
+    hunks::{self, Doubt},
+};
+use crate::workspace::{
+    objects::{self, Scratch},
+    tree::{self, Change, Tree, is_plain_file},
+};
+use anyhow::Result;
+use fleetsh_shared::format::workspace::Blob;
+use std::{collections::HashMap, path::PathBuf};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Author {
+    User,
+    /// The user, in commits that the agent has since amended, squashed or left behind.
+    Commits,
+    /// An agent may take back work of its own that has been merged, as long as it does not drop it all.
+    Session,
+}
+
+pub struct Overlay<'a> {
+    pub scratch: &'a Scratch,
+    pub now: &'a Tree,
+    pub author: Author,
+    pub wipes: Wipes,
+}
+
+impl Overlay<'_> {
+    /// Gives the files whose whole change has vanished.
+    pub fn apply(&mut self, base: &mut Tree, changes: &[Change]) -> Result<Vec<PathBuf>> {
+        let pending: Vec<&Change> =
+            changes.iter().filter(|it| base.get(&it.path) != it.after.as_ref()).collect();
+        let has_vanished = |change: &&Change| self.now.get(&change.path) == base.get(&change.path);
+        let (new_files, edits): (Vec<&Change>, Vec<&Change>) =
+            pending.iter().partition(|it| !base.contains_key(&it.path));
+        let shows_wipe = |kind: &[&Change]| match self.author {
+            Author::User | Author::Commits => kind.iter().any(has_vanished),
+            Author::Session => !kind.is_empty() && kind.iter().all(has_vanished),
+        };
+        let (of_edits, of_new_files) = (shows_wipe(&edits), shows_wipe(&new_files));
+        self.wipes.of_edits |= of_edits;
+        self.wipes.of_new_files |= of_new_files;
+
+        let (mut vanished, mut undecided) = (Vec::new(), Vec::new());
+        for change in pending {
+            let (old, now) = (base.get(&change.path), self.now.get(&change.path));
+            if now == old && !self.is_taken_whole(old) {
+                vanished.push(change.path.clone());
+            } else if old == change.before.as_ref()
+                && (now == change.after.as_ref() || self.is_taken_whole(old))
+            {
+                tree::set(base, &change.path, change.after.as_ref());
+            } else {
+                undecided.push(change);
+            }
+        }
+        let blobs = undecided
+            .iter()
+            .flat_map(|it| it.blobs().chain(base.get(&it.path)).chain(self.now.get(&it.path)));
+        let texts =
+            objects::read_blobs(&self.scratch.git, blobs.filter(|it| is_plain_file(it)).map(|it| &*it.id))?;
+        for change in undecided {
+            let blob = self.blend(change, base.get(&change.path), &texts)?;
+            tree::set(base, &change.path, blob.as_ref());
+        }
+        Ok(vanished)
+    }
+
+    fn may_be_wiped(&self, old: Option<&Blob>) -> bool {
+        if old.is_some() { self.wipes.of_edits } else { self.wipes.of_new_files }
+    }
+
+    fn is_taken_whole(&self, old: Option<&Blob>) -> bool {
+        self.author == Author::Session && !self.may_be_wiped(old)
+    }
+
+    /// When in doubt it gives `old`, which at worst leads to a conflict.
+    fn blend(
+        &self,
+        change: &Change,
+        old: Option<&Blob>,
+        texts: &HashMap<String, Vec<u8>>,
+    ) -> Result<Option<Blob>> {
+        let text = |blob: &Blob| {
+            texts.get(&blob.id).map(Vec::as_slice).filter(|it| is_plain_file(blob) && !it.contains(&0))
+        };
+        let text_or_empty = |blob: Option<&Blob>| blob.map_or(Some(&[][..]), text);
+        let (now, is_on_same_base) = (self.now.get(&change.path), old == change.before.as_ref());
+        let all = (
+            text_or_empty(change.before.as_ref()),
+            text_or_empty(old),
+            change.after.as_ref().and_then(text),
+            now.and_then(text),
+        );
+        let ((Some(before), Some(old_text), Some(after), Some(now_text)), Some(new), Some(now)) =
+            (all, &change.after, now)
+        else {
+            let counts = now == change.after.as_ref() || (is_on_same_base && !self.may_be_wiped(old));
+            return Ok(if counts { change.after.clone() } else { old.cloned() });
+        };
+        let carried = match diffy::merge_bytes(before, old_text, after) {
+            Ok(carried) => carried,
+            Err(_) => return Ok(if now == new { Some(now.clone()) } else { old.cloned() }),
+        };
+        let doubt = match self.author {
+            _ if !self.may_be_wiped(old) => Doubt::None,
+            Author::Commits => Doubt::Unpicked,
+            Author::User | Author::Session => Doubt::Wiped,
+        };
+        let blended = if self.is_taken_whole(old) {
+            carried
+        } else {
+            hunks::surviving(old_text, &carried, now_text, doubt)
+        };
+        if old.is_none() && blended.is_empty() && !after.is_empty() {
+            return Ok(None);
+        }
+        let mode = old.filter(|_| now.mode != new.mode).map_or(&new.mode, |old| &old.mode).clone();
+        let id = if blended == after { new.id.clone() } else { self.scratch.write_blob(&blended)? };
+        Ok(Some(Blob { mode, id }))
+    }
+}
