@@ -148,7 +148,7 @@ fn collect_session(folder: &SessionDir, unused_for: Span) -> Result<()> {
             worktree.delete()?;
         }
     }
-    if !is_finished(&row) || idle_for < KEPT_FOR {
+    if row.pending || row.pinned || idle_for < KEPT_FOR {
         return Ok(());
     }
     if folder.has_mark(Mark::Folded) {
@@ -212,7 +212,7 @@ fn check_removal(folder: &SessionDir, unmerged: Unmerged) -> Result<()> {
     })?;
     anyhow::ensure!(
         lost.is_empty(),
-        "This would lose unmerged work: {}. Run `fleetsh merge {}` first, or use --force",
+        "This would lose unmerged work: {}. `fleetsh merge {}` brings it or says where it is. With --force, `fleetsh undo` can still bring it back",
         crate::workspace::worktree::some_of(&lost),
         folder.id
     );

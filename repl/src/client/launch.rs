@@ -218,6 +218,8 @@ pub(super) fn take_up_again(folder: &SessionDir) -> Result<()> {
     if folder.has_mark(Mark::Idle) {
         folder.leave_schedule()?;
     }
+    // One of format 1 is migrated here, so that its host can watch it. Any trouble is for that host to tell.
+    let _ = Worktree::open(folder);
     let Some(mut given_up) = Worktree::stored(folder)?.filter(|worktree| !worktree.exists()) else {
         return Ok(());
     };

@@ -53,6 +53,7 @@ pub struct Workspace {
 /// ones that get rewritten, unless that would be more than this many objects.
 const RECENT_COMMITS: u32 = 5;
 const MAX_RECENT_OBJECTS: usize = 2000;
+const SMALL_BYTES: u64 = 64 << 10;
 
 fn is_read(path: &Path) -> bool {
     paths::is_read(&path.to_string_lossy())
@@ -203,9 +204,10 @@ impl Workspace {
         Ok(Difference::default().fingerprint)
     }
 
-    /// Only the files that the guards read are stored, so the turns of a goal take up no room.
     fn git_difference(&self, top: &Path, tree: &str) -> Result<Difference> {
-        let index = Index::open(&self.git(top)?.0, self.keep_in.join("index"), |path, _| is_read(path));
+        // Only what the guards read is needed, but to sort small files from those would take a second git.
+        let stores = |path: &Path, bytes| bytes <= SMALL_BYTES || is_read(path);
+        let index = Index::open(&self.git(top)?.0, self.keep_in.join("index"), stores);
         let repositories = index.stage()?.repositories;
         let changes = tree::read_changes(&index.git, &["diff-index", "--cached", tree])?;
         let read: Vec<&tree::Change> = changes.iter().filter(|change| is_read(&change.path)).collect();

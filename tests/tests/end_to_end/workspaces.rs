@@ -76,13 +76,64 @@ fn the_users_edits_outlive_whatever_the_agent_does_to_its_copy_of_them() {
 
 #[test]
 fn an_agent_can_edit_the_users_uncommitted_lines_but_not_write_over_ones_it_never_saw() {
-    for (first, code, last) in [("true", 0, "theirs"), ("git reset -q --hard", 1, "mine")] {
+    for (first, code, last) in
+        [("true", 0, "theirs"), ("git reset -q --hard", 1, "mine"), ("git restore file", 1, "mine")]
+    {
         let sandbox = project("seq 3 > file");
         sandbox.sh("echo mine >> file");
         work(&sandbox, &format!("{first}; sed -i /mine/d file; echo theirs >> file"));
         sandbox.run(&["merge", "job"]).exits(code);
         assert_eq!(sandbox.read("file"), format!("1\n2\n3\n{last}\n"));
     }
+}
+
+#[test]
+fn what_an_agent_does_after_dropping_the_users_work_never_takes_its_place() {
+    for (script, code) in [
+        ("git clean -qfd; echo theirs > draft", 1),
+        ("git clean -qfd; ln -s file draft", 1),
+        ("git checkout -q .; git rm -q file", 1),
+        ("rm file", 1),
+        ("git restore file; git mv file moved", 0),
+    ] {
+        let sandbox = project("seq 20 > file");
+        sandbox.sh("echo mine >> file; echo mine > draft");
+        work(&sandbox, script);
+        sandbox.run(&["merge", "job"]).exits(code);
+        assert_eq!(sandbox.sh("cat * | grep -c mine"), "2", "{script}");
+    }
+}
+
+#[test]
+fn work_that_the_agent_put_aside_is_named_and_never_collected() {
+    for (script, named) in [
+        (
+            "git switch -qc aside; touch a; git add a; git commit -qm a; git switch -q -",
+            "Not merged: the commits on aside",
+        ),
+        ("echo more >> file; git stash -q", "Not merged: stash@{0}"),
+        ("git switch -qd; touch a; git add a; git commit -qm a; git switch -q -", "nothing new"),
+    ] {
+        let sandbox = project("touch file");
+        work(&sandbox, script);
+        assert_has(sandbox.ok(&["merge", "job"]), named);
+        sandbox.until_gone("");
+        assert_eq!(
+            sandbox.sh("fleetsh gc >&2; git gc -q --prune=now; git log --all --reflog --oneline -2 | wc -l"),
+            "2"
+        );
+    }
+}
+
+#[test]
+fn another_branchs_commit_is_not_work_after_the_agent_has_squashed_it() {
+    let sandbox = project("touch file");
+    sandbox.sh("git switch -qc side; touch side; git add .; git commit -qm side; git switch -q main");
+    work(
+        &sandbox,
+        "git rebase -q side; touch own; git add own; git commit -qm own; git reset -q --soft HEAD~2",
+    );
+    assert_eq!(merged(&sandbox), ["A own"]);
 }
 
 #[test]
@@ -164,6 +215,7 @@ fn a_result_outside_a_sparse_cone_arrives() {
     assert_has(sandbox.ok(&["merge", "--dry-run", "job"]), "Not merged: the deletion of out/c");
     assert_eq!(merged(&sandbox), ["M out/b", "A out/e"]);
     assert_eq!(sandbox.sh("cat out/*"), "1\n2\nnew");
+    assert_eq!(sandbox.sh("git status >&2; fleetsh undo >&2; git status --short"), "");
 }
 
 #[test]
@@ -270,6 +322,20 @@ fn later_work_can_take_back_part_of_what_was_merged_but_a_reset_takes_nothing() 
     more_work(&sandbox, "git reset -q --hard; git clean -qfd; touch next");
     assert_eq!(merged(&sandbox), ["A next"]);
     assert_eq!(sandbox.sh("grep '[a-z]' file; ls | xargs"), "fix\nfile keep next");
+}
+
+#[test]
+fn an_agents_corrections_of_all_that_was_merged_arrive_but_a_checkout_takes_nothing() {
+    for (script, changes) in [
+        ("sed -i /debug/d file; mv tmp final", &["M file", "A final", "D tmp"][..]),
+        ("git checkout -q .; git clean -qfd", &[]),
+    ] {
+        let sandbox = project("seq 3 > file");
+        work(&sandbox, "echo debug >> file; echo new > tmp");
+        merged(&sandbox);
+        more_work(&sandbox, script);
+        assert_eq!(merged(&sandbox), changes);
+    }
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! Changing a checkout's files so that the change can be taken back, byte for byte.
 
-use crate::workspace::{disk, git::path_of};
+use crate::workspace::{
+    Git, disk,
+    git::{fields, nul_separated, path_of},
+};
 use anyhow::{Result, bail, ensure};
 use fleetsh_shared::format::workspace::FileChange;
 use std::{collections::HashSet, os::unix::ffi::OsStrExt, path::Path};
@@ -48,9 +51,21 @@ pub fn check_undo(top: &Path, changes: &[FileChange]) -> Result<()> {
     Ok(())
 }
 
+/// Git starts to track a file that appears outside the cone, and would now take it for deleted.
+fn hide_outside_sparse_cone(git: &Git, removed: &[&Path]) -> Result<()> {
+    if git.text(&["config", "--bool", "core.sparseCheckout"]).is_ok_and(|value| value == "true") {
+        let missing = git.bytes(&["ls-files", "-z", "--deleted"], &[])?;
+        let paths = nul_separated(fields(&missing).map(path_of).filter(|path| removed.contains(path)));
+        git.bytes(&["update-index", "--skip-worktree", "-z", "--stdin"], &paths)?;
+    }
+    Ok(())
+}
+
 pub fn undo(top: &Path, changes: &[FileChange], record: &Path) -> Result<()> {
-    for change in changes.iter().filter(|change| change.before.is_none()) {
-        disk::remove_file(top, path(change))?;
+    let added: Vec<&Path> = changes.iter().filter(|change| change.before.is_none()).map(path).collect();
+    added.iter().try_for_each(|path| disk::remove_file(top, path))?;
+    if !added.is_empty() {
+        hide_outside_sparse_cone(&Git::at(top), &added)?;
     }
     for (number, change) in changes.iter().enumerate() {
         if change.before.is_some() && disk::digest(top, path(change))? != change.before {

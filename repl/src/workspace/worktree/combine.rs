@@ -67,6 +67,10 @@ fn merge_contents(
     let start = commit(base, &[])?;
     let (tree, mut conflicts) =
         scratch.git.merge_commits(&commit(ours, &[&start])?, &commit(&theirs, &[&start])?)?;
+    for path in conflicts.iter_mut().filter(|path| !paths.contains(&**path)) {
+        // Where a file meets a folder, git moves the file aside as `NAME~COMMIT`.
+        *path = path.to_string_lossy().rsplit_once('~').map_or(path.clone(), |(name, _)| name.into());
+    }
     let mut merged = ours.clone();
     merged.retain(|path, _| !paths.contains(path));
     merged.extend(tree::read(&scratch.git, Some(&tree))?);

@@ -1,7 +1,7 @@
 //! Making a worktree. Its branch starts at a commit of the user's, and their uncommitted files stay uncommitted.
 
 use super::{
-    Worktree, dependencies, environment, history,
+    Worktree, deletions, dependencies, environment, history,
     progress::Progress,
     submodules::{self, Version},
 };
@@ -84,6 +84,7 @@ pub fn restore(
     context: &ExecContext,
 ) -> Result<()> {
     worktree.delete()?;
+    disk::remove_tree(&deletions::log_of(&worktree.folder))?;
     worktree
         .build(spec, settings, context)
         .context("The session's worktree was given up as idle, and cannot be made again")

@@ -3,11 +3,11 @@
 use super::{
     Worktree,
     combine::{self, Combined},
-    history,
+    deletions, history,
     merge::some_of,
 };
 use crate::workspace::{
-    Git, objects,
+    Git, disk, objects,
     snapshot::SMALL_FILES,
     tree::{self, Change},
     undo,
@@ -66,6 +66,7 @@ impl Worktree {
         };
         self.state.merged = Layer::default();
         self.save()?;
+        disk::remove_tree(&deletions::log_of(&self.folder))?;
         if let Some(head) = head {
             own.text(&["read-tree", "--reset", &head])?;
             own.text(&["update-ref", "-m", "fleetsh: follow the main checkout", "HEAD", &head])?;

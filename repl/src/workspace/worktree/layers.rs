@@ -13,14 +13,17 @@ use crate::workspace::{
 };
 use anyhow::Result;
 use fleetsh_shared::format::workspace::Blob;
-use std::{collections::HashMap, path::PathBuf};
+use std::{
+    collections::{HashMap, HashSet},
+    path::{Path, PathBuf},
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Author {
     User,
     /// The user, in commits that the agent has since amended, squashed or left behind.
     Commits,
-    /// An agent may take back work of its own that has been merged, as long as it does not drop it all.
+    /// An agent may take back work of its own that has been merged, unless git dropped it wholesale.
     Session,
 }
 
@@ -29,6 +32,8 @@ pub struct Overlay<'a> {
     pub now: &'a Tree,
     pub author: Author,
     pub wipes: Wipes,
+    /// Files that were seen to be deleted, whatever is there now.
+    pub deleted: HashSet<PathBuf>,
 }
 
 impl Overlay<'_> {
@@ -41,7 +46,9 @@ impl Overlay<'_> {
             pending.iter().partition(|it| !base.contains_key(&it.path));
         let shows_wipe = |kind: &[&Change]| match self.author {
             Author::User | Author::Commits => kind.iter().any(has_vanished),
-            Author::Session => !kind.is_empty() && kind.iter().all(has_vanished),
+            Author::Session => {
+                kind.iter().all(has_vanished) && kind.iter().any(|it| self.deleted.contains(&it.path))
+            }
         };
         let (of_edits, of_new_files) = (shows_wipe(&edits), shows_wipe(&new_files));
         self.wipes.of_edits |= of_edits;
@@ -50,10 +57,10 @@ impl Overlay<'_> {
         let (mut vanished, mut undecided) = (Vec::new(), Vec::new());
         for change in pending {
             let (old, now) = (base.get(&change.path), self.now.get(&change.path));
-            if now == old && !self.is_taken_whole(old) {
+            if now == old && !self.is_taken_whole(&change.path, old) {
                 vanished.push(change.path.clone());
             } else if old == change.before.as_ref()
-                && (now == change.after.as_ref() || self.is_taken_whole(old))
+                && (now == change.after.as_ref() || self.is_taken_whole(&change.path, old))
             {
                 tree::set(base, &change.path, change.after.as_ref());
             } else {
@@ -72,12 +79,15 @@ impl Overlay<'_> {
         Ok(vanished)
     }
 
-    fn may_be_wiped(&self, old: Option<&Blob>) -> bool {
-        if old.is_some() { self.wipes.of_edits } else { self.wipes.of_new_files }
+    fn may_be_wiped(&self, path: &Path, old: Option<&Blob>) -> bool {
+        // To delete a file of its own for good is an agent's own business.
+        let was_deleted = self.deleted.contains(path)
+            && (self.author != Author::Session || (old.is_some() && self.now.contains_key(path)));
+        was_deleted || if old.is_some() { self.wipes.of_edits } else { self.wipes.of_new_files }
     }
 
-    fn is_taken_whole(&self, old: Option<&Blob>) -> bool {
-        self.author == Author::Session && !self.may_be_wiped(old)
+    fn is_taken_whole(&self, path: &Path, old: Option<&Blob>) -> bool {
+        self.author == Author::Session && !self.may_be_wiped(path, old)
     }
 
     /// When in doubt it gives `old`, which at worst leads to a conflict.
@@ -101,7 +111,8 @@ impl Overlay<'_> {
         let ((Some(before), Some(old_text), Some(after), Some(now_text)), Some(new), Some(now)) =
             (all, &change.after, now)
         else {
-            let counts = now == change.after.as_ref() || (is_on_same_base && !self.may_be_wiped(old));
+            let counts =
+                now == change.after.as_ref() || (is_on_same_base && !self.may_be_wiped(&change.path, old));
             return Ok(if counts { change.after.clone() } else { old.cloned() });
         };
         let carried = match diffy::merge_bytes(before, old_text, after) {
@@ -109,11 +120,11 @@ impl Overlay<'_> {
             Err(_) => return Ok(if now == new { Some(now.clone()) } else { old.cloned() }),
         };
         let doubt = match self.author {
-            _ if !self.may_be_wiped(old) => Doubt::None,
+            _ if !self.may_be_wiped(&change.path, old) => Doubt::None,
             Author::Commits => Doubt::Unpicked,
             Author::User | Author::Session => Doubt::Wiped,
         };
-        let blended = if self.is_taken_whole(old) {
+        let blended = if self.is_taken_whole(&change.path, old) {
             carried
         } else {
             hunks::surviving(old_text, &carried, now_text, doubt)

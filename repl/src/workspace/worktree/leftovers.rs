@@ -100,12 +100,37 @@ impl Worktree {
         Ok(authors.lines().any(|author| author != OWN_EMAIL).then(|| format!("the commits on {branch}")))
     }
 
+    /// Branches and stashes in which the agent has put work aside. They are the repository's, and outlive the session.
+    pub(super) fn put_aside(&self, work: &Work) -> Vec<String> {
+        let (git, made_here) = (Git::at(&self.state.root), work.history.made_here().collect::<Vec<_>>());
+        let list = |arguments: &[&str], is_possible: bool| {
+            if is_possible { git.text(arguments).unwrap_or_default() } else { String::new() }
+        };
+        let branches = list(
+            &["branch", "--no-merged", "HEAD", "--format=%(objectname) %(refname:short)"],
+            !made_here.is_empty(),
+        );
+        let stashes = list(&["stash", "list", "--format=%gd %gs"], work.history.wipes_since(0).of_new_files);
+        let is_own_stash =
+            |(_, subject): &(&str, &str)| subject.contains(&format!("n {}:", self.state.branch));
+        let branches = branches
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .filter(|(tip, _)| made_here.contains(tip));
+        let stashes = stashes.lines().filter_map(|line| line.split_once(' ')).filter(is_own_stash);
+        branches
+            .map(|(_, name)| format!("the commits on {name}"))
+            .chain(stashes.map(|(name, _)| name.to_owned()))
+            .collect()
+    }
+
     /// Whether giving the worktree up would lose nothing at all.
     pub fn is_unused(&self) -> Result<bool> {
         let Some(work) = self.work(SMALL_FILES)? else { return Ok(true) };
         Ok(work.all().is_empty()
             && self.state.merged.changes.is_empty()
             && !work.history.has_own_commits
+            && work.history.made_here().next().is_none()
             && self.inner_work(&work).is_empty()
             && self.ignored_results(&work).is_empty()
             && self.commits_left_on_branch()?.is_none())

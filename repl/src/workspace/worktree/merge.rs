@@ -65,7 +65,10 @@ impl Worktree {
         let mut lines = vec![match (count(changes.len() as u64, "file"), mode) {
             _ if changes.is_empty() => NOTHING.to_owned(),
             (files, MergeMode::Apply) => {
-                format!("Merged {files} into {}, uncommitted. `fleetsh undo` takes it back.", top.display())
+                format!(
+                    "Merged {files} into {}, uncommitted. `fleetsh undo` there takes it back.",
+                    top.display()
+                )
             }
             (files, MergeMode::DryRun) => format!("This would merge {files} into {}.", top.display()),
         }];
@@ -77,7 +80,7 @@ impl Worktree {
             .map(|it| format!("the deletion of {} (outside your sparse checkout)", it.path.display()));
         let (repositories, ignored) = (self.inner_work(&work), self.ignored_results(&work));
         let ignored = (!ignored.is_empty()).then(|| format!("{} (ignored)", some_of(ignored)));
-        let left = unwritten.chain(repositories).chain(ignored);
+        let left = unwritten.chain(repositories).chain(ignored).chain(self.put_aside(&work));
         lines.extend(
             left.map(|what| format!("Not merged: {}, in {}", one_line(&what), self.state.root.display())),
         );

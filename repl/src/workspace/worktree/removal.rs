@@ -154,7 +154,11 @@ pub fn remove(folder: &SessionDir, command: &str) -> Result<Option<String>> {
     worktree.map(|worktree| take_worktree(&worktree, &entry.folder)).transpose()?;
     entry.finish()?;
     let note = |results| {
-        format!("Its ignored files went with it: {}. `fleetsh undo` brings them back.", some_of(results))
+        format!(
+            "The ignored files of {} went with it: {}. `fleetsh undo` brings them back.",
+            one_line(&row.name),
+            some_of(results)
+        )
     };
     Ok(results.filter(|results| !results.is_empty()).map(note))
 }
