@@ -34,6 +34,8 @@ use fleetsh_shared::{
 use std::{io::Write, process::ExitCode};
 
 pub fn main() -> ExitCode {
+    // It is found now, before an upgrade can point a link at another build.
+    process::own_path();
     let code = cli::run().map_or_else(|error| report(&error), ExitCode::from);
     // Processes that were told to end would be left frozen if this one went first.
     process::reaper::wait().map_or(ExitCode::FAILURE, |()| code)

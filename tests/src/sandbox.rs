@@ -122,6 +122,14 @@ impl Sandbox {
         sandbox
     }
 
+    /// A repository of the files that this script makes, with a worker that runs each prompt as a script.
+    pub fn with_repository(files: &str) -> Self {
+        let sandbox = Self::with_worker("eval \"$1\"");
+        sandbox.sh(files);
+        sandbox.commit();
+        sandbox
+    }
+
     pub fn judge(&self, script: &str) {
         self.program(
             "judge",

@@ -101,7 +101,7 @@ fn old_records_snapshots_and_idle_worktrees_go_by_themselves() {
     sandbox.commit();
     sandbox.ok(&["-p", "--name", "goal", "/goal --check true"]);
     sandbox.ok(&["-p", "--name", "idle", "--worktree", "hello"]);
-    sandbox.ok(&["rm", &sandbox.headless("!true", 0)["id"].as_str().unwrap().to_owned()]);
+    sandbox.ok(&["rm", sandbox.headless("!true", 0)["id"].as_str().unwrap()]);
     sandbox.until_gone("");
     let after = |days: u32| {
         let later =

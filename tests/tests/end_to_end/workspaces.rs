@@ -3,14 +3,6 @@
 use fleetsh_tests::{Sandbox, assert_has, assert_lacks, sandbox::Ran};
 use std::path::PathBuf;
 
-/// Its worker runs each prompt as a shell script.
-fn project(files: &str) -> Sandbox {
-    let sandbox = Sandbox::with_worker("eval \"$1\"");
-    sandbox.sh(files);
-    sandbox.commit();
-    sandbox
-}
-
 /// Has a session named `job` do this in a worktree, and gives the worktree.
 fn work(sandbox: &Sandbox, script: &str) -> PathBuf {
     let ran = sandbox.run(&[
@@ -39,7 +31,7 @@ fn merged(sandbox: &Sandbox) -> Vec<String> {
 
 #[test]
 fn an_untracked_file_that_the_agent_ignores_and_unstages_stays() {
-    let sandbox = project("echo code > app; echo local > config");
+    let sandbox = Sandbox::with_repository("echo code > app; echo local > config");
     sandbox.write(".env", "secret\n");
     work(
         &sandbox,
@@ -57,7 +49,7 @@ fn the_users_edits_outlive_whatever_the_agent_does_to_its_copy_of_them() {
         "git stash -qu",
         "git checkout -q .; git clean -qfd",
     ] {
-        let sandbox = project("seq 20 > file");
+        let sandbox = Sandbox::with_repository("seq 20 > file");
         sandbox.sh("sed -i s/^2$/mine/ file; echo mine > notes");
         work(&sandbox, &format!("{wipe}; sed -i s/^18$/theirs/ file; echo new > added"));
         assert_lacks(sandbox.ok(&["diff", "job"]), "mine");
@@ -79,7 +71,7 @@ fn an_agent_can_edit_the_users_uncommitted_lines_but_not_write_over_ones_it_neve
     for (first, code, last) in
         [("true", 0, "theirs"), ("git reset -q --hard", 1, "mine"), ("git restore file", 1, "mine")]
     {
-        let sandbox = project("seq 3 > file");
+        let sandbox = Sandbox::with_repository("seq 3 > file");
         sandbox.sh("echo mine >> file");
         work(&sandbox, &format!("{first}; sed -i /mine/d file; echo theirs >> file"));
         sandbox.run(&["merge", "job"]).exits(code);
@@ -96,7 +88,7 @@ fn what_an_agent_does_after_dropping_the_users_work_never_takes_its_place() {
         ("rm file", 1),
         ("git restore file; git mv file moved", 0),
     ] {
-        let sandbox = project("seq 20 > file");
+        let sandbox = Sandbox::with_repository("seq 20 > file");
         sandbox.sh("echo mine >> file; echo mine > draft");
         work(&sandbox, script);
         sandbox.run(&["merge", "job"]).exits(code);
@@ -114,7 +106,7 @@ fn work_that_the_agent_put_aside_is_named_and_never_collected() {
         ("echo more >> file; git stash -q", "Not merged: stash@{0}"),
         ("git switch -qd; touch a; git add a; git commit -qm a; git switch -q -", "nothing new"),
     ] {
-        let sandbox = project("touch file");
+        let sandbox = Sandbox::with_repository("touch file");
         work(&sandbox, script);
         assert_has(sandbox.ok(&["merge", "job"]), named);
         sandbox.until_gone("");
@@ -127,7 +119,7 @@ fn work_that_the_agent_put_aside_is_named_and_never_collected() {
 
 #[test]
 fn another_branchs_commit_is_not_work_after_the_agent_has_squashed_it() {
-    let sandbox = project("touch file");
+    let sandbox = Sandbox::with_repository("touch file");
     sandbox.sh("git switch -qc side; touch side; git add .; git commit -qm side; git switch -q main");
     work(
         &sandbox,
@@ -138,7 +130,7 @@ fn another_branchs_commit_is_not_work_after_the_agent_has_squashed_it() {
 
 #[test]
 fn no_push_publishes_a_file_that_nobody_added() {
-    let sandbox = project("echo code > app");
+    let sandbox = Sandbox::with_repository("echo code > app");
     sandbox.sh("git init -q --bare ../remote; git remote add origin ~/remote; echo secret > .env; echo staged > draft; git add draft");
     work(&sandbox, "echo more >> app; git commit -qm work app; git push -q origin HEAD");
     sandbox.headless("/goal --run true --check true", 0);
@@ -149,7 +141,7 @@ fn no_push_publishes_a_file_that_nobody_added() {
 
 #[test]
 fn a_branch_and_a_diff_hold_only_the_sessions_own_work() {
-    let sandbox = project("echo code > app");
+    let sandbox = Sandbox::with_repository("echo code > app");
     sandbox.ok(&["-p", "echo left > by-another"]);
     work(&sandbox, "test -e by-another; echo own > own; git add own; git commit -qm own");
     assert_eq!(sandbox.sh("git log --format=%s --name-only main..$(git branch --list 'fleetsh/*' --format='%(refname)') | xargs"), "own own");
@@ -159,7 +151,7 @@ fn a_branch_and_a_diff_hold_only_the_sessions_own_work() {
 #[test]
 fn work_that_was_rebased_through_a_conflict_merges_without_mains_commits() {
     for goal in [false, true] {
-        let sandbox = project("echo base > file");
+        let sandbox = Sandbox::with_repository("echo base > file");
         work(&sandbox, "echo theirs > file; git commit -qam work");
         if goal {
             sandbox.ok(&["-p", "-r", "job", "/goal --run true --check true"]);
@@ -175,7 +167,7 @@ fn work_that_was_rebased_through_a_conflict_merges_without_mains_commits() {
 
 #[test]
 fn commits_that_the_agent_pulled_are_not_its_work_and_those_it_pushed_are() {
-    let sandbox = project("echo code > app");
+    let sandbox = Sandbox::with_repository("echo code > app");
     sandbox.sh("git clone -q . ../other; git remote add origin ~/other; cd ../other; touch upstream; git add .; git commit -qm up");
     work(
         &sandbox,
@@ -186,7 +178,9 @@ fn commits_that_the_agent_pulled_are_not_its_work_and_those_it_pushed_are() {
 
 #[test]
 fn an_ignored_result_is_named_and_undo_brings_it_back_with_all_else_but_caches() {
-    let sandbox = project("printf 'out/\\nnode_modules/\\n' > .gitignore; echo code > app; echo same > same");
+    let sandbox = Sandbox::with_repository(
+        "printf 'out/\\nnode_modules/\\n' > .gitignore; echo code > app; echo same > same",
+    );
     let root = work(
         &sandbox,
         "mkdir out node_modules; echo result > out/report; touch node_modules/x; echo more >> app; git commit -qam work; echo staged > s; git add s",
@@ -209,7 +203,9 @@ fn an_ignored_result_is_named_and_undo_brings_it_back_with_all_else_but_caches()
 
 #[test]
 fn a_result_outside_a_sparse_cone_arrives() {
-    let sandbox = project("mkdir in out; echo 1 > in/a; echo 1 > out/b; echo 1 > out/c; echo 1 > out/d");
+    let sandbox = Sandbox::with_repository(
+        "mkdir in out; echo 1 > in/a; echo 1 > out/b; echo 1 > out/c; echo 1 > out/d",
+    );
     sandbox.sh("git sparse-checkout set in");
     work(&sandbox, "test ! -e out; git sparse-checkout add out; echo 2 >> out/b; rm out/c; echo new > out/e");
     assert_has(sandbox.ok(&["merge", "--dry-run", "job"]), "Not merged: the deletion of out/c");
@@ -220,7 +216,7 @@ fn a_result_outside_a_sparse_cone_arrives() {
 
 #[test]
 fn submodules_are_filled_in_from_the_local_copies_and_work_in_them_is_named_and_kept() {
-    let sandbox = project(
+    let sandbox = Sandbox::with_repository(
         "git init -q ../inner; git init -q ../lib; (cd ../inner; echo deep > file; git add .; git commit -qm inner)
         git config --global protocol.file.allow always
         (cd ../lib; echo lib > file; git submodule -q add ~/inner; git add .; git commit -qm lib)
@@ -250,7 +246,7 @@ fn a_file_that_git_does_not_look_at_is_not_overwritten_whatever_its_name() {
         "git update-index --skip-worktree config",
         "git update-index --assume-unchanged config",
     ] {
-        let sandbox = project("echo shared > config");
+        let sandbox = Sandbox::with_repository("echo shared > config");
         let file = if hide.starts_with("echo") { name } else { "config" };
         work(&sandbox, &format!("echo theirs > {file}; git add {file}"));
         sandbox.sh(&format!("{hide}; echo mine > {file}"));
@@ -265,7 +261,7 @@ const CHECKSUMS: &str =
     "find . -name .git -prune -o ! -type d -printf '%p %y %m %l ' -exec sha256sum {} \\; | sort | sha256sum";
 
 fn awkward_project() -> (Sandbox, String) {
-    let sandbox = project(
+    let sandbox = Sandbox::with_repository(
         "head -c 900 /dev/urandom > image; echo text > text; echo tool > tool; seq 50 > old; echo gone > gone",
     );
     sandbox.sh("echo mine >> text");
@@ -299,7 +295,7 @@ fn a_merge_and_its_undo_are_byte_for_byte_and_a_dry_run_says_the_same() {
 
 #[test]
 fn undo_refuses_to_lose_later_work_or_the_only_copy() {
-    let sandbox = project("echo base > file");
+    let sandbox = Sandbox::with_repository("echo base > file");
     sandbox.sh("chmod 600 file");
     work(&sandbox, "echo theirs >> file; touch added");
     merged(&sandbox);
@@ -314,7 +310,7 @@ fn undo_refuses_to_lose_later_work_or_the_only_copy() {
 
 #[test]
 fn later_work_can_take_back_part_of_what_was_merged_but_a_reset_takes_nothing() {
-    let sandbox = project("seq 9 > file");
+    let sandbox = Sandbox::with_repository("seq 9 > file");
     work(&sandbox, "sed -i -e s/1/debug/ -e s/9/fix/ file; touch scratch keep");
     merged(&sandbox);
     more_work(&sandbox, "sed -i s/debug/1/ file; rm scratch");
@@ -330,7 +326,7 @@ fn an_agents_corrections_of_all_that_was_merged_arrive_but_a_checkout_takes_noth
         ("sed -i /debug/d file; mv tmp final", &["M file", "A final", "D tmp"][..]),
         ("git checkout -q .; git clean -qfd", &[]),
     ] {
-        let sandbox = project("seq 3 > file");
+        let sandbox = Sandbox::with_repository("seq 3 > file");
         work(&sandbox, "echo debug >> file; echo new > tmp");
         merged(&sandbox);
         more_work(&sandbox, script);
@@ -340,7 +336,7 @@ fn an_agents_corrections_of_all_that_was_merged_arrive_but_a_checkout_takes_noth
 
 #[test]
 fn an_edit_follows_the_users_rename() {
-    let sandbox = project("seq 20 > old");
+    let sandbox = Sandbox::with_repository("seq 20 > old");
     work(&sandbox, "echo theirs >> old");
     sandbox.sh("mv old new");
     assert_eq!(merged(&sandbox), ["M new"]);
@@ -348,7 +344,7 @@ fn an_edit_follows_the_users_rename() {
 
 #[test]
 fn a_base_starts_clean_from_that_commit() {
-    let sandbox = project("echo one > file");
+    let sandbox = Sandbox::with_repository("echo one > file");
     sandbox.sh("git tag first; echo two > file; git commit -qam two; touch untracked");
     assert_eq!(
         sandbox.ok(&["-p", "--name", "job", "--base", "first", "cat file; ls; touch added"]),
@@ -360,7 +356,7 @@ fn a_base_starts_clean_from_that_commit() {
 
 #[test]
 fn rm_takes_several_or_none_and_one_undo_brings_them_all_back() {
-    let sandbox = project("touch file");
+    let sandbox = Sandbox::with_repository("touch file");
     work(&sandbox, "touch unmerged");
     for name in ["one", "two", "pinned"] {
         sandbox.ok(&["-p", "--worktree", "--name", name, "true"]);
@@ -383,7 +379,7 @@ fn rm_takes_several_or_none_and_one_undo_brings_them_all_back() {
 
 #[test]
 fn rm_removes_a_read_only_folder_for_a_user_who_is_not_root() {
-    let sandbox = project("echo node_modules > .gitignore");
+    let sandbox = Sandbox::with_repository("echo node_modules > .gitignore");
     work(
         &sandbox,
         "mkdir -p node_modules/m kept/m; touch node_modules/m/f kept/m/f; chmod -R a-w node_modules kept",

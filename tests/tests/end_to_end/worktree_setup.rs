@@ -2,13 +2,6 @@
 
 use fleetsh_tests::{Sandbox, assert_has, until_true};
 
-fn project(files: &str) -> Sandbox {
-    let sandbox = Sandbox::with_worker("eval \"$1\"");
-    sandbox.sh(files);
-    sandbox.commit();
-    sandbox
-}
-
 #[test]
 fn paths_into_the_main_checkout_lead_to_the_worktrees_own_code() {
     let site = "$(ls -d ~/venv/lib/*/site-packages)";
@@ -26,7 +19,7 @@ fn paths_into_the_main_checkout_lead_to_the_worktrees_own_code() {
             "~/venv/bin/python -P -c \"import calc\"",
         ),
     ] {
-        let sandbox = project(
+        let sandbox = Sandbox::with_repository(
             "mkdir -p src/calc bin; echo 'print(1)' > src/calc/__init__.py; echo 'echo 1' > bin/calc; chmod +x bin/calc",
         );
         let goal = format!(
@@ -41,7 +34,7 @@ fn paths_into_the_main_checkout_lead_to_the_worktrees_own_code() {
 
 #[test]
 fn each_worktree_has_ten_ports_of_its_own_for_as_long_as_it_lasts() {
-    let sandbox = project("true");
+    let sandbox = Sandbox::with_repository("true");
     sandbox.configure("[worktree]\nsetup = 'echo $FLEETSH_PORT > port'");
     let port = |arguments: &[&str]| {
         sandbox.ok(&[&["-p"], arguments, &["grep -x $FLEETSH_PORT port"]].concat()).parse::<u16>().unwrap()
@@ -53,7 +46,7 @@ fn each_worktree_has_ten_ports_of_its_own_for_as_long_as_it_lasts() {
 
 #[test]
 fn a_slow_set_up_shows_its_progress() {
-    let sandbox = project("true");
+    let sandbox = Sandbox::with_repository("true");
     sandbox.configure("[worktree]\nsetup = 'sh ../../../../../setup'");
     sandbox.write("../setup", "echo fetching 3 of 9; until [ -e $SANDBOX/go ]; do sleep 0.05; done");
     let terminal = sandbox.terminal(&["fleetsh", "--worktree", "echo ready now"]);
@@ -65,7 +58,7 @@ fn a_slow_set_up_shows_its_progress() {
 #[test]
 fn a_loop_that_was_given_a_worktree_sees_the_users_commits_and_keeps_its_own_work() {
     for keep in ["true", "git add log; git commit -qm log"] {
-        let sandbox = project("echo one > file");
+        let sandbox = Sandbox::with_repository("echo one > file");
         sandbox.background("sleep 8701");
         let id = sandbox.background(&format!("/loop 1s echo $(cat file draft) >> log; {keep}"));
         let log = std::path::PathBuf::from(sandbox.row(&id)["cwd"].as_str().unwrap()).join("log");
@@ -84,7 +77,7 @@ fn a_loop_that_was_given_a_worktree_sees_the_users_commits_and_keeps_its_own_wor
 
 #[test]
 fn a_worktree_that_cannot_be_made_leaves_nothing_behind() {
-    let sandbox = project("echo 'secret filter=crypt' > .gitattributes; echo text > secret");
+    let sandbox = Sandbox::with_repository("echo 'secret filter=crypt' > .gitattributes; echo text > secret");
     sandbox.sh("git config filter.crypt.clean cat; git config filter.crypt.smudge 'test -d .git && cat'; git config filter.crypt.required true");
     let error = sandbox.run(&["--bg", "--worktree", "true"]).exits(1).err;
     assert_has(&error, "--no-worktree");
@@ -95,7 +88,7 @@ fn a_worktree_that_cannot_be_made_leaves_nothing_behind() {
 
 #[test]
 fn a_start_that_is_killed_is_cleared_away() {
-    let sandbox = project("true");
+    let sandbox = Sandbox::with_repository("true");
     sandbox.configure("[worktree]\nsetup = 'kill -9 $PPID'");
     sandbox.run(&["--bg", "--worktree", "true"]).exits(-1);
     sandbox.sh("touch -d '1 minute ago' ~/.local/state/fleetsh/sessions/.new-*; fleetsh gc");
@@ -106,7 +99,7 @@ fn a_start_that_is_killed_is_cleared_away() {
 }
 
 fn looping_in_a_worktree() -> (Sandbox, String) {
-    let sandbox = project("true");
+    let sandbox = Sandbox::with_repository("true");
     sandbox.configure("[notify]\ncommand = 'echo \"$FLEETSH_MESSAGE\" >> $SANDBOX/notified'");
     let id = sandbox.ok(&["--bg", "--worktree", "touch work; git add work; git commit -qm work"]);
     sandbox.wait(&id, 0);
@@ -141,7 +134,8 @@ fn a_worktree_that_was_deleted_is_named_as_the_cause_and_its_commits_merge() {
 
 #[test]
 fn a_trusted_projects_worktree_is_trusted_while_its_settings_are_the_same() {
-    let sandbox = project("mkdir .fleetsh; echo \"check_timeout = '9m'\" > .fleetsh/config.toml");
+    let sandbox =
+        Sandbox::with_repository("mkdir .fleetsh; echo \"check_timeout = '9m'\" > .fleetsh/config.toml");
     sandbox.ok(&["trust"]);
     let root = sandbox.run(&["-p", "--worktree", "--output-format=json", "true"]).json()["cwd"].clone();
     let start_in = |folder: &str| sandbox.sh(&format!("cd {folder}; fleetsh -p 'echo ran' 2>&1 || true"));

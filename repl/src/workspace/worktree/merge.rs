@@ -5,11 +5,14 @@ use super::{
     combine::{self, Combined},
     work::Work,
 };
-use crate::workspace::{
-    disk, objects,
-    snapshot::SMALL_FILES,
-    tree::{self, Change},
-    undo::{self, Entry},
+use crate::{
+    id::new_id,
+    workspace::{
+        disk, objects,
+        snapshot::SMALL_FILES,
+        tree::{self, Change},
+        undo::{self, Entry},
+    },
 };
 use anyhow::{Result, bail, ensure};
 use fleetsh_shared::{
@@ -163,7 +166,7 @@ impl Worktree {
         ];
         let description =
             format!("merge of {} ({})", one_line(&self.folder.row().name), count(paths.len() as u64, "file"));
-        let mut entry = Entry::begin(record, &top, &undo::new_command(), description, steps)?;
+        let mut entry = Entry::begin(record, &top, &new_id(), description, steps)?;
         undo::files::apply(&top, &paths, staging).map_err(|error| {
             error.context("The merge stopped part of the way. Run it again, or run `fleetsh undo`")
         })?;

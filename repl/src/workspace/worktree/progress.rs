@@ -33,12 +33,13 @@ impl Progress {
                     Err(RecvTimeoutError::Timeout) => {}
                     Err(RecvTimeoutError::Disconnected) => break,
                 }
-                let line = match is_terminal {
-                    true => {
-                        let line = one_line(&format!("{}s {stage} {output}", started.elapsed().as_secs()));
-                        format!("\r\x1b[K{}", fit(&line, usize::from(terminal::size().cols) - 1))
-                    }
-                    false => one_line(&stage) + "\n",
+                let line = if is_terminal {
+                    let width = usize::from(terminal::size().cols) - 1;
+                    let stage = fit(&one_line(&stage), if output.is_empty() { width } else { width / 2 });
+                    let line = format!("{}s {stage} {}", started.elapsed().as_secs(), one_line(&output));
+                    format!("\r\x1b[K{}", fit(line.trim_end(), width))
+                } else {
+                    one_line(&stage) + "\n"
                 };
                 if started.elapsed() > QUIET_FOR && line != shown {
                     let _ = stderr().write_all(line.as_bytes());
