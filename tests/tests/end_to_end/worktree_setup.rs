@@ -68,8 +68,8 @@ fn a_loop_that_was_given_a_worktree_sees_the_users_commits_and_keeps_its_own_wor
         has("one");
         sandbox.sh("echo two > file; git commit -qam two; echo draft > draft");
         has("two draft");
+        until_true("its branch lacks the commit", || sandbox.sh("git branch --contains main").contains(&id));
         sandbox.ok(&["stop", &id]);
-        sandbox.sh(&format!("git merge-base --is-ancestor main fleetsh/{id}"));
         assert_has(sandbox.ok(&["merge", &id]), "Merged 1 file");
         assert_has(sandbox.read("log"), "one");
     }

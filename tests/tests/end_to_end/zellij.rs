@@ -142,10 +142,11 @@ fn with_two_fleet_panes_and_two_clients_each_action_happens_once() {
     sandbox.sh(&format!(
         "zellij --session {SESSION} action new-pane --plugin file:$HOME/.local/share/fleetsh/fleetsh.wasm"
     ));
+    let has_two_fleets = |text: &str| text.matches("No sessions yet").count() == 2;
+    // zellij fails to start a plugin for a client that attaches while it is loading.
+    first.until("two fleets", has_two_fleets);
     let second = Terminal::open(&sandbox, &["zellij", "attach", SESSION], 40, 160);
-    for terminal in [&first, &second] {
-        terminal.until("two fleets", |text| text.matches("No sessions yet").count() == 2);
-    }
+    second.until("two fleets", has_two_fleets);
     first.press("\x1b[<0;10;20M\x1b[<0;10;20m").until("the focus on the fleet", |text| {
         text.lines()
             .nth(1)
