@@ -96,6 +96,20 @@ fn gc_gives_up_only_unused_worktrees_and_says_what_it_keeps() {
 }
 
 #[test]
+fn gc_keeps_a_worktree_that_has_the_only_copy_of_a_carried_file_or_the_users_branch() {
+    for (work, then) in
+        [("true", "rm draft"), ("git switch -qd", "git switch -q $(git branch --list 'fleetsh/*')")]
+    {
+        let sandbox = Sandbox::with_repository("true");
+        sandbox.write("draft", "precious\n");
+        sandbox.ok(&["-p", "--worktree", "--name", "job", work]);
+        sandbox.until_gone("");
+        assert_has(sandbox.sh(&format!("{then}; fleetsh gc")), "(job)");
+        assert_eq!(sandbox.sh(&format!("cat {STATE}/worktrees/*/draft")), "precious");
+    }
+}
+
+#[test]
 fn old_records_snapshots_and_idle_worktrees_go_by_themselves() {
     let sandbox = Sandbox::with_worker("true");
     sandbox.commit();

@@ -2,7 +2,7 @@
 
 use super::{Worktree, submodules, work::Work};
 use crate::workspace::{
-    Git,
+    Git, disk,
     git::{OWN_EMAIL, fields, path_of},
     snapshot::SMALL_FILES,
     tree::is_submodule,
@@ -124,6 +124,19 @@ impl Worktree {
             .collect()
     }
 
+    /// The user may have dropped their own copy of a carried file, or be working on the session's branch.
+    fn holds_something_of_the_users(&self) -> Result<bool> {
+        let (root, top) = (&self.state.root, &self.state.repository);
+        for path in self.state.carried.changes.iter().map(|change| path_of(change.path.as_bytes())) {
+            let own = disk::digest(root, path)?;
+            if own.is_some() && own != disk::digest(top, path)? {
+                return Ok(true);
+            }
+        }
+        let users_branch = self.checkout().text(&["symbolic-ref", "-q", "HEAD"]).unwrap_or_default();
+        Ok(users_branch == format!("refs/heads/{}", self.state.branch))
+    }
+
     /// Whether giving the worktree up would lose nothing at all.
     pub fn is_unused(&self) -> Result<bool> {
         let Some(work) = self.work(SMALL_FILES)? else { return Ok(true) };
@@ -133,6 +146,7 @@ impl Worktree {
             && work.history.made_here().next().is_none()
             && self.inner_work(&work).is_empty()
             && self.ignored_results(&work).is_empty()
-            && self.commits_left_on_branch()?.is_none())
+            && self.commits_left_on_branch()?.is_none()
+            && !self.holds_something_of_the_users()?)
     }
 }
