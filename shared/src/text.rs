@@ -1,5 +1,7 @@
 //! Making text from users and agents safe to show, and making it fit.
 
+pub mod mention;
+
 use std::hash::Hasher;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;

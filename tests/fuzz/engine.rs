@@ -1,10 +1,10 @@
 //! A session with nothing behind it, for the targets that reach the engine.
 
 use fleetsh_shared::{
-    fleet::{Fleet, FleetLimits, JoinError},
+    fleet::{Account, Fleet, FleetLimits, JoinError},
     format::checkpoint::Checkpoint,
-    model::{Refusal, Span, Time, Usd},
-    session::{Policy, Session, Step, World},
+    model::{PlanWindow, Refusal, Span, Time, Usd},
+    session::{Candidate, Options, Policy, Session, Spec, Step, World},
     tasks::remind,
     verify::project,
 };
@@ -15,6 +15,13 @@ struct Nowhere(Policy);
 impl World for Nowhere {
     fn policy(&self) -> &Policy {
         &self.0
+    }
+    fn candidate(&self, name: &str, _: &Options) -> Result<Candidate, Refusal> {
+        let policy = Policy { agent_name: name.to_owned(), ..Policy::default() };
+        Ok(Candidate { policy, account: Account::default() })
+    }
+    fn switch_agent(&mut self, spec: &Spec) {
+        self.0.agent_name = spec.agent.clone().unwrap_or_default();
     }
     fn project(&self) -> Box<dyn project::Project + '_> {
         Box::new(project::Nowhere)
@@ -40,9 +47,10 @@ impl Fleet for Nowhere {
     fn spent_today(&mut self) -> Result<Usd, String> {
         Ok(Usd::default())
     }
-    fn shared_rate_limit(&self) -> Option<Time> {
-        None
+    fn account(&mut self) -> Account {
+        Account::default()
     }
+    fn share_plan(&mut self, _: Vec<PlanWindow>, _: Time) {}
     fn share_rate_limit(&mut self, _: Time) {}
     fn join_queue(&mut self) -> Result<(), JoinError> {
         Ok(())

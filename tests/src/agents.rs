@@ -33,6 +33,18 @@ impl Sandbox {
         }
     }
 
+    /// As a subscriber, whom Claude Code tells of the plan's windows.
+    pub fn use_claude_plan(&mut self) {
+        self.environment.remove("ANTHROPIC_API_KEY");
+        self.set("CLAUDE_CODE_OAUTH_TOKEN", DUMMY_KEY);
+    }
+
+    /// Puts a shell script in front of a real agent's program, which it finds in `$real`.
+    pub fn wrap_program(&self, name: &str, script: &str) {
+        let real = self.root.join("bin").join(name).read_link().unwrap();
+        self.program(name, &format!("real='{}'\n{script}", real.display()));
+    }
+
     fn switch_on(&mut self, names: &[&str]) {
         names.iter().for_each(|name| self.set(name, 1));
     }
@@ -41,6 +53,8 @@ impl Sandbox {
         self.set("ANTHROPIC_BASE_URL", url);
         self.set("ANTHROPIC_API_KEY", DUMMY_KEY);
         self.set("CLAUDE_CODE_MAX_RETRIES", 0);
+        // As root it would refuse to skip permissions.
+        self.set("IS_SANDBOX", 1);
         self.switch_on(&[
             "DISABLE_TELEMETRY",
             "DISABLE_AUTOUPDATER",
@@ -86,7 +100,7 @@ impl Sandbox {
             "OPENCODE_DISABLE_LSP_DOWNLOAD",
         ]);
         self.set("npm_config_offline", true);
-        let priced = json!({ "cost": { "input": 1, "output": 1 } });
+        let priced = json!({ "cost": { "input": 1, "output": 1, "cache_read": 1 }, "limit": { "context": 200_000, "output": 8000 } });
         let provider = json!({
             "npm": "@ai-sdk/openai-compatible",
             "options": { "baseURL": format!("{url}/v1"), "apiKey": DUMMY_KEY },

@@ -260,6 +260,11 @@ impl Sandbox {
         })
     }
 
+    #[track_caller]
+    pub fn wait_for_reason(&self, id: &str, reason: &str) -> Value {
+        self.until_row(id, |row| row["reason"] == reason)
+    }
+
     pub fn events(&self, id: &str, kind: &str) -> Vec<Value> {
         let records = self.ok(&["logs", "--json", id]);
         records

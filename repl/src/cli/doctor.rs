@@ -1,12 +1,16 @@
 //! `fleetsh doctor`.
 
+use super::logins;
 use crate::{
     client::{SessionFlags, launch::Launcher},
     process::{
         ExecContext,
         pipe::{Capture, Piped},
     },
-    settings::Settings,
+    settings::{
+        Settings,
+        profile::{DriverKind, Profile},
+    },
     store::Store,
     task::block_on,
     terminal::{self, say},
@@ -16,6 +20,7 @@ use crate::{
 use anyhow::Result;
 use fleetsh_shared::{
     model::{Exit, Span, exit_code},
+    session::Options,
     text::one_line,
     verify::project::{self, ProjectCheck},
     view::paint::{Tone, paint},
@@ -51,6 +56,25 @@ fn report_checks(project: &ProjectOnDisk) -> Result<()> {
     for (kind, ProjectCheck { command, source }) in checks {
         let found = project.check_programs(&command).map(|()| format!("{command} (from {source})"));
         report(kind.name(), found.map_err(|error| format!("{error} (from {source})")))?;
+    }
+    Ok(())
+}
+
+fn report_logins(settings: &Settings, context: &ExecContext) -> Result<()> {
+    // One that has its own screen is the same program as another.
+    let installed: Vec<(&String, &Profile)> = settings
+        .agents
+        .iter()
+        .filter(|(name, it)| {
+            it.driver != DriverKind::Terminal && settings.installed(Some(name), context).is_ok()
+        })
+        .collect();
+    let found = block_on(join_all(installed.iter().map(|(_, profile)| logins::describe(profile, context))))?;
+    for ((name, _), login) in installed.iter().zip(found) {
+        let named = |text| format!("{name}: {text}");
+        if let Some(login) = login {
+            report("login", login.map(named).map_err(named))?;
+        }
     }
     Ok(())
 }
@@ -95,6 +119,8 @@ pub fn run(store: &Store) -> Result<u8> {
     for ((program, _, mend), version) in programs.iter().zip(versions) {
         report(program, version.ok_or_else(|| format!("missing: {mend}")))?;
     }
+    // A project's own settings can pick the login, once it is trusted.
+    report_logins(&settings, if trust.project().is_some() { &launcher.context } else { &context })?;
     let agent = settings.default_agent(&launcher.context);
     report(
         "agent",
@@ -106,8 +132,8 @@ pub fn run(store: &Store) -> Result<u8> {
     report(
         "judge",
         settings
-            .judge(agent, &launcher.context)
-            .map(|(name, _)| name)
+            .judge(agent, &Options::default(), &launcher.context)
+            .map(|judge| judge.name)
             .map_err(|_| "none; goals must be checks alone".to_owned()),
     )?;
     report_checks(&ProjectOnDisk::new(&launcher.context, &launcher.context.cwd, &settings))?;

@@ -5,6 +5,7 @@ mod complete;
 mod doctor;
 mod grammar;
 mod headless;
+mod logins;
 mod logs;
 mod revive;
 mod service;

@@ -41,6 +41,9 @@ pub struct SessionFlags {
     /// A folder of plugins for the agent
     #[arg(long, value_name = "DIR")]
     pub plugin_dir: Vec<String>,
+    /// Where a goal moves when its agent's quota is spent
+    #[arg(long, value_name = "AGENT")]
+    pub fallback: Vec<String>,
     /// Work in a git worktree of its own
     #[arg(long, overrides_with = "no_worktree")]
     pub worktree: bool,
@@ -73,6 +76,7 @@ impl SessionFlags {
             settings: self.settings.clone(),
             mcp_configs: self.mcp_config.clone(),
             plugin_dirs: self.plugin_dir.clone(),
+            fallback: self.fallback.clone(),
             max_turns: self.max_turns,
             max_budget_usd: self.max_budget_usd,
         }
@@ -113,6 +117,7 @@ impl SessionFlags {
             each("settings", &self.settings),
             each("mcp-config", &self.mcp_config),
             each("plugin-dir", &self.plugin_dir),
+            each("fallback", &self.fallback),
             switch("worktree", self.worktree),
             switch("no-worktree", self.no_worktree),
             each("base", &self.base),
@@ -141,6 +146,7 @@ impl From<Flags> for SessionFlags {
             settings: flags.settings,
             mcp_config: flags.mcp_config,
             plugin_dir: flags.plugin_dir,
+            fallback: flags.fallback,
             worktree: flags.worktree,
             no_worktree: flags.no_worktree,
             base: flags.base,
@@ -164,6 +170,7 @@ impl From<SessionFlags> for Flags {
             settings: flags.settings,
             mcp_config: flags.mcp_config,
             plugin_dir: flags.plugin_dir,
+            fallback: flags.fallback,
             worktree: flags.worktree,
             no_worktree: flags.no_worktree,
             base: flags.base,

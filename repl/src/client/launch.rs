@@ -23,7 +23,7 @@ use fleetsh_shared::{
     format::{Row, wire::Reply, workspace::Source},
     goal::command::GoalCommand,
     model::{Refusal, SessionId},
-    session::{Spec, name},
+    session::{Options, Spec, name},
     tasks::{command::LoopCommand, remind},
     text::one_line,
     verify::project::Nowhere,
@@ -116,6 +116,12 @@ impl Launcher {
         let (name, profile) = settings.profile(name).map_err(|error| Refusal::usage(error.to_string()))?;
         profile.check_options(name, &self.flags.options())?;
         let name = name.to_owned();
+        for fallback in &self.flags.fallback {
+            let refusal = |error: anyhow::Error| Refusal::usage(format!("--fallback {fallback}: {error}"));
+            let options = Options { model: None, effort: None, ..self.flags.options() };
+            let profile = settings.installed(Some(fallback), &self.context).map_err(refusal)?;
+            profile.check_options(fallback, &options).map_err(|error| refusal(error.into()))?;
+        }
         Ok((settings, Some(name)))
     }
 

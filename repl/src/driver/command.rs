@@ -11,7 +11,10 @@ use crate::{
     task::AbortOnDrop,
 };
 use anyhow::{Result, ensure};
-use fleetsh_shared::model::{AgentEvent, Event, Exit, Failure, TurnEnd};
+use fleetsh_shared::{
+    model::{AgentEvent, Event, Exit, Failure, TurnEnd},
+    text::mention,
+};
 use std::{path::PathBuf, rc::Rc};
 
 /// Linux refuses any one argument of 128 KiB or more.
@@ -19,7 +22,7 @@ const MAX_ARGUMENT_BYTES: usize = 120 << 10;
 
 pub fn write_prompt_file(folder: &SessionDir, prompt: &str) -> Result<PathBuf> {
     let path = folder.prepare_runtime()?.join("prompt");
-    files::replace(&path, prompt.as_bytes(), Durability::Cached)?;
+    files::replace(&path, mention::escaped(prompt).as_bytes(), Durability::Cached)?;
     Ok(path)
 }
 
@@ -71,7 +74,7 @@ impl OneShot {
 impl Driver for OneShot {
     fn prompt(&mut self, text: String) {
         let reporter = self.launch.reporter.clone();
-        let pty = match self.spawn(&text) {
+        let pty = match self.spawn(&mention::escaped(&text)) {
             Ok(pty) => pty,
             Err(error) => {
                 return reporter

@@ -1,6 +1,7 @@
 //! The drivers' readers, for a fuzz target.
 
 use super::{Report, Reporter, acp::updates::Updates, claude::stream::Stream};
+use crate::settings::profile::Dialect;
 use fleetsh_shared::model::{AgentEvent, Answer, Event};
 use std::{cell::RefCell, rc::Rc};
 
@@ -17,14 +18,17 @@ pub fn read_stream(bytes: &[u8], on_event: fn(&Event)) {
         _ => {}
     }));
     let mut claude = Stream::new(reporter.clone(), tokio::sync::mpsc::unbounded_channel().0, Rc::default());
-    let mut acp = Updates::new(reporter);
+    let mut acp = Updates::new(Dialect::Gemini, reporter);
     for message in bytes
         .split(|byte| *byte == b'\n')
         .filter_map(|line| serde_json::from_slice::<serde_json::Value>(line).ok())
     {
         claude.take(&message);
         requests.take().iter().for_each(|id| claude.answer(id, Answer::Text("1".to_owned())));
-        acp.take(&message);
-        message.get("stopReason").map(|_| acp.conclude(&message));
+        acp.take(
+            message["method"].as_str().unwrap_or("session/update"),
+            &serde_json::json!({ "update": message, "pools": message["pools"] }),
+        );
+        message.get("stopReason").map(|_| acp.conclude(&Ok(message.clone())));
     }
 }

@@ -7,8 +7,12 @@ mod command;
 pub mod fuzzing;
 pub mod signal;
 mod stdio;
+mod tally;
 mod terminal;
+#[cfg(test)]
+mod tests;
 
+pub use acp::dialect::{failure_of_judge, judge_context};
 pub use command::{with_prompt_file, without_pager};
 
 use crate::{
@@ -17,10 +21,10 @@ use crate::{
     settings::profile::{DriverKind, Profile, with_secrets},
     store::{Secrets, SessionDir},
 };
-use anyhow::Result;
+use anyhow::{Context, Result};
 use fleetsh_shared::{
     format::wire::Size,
-    model::{AgentEvent, Answer, Event, RequestId, Signal},
+    model::{AgentEvent, Answer, Event, Mode, RequestId, Signal},
     session::Options,
     text::{head, tail},
 };
@@ -37,6 +41,8 @@ pub enum Report {
     Delta(String),
     /// Part of a program's output.
     Printed(Vec<u8>),
+    /// It has sent something, and so has not hung.
+    Alive,
     /// Its own screen has changed.
     Drew,
     Commands(Vec<String>),
@@ -75,6 +81,8 @@ impl Reporter {
 pub struct Launch {
     pub profile: Profile,
     pub options: Options,
+    /// For a session with no mode: the loosest that the agent's own default may be.
+    pub mode_ceiling: Option<Mode>,
     pub conversation: Option<String>,
     /// What the conversation has cost, for agents whose running total outlives their process.
     pub cost_so_far: fleetsh_shared::model::Usd,
@@ -87,6 +95,27 @@ pub struct Launch {
 impl Launch {
     fn argv(&self) -> Vec<String> {
         [self.profile.command.0.clone(), self.profile.arguments(&self.options)].concat()
+    }
+
+    /// `own` is the agent's default mode. One that is not known may be any.
+    fn keep_under_ceiling(&mut self, own: Option<Mode>) -> Result<()> {
+        let modes = self.profile.abilities().modes;
+        let Some(ceiling) = self.mode_ceiling.take() else { return Ok(()) };
+        if self.options.mode.is_none()
+            && !modes.is_empty()
+            && own.unwrap_or(Mode::BypassPermissions) > ceiling
+        {
+            let strict_enough = modes.into_iter().rfind(|mode| *mode <= ceiling);
+            self.options.mode = Some(
+                strict_enough
+                    .with_context(|| format!("this agent has no mode as strict as {}", ceiling.name()))?,
+            );
+        }
+        Ok(())
+    }
+
+    fn notice(&self, text: impl Into<String>) {
+        self.reporter.did(Event::Notice { text: text.into() });
     }
 
     fn log(&self) -> Log {
@@ -133,12 +162,18 @@ pub trait Driver {
 
 pub fn start(mut launch: Launch) -> Result<Box<dyn Driver>> {
     launch.context = launch.context.with(with_secrets(&launch.profile.env));
+    // Claude Code and ACP agents say what their default is, once they have started.
+    if matches!(launch.profile.driver, DriverKind::Command | DriverKind::Terminal)
+        || !launch.profile.mode_env.is_empty()
+    {
+        launch.keep_under_ceiling(None)?;
+    }
     if launch.options.mode.is_some() {
         launch.context = launch.context.with(&launch.profile.mode_env);
     }
     Ok(match launch.profile.driver {
         DriverKind::Claude => Box::new(claude::Claude::start(launch)?),
-        DriverKind::Acp => Box::new(acp::Acp::start(launch)?),
+        DriverKind::Acp => Box::new(acp::Acp::start(launch)),
         DriverKind::Command => Box::new(command::OneShot::new(launch)),
         DriverKind::Terminal => Box::new(terminal::Interactive::start(launch)?),
     })

@@ -32,6 +32,10 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+pub fn sum(counts: &Value, keys: &[&str]) -> u64 {
+    keys.iter().filter_map(|key| counts[key].as_u64()).fold(0, u64::saturating_add)
+}
+
 pub struct AgentProcess {
     name: String,
     pub input: UnboundedSender<String>,
@@ -104,6 +108,10 @@ impl AgentProcess {
                 return Err(format!("{} prints what is not JSON: {}", self.name, one_line(&self.garbage.1)));
             }
         }
+    }
+
+    pub fn stderr(&self) -> String {
+        self.stderr.borrow().text()
     }
 
     async fn describe_exit(&mut self) -> String {

@@ -1,11 +1,12 @@
 //! Any interactive program, kept alive in the session's PTY with its own screen.
 
 use super::{Driver, Launch, Report, Reporter, command::write_prompt_file};
-use crate::{process::own_path, pty::Pty, task::AbortOnDrop};
+use crate::{process::own_path, pty::Pty, settings::profile::HOOKS_PLACEHOLDER, task::AbortOnDrop};
 use anyhow::Result;
 use chrono::Utc;
 use fleetsh_shared::{
     model::{AgentEvent, Event, Failure, Signal, Span, TurnEnd},
+    text::{last_lines, mention},
     typist::{Move, Patience, Screen, Typist},
 };
 use serde_json::json;
@@ -20,6 +21,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// A terminal in line mode drops the end of a longer line: at 1,024 bytes on macOS.
 const MAX_TYPED_BYTES: usize = 1000;
 const MAX_PASTED_BYTES: usize = 64 << 10;
+const FOOTER_LINES: usize = 4;
 /// OSC 133 marks: a shell's prompt, and the start of a command's output.
 const PROMPT_MARKS: [(&[u8], Signal); 2] = [(b"\x1b]133;A", Signal::Idle), (b"\x1b]133;C", Signal::Working)];
 
@@ -30,6 +32,7 @@ struct Shared {
     has_news: Notify,
     /// The program gave its own last words, so the screen need not stand in for them.
     has_spoken: Cell<bool>,
+    other_screens: Vec<String>,
 }
 
 pub struct Interactive {
@@ -98,7 +101,10 @@ impl Shared {
             }
             tokio::time::sleep(LOOK_EVERY).await;
             let text = self.pty.screen().visible_text();
-            let screen = Screen { text, takes_paste: self.pty.screen().takes_paste() };
+            let signs =
+                format!("{}\n{}", self.pty.screen().title(), last_lines(&text, FOOTER_LINES).join("\n"));
+            let is_elsewhere = self.other_screens.iter().any(|sign| signs.contains(sign));
+            let screen = Screen { text, takes_paste: self.pty.screen().takes_paste(), is_elsewhere };
             let moves = self.typist.borrow_mut().look(&screen, Utc::now());
             self.make(moves);
         }
@@ -109,7 +115,7 @@ impl Interactive {
     pub fn start(launch: Launch) -> Result<Self> {
         let (profile, reporter) = (&launch.profile, launch.reporter.clone());
         let fill = |word: &String| {
-            word.replace("{claude_hooks}", &claude_hooks())
+            word.replace(HOOKS_PLACEHOLDER, &claude_hooks())
                 .replace("{fleetsh_json}", &json!(own_path()).to_string())
         };
         let resume = launch
@@ -125,8 +131,14 @@ impl Interactive {
         let pty = Pty::spawn(&launch.context, &argv, launch.size)?;
         reporter.event(AgentEvent::Inferred(true));
         let typist = RefCell::new(Typist::new(Utc::now(), patience));
-        let shared =
-            Rc::new(Shared { pty, typist, reporter, has_news: Notify::new(), has_spoken: Cell::new(false) });
+        let shared = Rc::new(Shared {
+            pty,
+            typist,
+            reporter,
+            has_news: Notify::new(),
+            has_spoken: Cell::new(false),
+            other_screens: profile.other_screens.clone(),
+        });
         let (runner, watcher, log) = (shared.clone(), shared.clone(), launch.log());
         let run = AbortOnDrop::spawn(async move {
             let exit = runner.pty.run(log, |bytes| runner.on_output(bytes)).await;
@@ -149,6 +161,7 @@ impl Interactive {
 
 impl Driver for Interactive {
     fn prompt(&mut self, text: String) {
+        let text = mention::escaped(&text);
         let by_file = match (text.len() > MAX_TYPED_BYTES).then(|| self.by_file(&text)).transpose() {
             Ok(words) => words,
             Err(error) => {

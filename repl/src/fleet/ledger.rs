@@ -1,11 +1,12 @@
 //! What every session has spent: one append-only file a local day. It outlives the sessions.
 
+use super::accounts;
 use crate::store::{Store, files};
 use anyhow::{Context, Result};
 use chrono::{Days, Local, NaiveDate};
 use fleetsh_shared::{
     format::{self, FormatError, ledger::Entry},
-    model::{SessionId, Usage, Usd},
+    model::{Plan, SessionId, Usage, Usd},
     text::{cell, one_line},
 };
 use serde::Serialize;
@@ -77,13 +78,14 @@ pub struct Report {
     by_day: BTreeMap<NaiveDate, Usage>,
     by_agent: BTreeMap<String, Usage>,
     by_session: BTreeMap<SessionId, Usage>,
+    plans: Vec<Plan>,
     #[serde(skip)]
     names: BTreeMap<SessionId, String>,
 }
 
 impl Report {
     pub fn of_last(store: &Store, days: u16) -> Result<Self> {
-        let mut report = Self::default();
+        let mut report = Self { plans: accounts::current_plans(store), ..Self::default() };
         for day in (0..days)
             .rev()
             .filter_map(|back| Local::now().date_naive().checked_sub_days(Days::new(back.into())))
@@ -101,8 +103,9 @@ impl Report {
     }
 
     pub fn text(&self) -> String {
+        let mut text: String = self.plans.iter().map(accounts::describe).collect();
         if self.by_day.is_empty() {
-            return "The fleet has spent nothing lately.".to_owned();
+            return text + "The fleet has spent nothing lately.";
         }
         let line = |label: &str, usage: &Usage| {
             let cost = usage.cost_usd.map_or("unknown".to_owned(), |cost| cost.to_string());
@@ -110,7 +113,7 @@ impl Report {
         };
         let mut sessions: Vec<_> = self.by_session.iter().collect();
         sessions.sort_by_key(|(_, usage)| std::cmp::Reverse((usage.cost_usd, usage.tokens())));
-        let mut text = "By day\n".to_owned();
+        text += "By day\n";
         text.extend(self.by_day.iter().map(|(day, usage)| line(&day.to_string(), usage)));
         text += "By agent\n";
         text.extend(self.by_agent.iter().map(|(agent, usage)| line(agent, usage)));

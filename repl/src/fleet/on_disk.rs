@@ -1,25 +1,19 @@
 //! What a host sees of the other sessions, through the state directory.
 
-use super::{ledger::Today, slots::Ticket};
-use crate::{
-    settings::Settings,
-    store::{
-        Store,
-        files::{self, Durability},
-    },
-};
-use anyhow::Result;
+use super::{accounts::AccountKey, ledger::Today, slots::Ticket};
+use crate::{settings::Settings, store::Store};
 use fleetsh_shared::{
-    fleet::{Fleet, FleetLimits, JoinError},
-    model::{Time, Usd},
-    text::fingerprint,
+    fleet::{Account, Fleet, FleetLimits, JoinError},
+    model::{Plan, PlanWindow, Time, Usd},
 };
 
 pub struct FleetOnDisk {
     store: Store,
     limits: FleetLimits,
-    /// Sessions on the same agent share its rate limit through the file of this name.
-    rate_limit_name: String,
+    agent: String,
+    account: AccountKey,
+    /// As it was last read or written.
+    plan: Option<Plan>,
     ticket: Option<Ticket>,
     today: Today,
 }
@@ -27,16 +21,24 @@ pub struct FleetOnDisk {
 impl FleetOnDisk {
     pub fn new(store: Store) -> Self {
         let limits = Settings::fleet_limits(&store).unwrap_or_default();
-        Self { store, limits, rate_limit_name: String::new(), ticket: None, today: Today::default() }
+        Self {
+            store,
+            limits,
+            agent: String::new(),
+            account: AccountKey::default(),
+            plan: None,
+            ticket: None,
+            today: Today::default(),
+        }
     }
 
-    pub fn set_agent(&mut self, agent: &str) {
-        self.rate_limit_name = format!("{:x}", fingerprint(agent));
+    pub fn set_account(&mut self, agent: &str, account: AccountKey) {
+        self.plan = account.read(&self.store).plan;
+        (self.agent, self.account) = (agent.to_owned(), account);
     }
 
-    fn write_rate_limit(&self, until: Time) -> Result<()> {
-        let path = self.store.folder("rate-limits")?.join(&self.rate_limit_name);
-        files::replace(&path, &serde_json::to_vec(&until)?, Durability::Cached)
+    pub fn plan(&self) -> Option<&Plan> {
+        self.plan.as_ref()
     }
 }
 
@@ -52,14 +54,21 @@ impl Fleet for FleetOnDisk {
         self.today.total(&self.store).map_err(|error| format!("{error:#}"))
     }
 
-    fn shared_rate_limit(&self) -> Option<Time> {
-        let path = self.store.state.join("rate-limits").join(&self.rate_limit_name);
-        serde_json::from_slice(&std::fs::read(path).ok()?).ok()
+    fn account(&mut self) -> Account {
+        let account = self.account.read(&self.store);
+        self.plan.clone_from(&account.plan);
+        account
+    }
+
+    fn share_plan(&mut self, windows: Vec<PlanWindow>, now: Time) {
+        // If this fails, the others get the figures from their own agents.
+        let _ =
+            self.account.write_plan(&self.store, &Plan { agent: self.agent.clone(), seen_at: now, windows });
     }
 
     fn share_rate_limit(&mut self, until: Time) {
         // If this fails, the others find the limit for themselves.
-        let _ = self.write_rate_limit(until);
+        let _ = self.account.write_rate_limit(&self.store, until);
     }
 
     fn join_queue(&mut self) -> Result<(), JoinError> {

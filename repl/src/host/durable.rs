@@ -124,6 +124,7 @@ impl DurableSession {
             Snapshot::open(&self.folder.journal(), self.secrets.clone()).and_then(|it| it.load())
         {
             self.session = with_watched(loaded, &self.saved_watched);
+            world.reload(&self.session.spec);
         }
         let now = Utc::now();
         let mut step = self.session.step(now, world);

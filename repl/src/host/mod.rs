@@ -46,6 +46,8 @@ use world::HostWorld;
 const FIRST_CLIENT_WAIT: Duration = Duration::from_secs(5);
 /// Timers stop while a machine is suspended, and its clock can jump, so the host looks this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(5);
+/// The engine need not hear of every part of a reply to know that its agent has not hung.
+const ALIVE_EVERY: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Start {
@@ -70,6 +72,7 @@ struct Host {
     deferred: Vec<(Outbox, Deferred)>,
     engine_wakes_at: Option<Time>,
     first_client_due: Option<Instant>,
+    noted_alive_at: Instant,
     is_closed: bool,
 }
 
@@ -155,6 +158,7 @@ impl Host {
             deferred: Vec::new(),
             engine_wakes_at: None,
             first_client_due: Some(Instant::now() + FIRST_CLIENT_WAIT),
+            noted_alive_at: Instant::now(),
             is_closed: false,
         })
     }
@@ -249,6 +253,13 @@ impl Host {
                 }
                 return self.input(Input::Agent(event));
             }
+            Report::Alive => {
+                if self.noted_alive_at.elapsed() >= ALIVE_EVERY {
+                    self.noted_alive_at = Instant::now();
+                    self.input(Input::Agent(AgentEvent::Alive));
+                }
+                return;
+            }
             Report::Delta(text) => self.live.stream_reply(text, &self.clients),
             Report::Printed(bytes) => {
                 self.live.stream_output(&bytes, self.executor.pty().as_deref(), &self.clients)
@@ -332,6 +343,7 @@ impl Host {
     fn row(&self) -> Row {
         let session = self.session();
         let mut row = session.row();
+        row.plan = self.world.plan().cloned();
         row.pid = Some(std::process::id());
         // The runs of goals, loops and one-shot agents come and go, and are better read as a transcript.
         row.screen = session.runs_users_program() || self.world.has_own_screen(&session.spec);

@@ -1,7 +1,7 @@
 //! The host's answers to the engine's questions: settings, trust and the rest of the fleet.
 
 use crate::{
-    fleet::{FleetOnDisk, ledger},
+    fleet::{FleetOnDisk, accounts::AccountKey, ledger},
     process::{ExecContext, WORKER_MARK},
     settings::{
         Settings,
@@ -17,8 +17,8 @@ use chrono::Local;
 use fleetsh_shared::{
     fleet::Fleet,
     format::ledger::Entry,
-    model::{Refusal, Span, Spender, Time, Usage},
-    session::{Policy, Spec, World},
+    model::{Plan, Refusal, Span, Spender, Time, Usage},
+    session::{Candidate, Options, Policy, Spec, World},
     tasks::remind,
     verify::project::Project,
 };
@@ -68,7 +68,17 @@ impl HostWorld {
         if self.is_scheduled {
             self.policy.sleep_after = Span::ZERO;
         }
-        self.fleet.set_agent(self.agent.as_deref().unwrap_or_default());
+        let name = &self.policy.agent_name;
+        self.fleet.set_account(name, self.account_key(name, &spec.options));
+    }
+
+    fn account_key(&self, agent: &str, options: &Options) -> AccountKey {
+        let profile = self.settings.agents.get(agent);
+        profile.map(|it| AccountKey::of(agent, it, options, &self.context.environment)).unwrap_or_default()
+    }
+
+    pub fn plan(&self) -> Option<&Plan> {
+        self.fleet.plan()
     }
 
     /// Gives why the folder is not trusted, if it is not.
@@ -120,13 +130,14 @@ impl HostWorld {
         self.profile_of(spec).is_some_and(|profile| profile.driver == DriverKind::Terminal)
     }
 
-    pub fn site(&self, workspace: Workspace) -> Site<'_> {
+    pub fn site<'a>(&'a self, workspace: Workspace, options: &'a Options) -> Site<'a> {
         Site {
             workspace,
             context: &self.context,
             home: &self.home,
             settings: &self.settings,
             agent: self.agent(),
+            options,
         }
     }
 
@@ -151,6 +162,23 @@ impl World for HostWorld {
 
     fn fleet(&mut self) -> &mut dyn Fleet {
         &mut self.fleet
+    }
+
+    fn candidate(&self, name: &str, options: &Options) -> Result<Candidate, Refusal> {
+        let (name, profile) =
+            self.settings.profile(name).map_err(|error| Refusal::usage(error.to_string()))?;
+        profile.check_options(name, options)?;
+        Ok(Candidate {
+            policy: Policy {
+                obstacle: self.policy.obstacle.clone(),
+                ..self.settings.policy(Some(name), &self.context)
+            },
+            account: self.account_key(name, options).read(&self.store),
+        })
+    }
+
+    fn switch_agent(&mut self, spec: &Spec) {
+        self.reload(spec);
     }
 
     fn project(&self) -> Box<dyn Project + '_> {

@@ -44,6 +44,7 @@ pub async fn drain(mut stream: impl AsyncRead + Unpin, mut take: impl FnMut(&[u8
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Capture {
     Both,
+    Stdout,
     Stderr,
 }
 
@@ -63,11 +64,13 @@ impl Piped {
         capture: Capture,
     ) -> Result<Self> {
         let (reader, writer) = std::io::pipe()?;
-        let stdout = if capture == Capture::Both { writer.try_clone()?.into() } else { Stdio::null() };
-        let (child, tree) = context.spawn(
-            argv,
-            [if input.is_some() { Stdio::piped() } else { Stdio::null() }, stdout, writer.into()],
-        )?;
+        let (stdout, stderr) = match capture {
+            Capture::Both => (writer.try_clone()?.into(), writer.into()),
+            Capture::Stdout => (writer.into(), Stdio::null()),
+            Capture::Stderr => (Stdio::null(), writer.into()),
+        };
+        let (child, tree) = context
+            .spawn(argv, [if input.is_some() { Stdio::piped() } else { Stdio::null() }, stdout, stderr])?;
         Ok(Self { child, tree, input, output: Receiver::from_owned_fd(OwnedFd::from(reader))? })
     }
 

@@ -116,9 +116,10 @@ fn status_line(row: &Row, now: Time) -> Option<(Tone, String)> {
             .map(|cost| cost.to_string())
             .or((row.usage.tokens() > 0).then(|| count(row.usage.tokens(), "token"))),
     );
+    parts.extend(row.plan.as_ref().and_then(|plan| plan.fullest(now)).map(ToString::to_string));
     parts.push(
         one_line(&row.detail)
-            + &row.wakes_at.map_or(String::new(), |at| format!(", in {}", seconds(now, at))),
+            + &row.wakes_at.map_or(String::new(), |at| format!(", in {}", seconds(now, at).rounded())),
     );
     parts.extend((row.queued > 0).then(|| format!("{} queued", row.queued)));
     parts.extend((row.status == Status::Running).then(|| "Esc interrupts".to_owned()));

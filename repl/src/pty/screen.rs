@@ -20,7 +20,10 @@ pub struct Queries(Rc<RefCell<Vec<Event>>>);
 
 impl EventListener for Queries {
     fn send_event(&self, event: Event) {
-        if matches!(event, Event::PtyWrite(_) | Event::ColorRequest(..) | Event::TextAreaSizeRequest(_)) {
+        if matches!(
+            event,
+            Event::Title(_) | Event::PtyWrite(_) | Event::ColorRequest(..) | Event::TextAreaSizeRequest(_)
+        ) {
             self.0.borrow_mut().push(event);
         }
     }
@@ -44,6 +47,7 @@ pub struct Screen {
     queries: Queries,
     /// Plain lines, and then the start of a line, that are yet to be drawn.
     backlog: Vec<u8>,
+    title: String,
 }
 
 fn dimensions(size: Size) -> TermSize {
@@ -61,7 +65,12 @@ impl Screen {
             parser: Processor::new(),
             queries,
             backlog: Vec::new(),
+            title: String::new(),
         }
+    }
+
+    pub fn title(&self) -> &str {
+        &self.title
     }
 
     /// Gives the answers to the program's questions about its terminal, without which some exit.
@@ -87,6 +96,10 @@ impl Screen {
         }
         let (num_lines, num_cols) = (self.term.screen_lines() as u16, self.term.columns() as u16);
         let answer = |query| match query {
+            Event::Title(title) => {
+                self.title = title;
+                String::new()
+            }
             Event::PtyWrite(text) => text,
             Event::ColorRequest(index, format) => {
                 let shade = if index == NamedColor::Background as usize { 0 } else { 200 };

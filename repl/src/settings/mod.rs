@@ -1,5 +1,6 @@
 //! Settings: the user's, then a trusted project's, and the administrator's over both.
 
+pub mod judge;
 pub mod profile;
 pub mod trust;
 mod trusted_scripts;
@@ -12,10 +13,10 @@ use anyhow::{Context, Result, bail, ensure};
 use fleetsh_shared::{
     fleet::FleetLimits,
     model::{Span, Usd},
-    session::Policy,
+    session::{Options, Policy},
     verify::{hooks::Hook, programs::Kind},
 };
-use profile::{Argv, DEFAULT_AGENTS, DriverKind, JudgeProfile, Profile};
+use profile::{Argv, DEFAULT_AGENTS, DriverKind, Profile};
 use serde::Deserialize;
 use std::{collections::BTreeMap, num::NonZeroUsize, path::Path};
 use toml::{Table, Value};
@@ -29,6 +30,8 @@ const HOOK_TIMEOUT: Span = Span::minutes(5);
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub agent: Option<String>,
+    pub fallback: Vec<String>,
+    pub silence_timeout: Option<Span>,
     pub sleep_after: Option<Span>,
     pub check_in_after: Option<Span>,
     pub check_timeout: Option<Span>,
@@ -79,6 +82,7 @@ pub struct Judge {
 pub struct Fleet {
     pub max_running: Option<NonZeroUsize>,
     pub daily_budget_usd: Option<Usd>,
+    pub quota_reserve: Option<u8>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -157,6 +161,8 @@ pub fn read_file(path: &Path) -> Result<(Table, Settings)> {
             settings.judge.command.is_none() || settings.judge.agent.is_none(),
             "[judge] takes a command or an agent, not both"
         );
+        ensure!(settings.fleet.quota_reserve < Some(100), "quota_reserve is a percentage, from 0 to 99");
+        ensure!(settings.silence_timeout != Some(Span::ZERO), "silence_timeout must be more than 0s");
         ensure!(
             path == Path::new(MANAGED) || !settings.allow_managed_hooks_only,
             "allow_managed_hooks_only belongs in {MANAGED}"
@@ -220,6 +226,9 @@ impl Settings {
         if let Some((name, _)) = settings.agents.iter().find(|(_, profile)| profile.command.0.is_empty()) {
             bail!("[agents.{name}] needs a command");
         }
+        for name in &settings.fallback {
+            settings.profile(name).context("`fallback` in the settings is wrong")?;
+        }
         Ok(settings)
     }
 
@@ -229,6 +238,7 @@ impl Settings {
         Ok(FleetLimits {
             max_running: managed.max_running.or(user.max_running),
             daily_budget_usd: managed.daily_budget_usd.or(user.daily_budget_usd),
+            quota_reserve: managed.quota_reserve.or(user.quota_reserve).unwrap_or(0),
         })
     }
 
@@ -277,44 +287,6 @@ impl Settings {
         Ok(profile)
     }
 
-    /// The judge and its name. Work is shown to another vendor only if the user asked for that, or
-    /// if the worker is a plain program with no model of its own to ask.
-    pub fn judge(&self, agent: Option<&str>, context: &ExecContext) -> Result<(String, JudgeProfile)> {
-        if let Some(command) = &self.judge.command {
-            let mut command = command.clone();
-            // It runs outside the workspace, where a relative path would mean nothing.
-            for word in command.0.iter_mut().filter(|word| {
-                !word.starts_with('/') && context.cwd.join(&**word).is_file() && word.contains(['/', '.'])
-            }) {
-                *word = context.cwd.join(&*word).to_string_lossy().into_owned();
-            }
-            let name = command.0[0].rsplit('/').next().unwrap_or_default().to_owned();
-            return Ok((
-                name,
-                JudgeProfile { command, model: self.judge.model.clone(), ..JudgeProfile::default() },
-            ));
-        }
-        let own = agent
-            .and_then(|name| self.profile(name).ok())
-            .filter(|(_, it)| it.judge.is_some() || it.driver == DriverKind::Acp);
-        let name = self
-            .judge
-            .agent
-            .as_deref()
-            .or(own.map(|(name, _)| name))
-            .or_else(|| self.installed_agent(context));
-        let judge = name
-            .map(|name| self.profile(name))
-            .transpose()?
-            .and_then(|(name, profile)| Some((name.to_owned(), profile.judge.clone()?)));
-        let (name, mut judge) = judge.context(
-            "This needs a judge, and there is none. Install an agent, or set [judge] in the settings, \
-             or write the condition as checks alone, as in: /goal `make test` passes",
-        )?;
-        judge.model = self.judge.model.clone().or(judge.model);
-        Ok((name, judge))
-    }
-
     pub fn policy(&self, agent: Option<&str>, context: &ExecContext) -> Policy {
         let hook = |hook: &StopHook| match &hook.command {
             Some(command) => {
@@ -328,6 +300,12 @@ impl Settings {
         ];
         let is_one_shot = self.installed(agent, context).is_ok_and(|it| it.driver == DriverKind::Command);
         let defaults = Policy::default();
+        let name = agent
+            .and_then(|name| self.profile(name).ok())
+            .map(|(name, _)| name)
+            .or(agent)
+            .unwrap_or_default();
+        let judge = self.judge(agent, &Options::default(), context);
         Policy {
             sleep_after: if is_one_shot {
                 Span::ZERO
@@ -337,13 +315,17 @@ impl Settings {
             check_in_after: self.check_in_after.unwrap_or(defaults.check_in_after),
             check_timeout: self.check_timeout.unwrap_or(defaults.check_timeout),
             hooks: self.hooks.stop.iter().map(hook).collect(),
+            silence_timeout: self.silence_timeout.unwrap_or(defaults.silence_timeout),
+            agent_name: name.to_owned(),
+            fallback: self.fallback.clone(),
+            has_separate_judge: judge.as_ref().is_ok_and(|judge| judge.name != name),
             obstacle: None,
             goals_off: switch
                 .iter()
                 .find(|(is_set, _)| *is_set)
                 .map(|(_, name)| format!("/goal is off, because the settings have {name}.")),
             agent: self.installed(agent, context).map(Profile::abilities).map_err(|error| error.to_string()),
-            no_judge: self.judge(agent, context).err().map(|error| error.to_string()),
+            no_judge: judge.err().map(|error| error.to_string()),
         }
     }
 

@@ -17,6 +17,11 @@ pub const AGENT_FLAG_HELP: &str =
 pub const SHARED_LOOP_FOLDER: &str = ".claude";
 /// An agent that finds this in its environment takes itself to be nested in another.
 pub const NESTING_VARIABLE: &str = "CLAUDECODE";
+/// What agents load from a project. Each can hold hooks or servers, which run commands.
+pub const AGENT_SETTINGS: [&str; 7] =
+    [".mcp.json", ".claude", ".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"];
+/// In a command, it stands for the settings that hold fleetsh's hooks.
+pub const HOOKS_PLACEHOLDER: &str = "{claude_hooks}";
 
 /// The built-in profile that fills in any other with this driver.
 pub fn implied_by_driver(driver: &str) -> Option<&'static str> {
@@ -45,6 +50,17 @@ impl TryFrom<String> for DriverKind {
             _ => bail!("`{name}` is not a driver; the drivers are claude, acp, command and terminal"),
         })
     }
+}
+
+/// Whose ways an ACP agent has, beyond the protocol.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Dialect {
+    #[default]
+    Plain,
+    Codex,
+    Gemini,
+    Opencode,
 }
 
 /// A program and its arguments: a list, or one string split as a shell would.
@@ -78,6 +94,7 @@ pub struct Profile {
     /// Another agent, whose keys fill in those that this one leaves out.
     pub like: Option<String>,
     pub driver: DriverKind,
+    pub dialect: Dialect,
     pub command: Argv,
     /// The program whose presence makes it the default agent, if not its command's.
     pub found_by: Option<String>,
@@ -87,6 +104,8 @@ pub struct Profile {
     pub flags: Flags,
     /// The agent's own name for each mode that it can honour.
     pub modes: BTreeMap<Mode, String>,
+    /// What each of its own modes amounts to, for when it is given none.
+    pub own_modes: BTreeMap<String, Mode>,
     pub native: Argv,
     pub native_start: Vec<String>,
     pub native_resume: Vec<String>,
@@ -97,9 +116,31 @@ pub struct Profile {
     pub interrupt: Option<String>,
     pub start_timeout: Option<Span>,
     pub side_prompts: Vec<String>,
+    /// Words in its title or last lines which mean that its screen has left the conversation.
+    pub other_screens: Vec<String>,
     pub quiet: Option<Span>,
     pub lost_signal_after: Option<Span>,
+    pub login: LoginProfile,
     pub judge: Option<JudgeProfile>,
+}
+
+/// How to tell which login the agent will use, without reading one.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LoginProfile {
+    /// It succeeds if the agent is logged in, and says how.
+    pub command: Argv,
+    /// Where its JSON says that. Otherwise its lines that have one of `signs` do.
+    pub answer: Option<String>,
+    pub signs: Vec<String>,
+    /// The files whose `answer` says it, for an agent with no such command. The first that has one decides.
+    pub files: Vec<String>,
+    /// Variables that hold an API key.
+    pub keys: Vec<String>,
+    /// Such a key is billed even where there is a subscription.
+    pub keys_win: bool,
+    /// Variables that pick another account or endpoint.
+    pub accounts: Vec<String>,
 }
 
 /// How each session flag is put on the command line; `{}` is its value.
@@ -119,7 +160,14 @@ pub struct Flags {
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct JudgeProfile {
+    /// `{agent}` is the agent's own command, so that a wrapper that picks an account holds here too.
     pub command: Argv,
+    /// Words of the agent's command, by file name, and what the judge has in their place.
+    pub agent_words: BTreeMap<String, String>,
+    /// It runs in the worker's folder, whose settings it needs and whose instructions it is told to ignore.
+    pub in_workspace: bool,
+    /// It takes an `@path` in its prompt as plain text.
+    pub reads_verbatim: bool,
     pub model_flag: Option<String>,
     pub model: Option<String>,
     pub env: BTreeMap<String, String>,
@@ -135,6 +183,8 @@ pub struct JudgeProfile {
     pub answer: Option<String>,
     pub failed: Option<String>,
     pub error: Option<String>,
+    pub status: Option<String>,
+    pub resets_at: Option<String>,
     pub input_tokens: Vec<String>,
     pub output_tokens: Vec<String>,
     pub cost: Option<String>,

@@ -1,6 +1,6 @@
 //! Which folders the user trusts, and what their projects' settings were at the time.
 
-use super::{PROJECT, trusted_scripts::scripts_of};
+use super::{PROJECT, profile::AGENT_SETTINGS, trusted_scripts::scripts_of};
 use crate::{
     process::refuse_worker,
     store::{
@@ -12,6 +12,9 @@ use anyhow::Result;
 use fleetsh_shared::format::trust::Trusted;
 use sha2::{Digest, Sha256};
 use std::path::{Path, PathBuf};
+use walkdir::{DirEntry, WalkDir};
+
+const SEARCH_DEPTH: usize = 3;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Trust {
@@ -43,10 +46,11 @@ impl Trust {
 /// The nearest folder at or above `folder`, and not above `within`, that has settings or a repository.
 pub fn project_root(folder: &Path, within: &Path) -> PathBuf {
     let mut candidates = folder.ancestors().take_while(|path| path.starts_with(within));
-    candidates
-        .find(|path| path.join(PROJECT).exists() || path.join(".git").exists())
-        .unwrap_or(folder)
-        .to_owned()
+    candidates.find(|path| is_project(path)).unwrap_or(folder).to_owned()
+}
+
+fn is_project(folder: &Path) -> bool {
+    folder.join(PROJECT).exists() || folder.join(".git").exists()
 }
 
 /// Covers the settings, and the scripts of their judge and hooks.
@@ -71,17 +75,30 @@ pub fn digest(root: &Path) -> String {
     format!("{:x}", all.finalize())
 }
 
-fn update(store: &Store, change: impl FnOnce(&mut Trusted)) -> Result<Trusted> {
+fn update(store: &Store, change: impl FnOnce(&mut Trusted)) -> Result<()> {
     let _lock = files::lock(&store.folder("")?.join("trust.lock"))?;
     let path = store.state.join("trust.json");
     let mut trusted = files::read_stored(&path)?.unwrap_or_default();
     change(&mut trusted);
-    files::write_stored(&path, &trusted, Durability::Synced)?;
-    Ok(trusted)
+    files::write_stored(&path, &trusted, Durability::Synced)
+}
+
+/// The projects that are there now, and so are part of what the user means. A repository's own
+/// subfolders are not searched.
+fn projects_under(folder: &Path) -> Vec<PathBuf> {
+    let is_searched = |entry: &DirEntry| {
+        let is_in_repository = entry.path().parent().is_some_and(|parent| parent.join(".git").exists());
+        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        entry.depth() == 0 || (entry.file_type().is_dir() && !is_hidden && !is_in_repository)
+    };
+    let entries = WalkDir::new(folder).max_depth(SEARCH_DEPTH).same_file_system(true).into_iter();
+    let folders = entries.filter_entry(is_searched).flatten().map(DirEntry::into_path);
+    folders.filter(|path| is_project(path) && path.to_str().is_some()).collect()
 }
 
 pub fn give(store: &Store, folder: &Path) -> Result<()> {
     refuse_worker(None, "trust a folder")?;
+    let present = projects_under(folder);
     update(store, |trusted| {
         trusted.folders.insert(folder.to_owned());
         let widest = trusted
@@ -90,14 +107,15 @@ pub fn give(store: &Store, folder: &Path) -> Result<()> {
             .find(|trusted| folder.starts_with(trusted))
             .map_or(folder, PathBuf::as_path);
         let own_root = project_root(folder, widest);
-        trusted.projects.insert(own_root.clone(), String::new());
+        trusted
+            .projects
+            .extend(present.into_iter().chain([own_root.clone()]).map(|root| (root, String::new())));
         trusted
             .projects
             .iter_mut()
             .filter(|(root, _)| root.starts_with(folder) || **root == own_root)
             .for_each(|(root, known)| *known = digest(root));
     })
-    .map(drop)
 }
 
 /// The top of the git worktree that holds `folder`, and that of its repository's main checkout. The
@@ -114,14 +132,29 @@ fn main_checkout(folder: &Path) -> Option<(PathBuf, PathBuf)> {
     (follow(&git_dir, "gitdir")? == top.join(".git")).then_some((top.to_owned(), common.parent()?.to_owned()))
 }
 
+/// Whether `folder` is in a project that has only ever been trusted for where it lies, and that has
+/// settings which would run commands.
+fn needs_own_trust(folder: &Path, widest: &Path, trusted: &Trusted) -> bool {
+    let root = project_root(folder, widest);
+    // Settings that appear inside a repository that is known are a change to that repository.
+    let is_part_of_known = !root.join(".git").exists()
+        && trusted.projects.keys().any(|known| root.starts_with(known) && known.join(".git").exists());
+    let mut below_trusted = folder.ancestors().take_while(|path| !trusted.folders.contains(*path));
+    !trusted.projects.contains_key(&root)
+        && !is_part_of_known
+        && below_trusted
+            .any(|path| AGENT_SETTINGS.iter().chain(&[PROJECT]).any(|name| path.join(name).exists()))
+}
+
 /// `for_one_run` is the digest that was taken when `--trust` was given.
 pub fn check(store: &Store, folder: &Path, for_one_run: Option<&str>) -> Result<Trust> {
     let own_root = project_root(folder, Path::new("/"));
     if for_one_run.is_some_and(|known| known == digest(&own_root)) {
         return Ok(Trust::Given(own_root));
     }
-    let mut trusted: Trusted = files::read_stored(&store.state.join("trust.json"))?.unwrap_or_default();
-    let Some(widest) = trusted.folders.iter().find(|trusted| folder.starts_with(trusted)) else {
+    let trusted: Trusted = files::read_stored(&store.state.join("trust.json"))?.unwrap_or_default();
+    let widest = trusted.folders.iter().find(|trusted| folder.starts_with(trusted));
+    let Some(widest) = widest.filter(|widest| !needs_own_trust(folder, widest, &trusted)) else {
         return match main_checkout(folder) {
             // A worktree is trusted as far as its settings are those that were trusted in the main checkout.
             Some((top, main)) if for_one_run.is_none() => {
@@ -137,20 +170,10 @@ pub fn check(store: &Store, folder: &Path, for_one_run: Option<&str>) -> Result<
         };
     };
     let root = project_root(folder, widest);
-    let current = digest(&root);
-    if !trusted.projects.contains_key(&root) {
-        // Settings that appear inside a project that is already known could be a worker's.
-        let is_newcomer = root.join(PROJECT).exists()
-            && !root.join(".git").exists()
-            && trusted.projects.keys().any(|known| {
-                root.starts_with(known) && known.join(".git").exists() || known.starts_with(&root)
-            });
-        if is_newcomer || for_one_run.is_some() {
-            return Ok(Trust::Changed);
-        }
-        trusted = update(store, |trusted| {
-            trusted.projects.entry(root.clone()).or_insert(current.clone());
-        })?;
-    }
-    Ok(if trusted.projects.get(&root) == Some(&current) { Trust::Given(root) } else { Trust::Changed })
+    let is_unchanged = match trusted.projects.get(&root) {
+        Some(known) => *known == digest(&root),
+        // It is not recorded, so whatever it gains later still needs the user's word.
+        None => !root.join(PROJECT).exists() && for_one_run.is_none(),
+    };
+    Ok(if is_unchanged { Trust::Given(root) } else { Trust::Changed })
 }

@@ -20,6 +20,7 @@ use std::{cell::OnceCell, collections::HashSet, path::Path};
 
 /// More of one file's diff than this could never be shown.
 const MAX_DIFF_BYTES: usize = 256 << 10;
+const HAND_OVER_BYTES: usize = 24_000;
 const MAX_SEARCHED_TESTS: usize = 5000;
 
 fn change_of(FileChange { letter, path, content, texts }: FileChange) -> Change {
@@ -53,6 +54,13 @@ fn has_twin(case: &Case, tests: &[(String, String)]) -> bool {
     surveys
         .flat_map(|survey| survey.cases)
         .any(|other| other.digest == case.digest && other.skips <= case.skips)
+}
+
+/// A bounded diff for the next agent. Like a judge, it is shown no file that holds secrets.
+pub fn work_so_far(workspace: &Workspace, condition: &str) -> Result<String> {
+    let difference = workspace.difference(&workspace.required_baseline()?.files)?;
+    let changes: Vec<Change> = difference.files.into_iter().map(change_of).collect();
+    Ok(diffs::fitted(&diffs::ranked(condition, &changes, diff_of), HAND_OVER_BYTES))
 }
 
 /// `verifiers` are the commands of hooks and judges.

@@ -17,7 +17,8 @@ pub struct Checkpoint {
     pub goal: Option<Goal>,
     pub timers: Timers,
     pub hooks: Hooks,
-    pub rate_limit: RateLimit,
+    pub backoff: Backoff,
+    pub failover: Failover,
     pub last_response: String,
 }
 
@@ -46,6 +47,7 @@ pub struct Options {
     pub settings: Option<String>,
     pub mcp_configs: Vec<String>,
     pub plugin_dirs: Vec<String>,
+    pub fallback: Vec<String>,
     pub max_turns: Option<u32>,
     pub max_budget_usd: Option<Usd>,
 }
@@ -127,6 +129,7 @@ pub struct Agent {
 pub struct Turn {
     pub work: Work,
     pub give_up_at: Option<Time>,
+    pub unsettled_tokens: u64,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -145,6 +148,7 @@ pub enum Job {
     Gate(TaskId),
     Draft,
     UpdateWorktree,
+    HandOver,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -153,6 +157,7 @@ pub struct Goal {
     pub state: GoalState,
     pub turns: u32,
     pub usage: Usage,
+    pub workers: Vec<Worker>,
     /// The time used before the goal last became active.
     pub earlier_time: Span,
     pub reason: Option<String>,
@@ -164,6 +169,13 @@ pub struct Goal {
     pub verdicts: Vec<Verdict>,
     pub precedent: Precedent,
     pub progress: Progress,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Worker {
+    pub agent: String,
+    pub turns: u32,
+    pub usage: Usage,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -324,9 +336,36 @@ pub struct Hooks {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct RateLimit {
+pub struct Backoff {
+    pub trouble: Trouble,
     pub until: Option<Time>,
     pub in_a_row: u32,
+    pub waited: Span,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Trouble {
+    RateLimit,
+    JudgeRateLimit,
+    Outage,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Failover {
+    /// The agents that the session has left. The first is the one that it started on.
+    pub former: Vec<FormerAgent>,
+    pub first_mode: Option<Mode>,
+    pub hand_over_from: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct FormerAgent {
+    pub name: String,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    /// Null for one that waiting will not mend.
+    pub back_at: Option<Time>,
 }
 
 /// `watched.json`: what watchers have printed since their last prompts. It changes too often for the

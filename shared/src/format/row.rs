@@ -2,8 +2,8 @@
 
 use super::v1;
 use crate::model::{
-    CheckResult, GoalStatus, Group, Mode, Reason, Request, RequestId, RequestKind, SessionId, Status, TaskId,
-    Time, Usage,
+    CheckResult, GoalStatus, Group, Mode, Plan, Reason, Request, RequestId, RequestKind, SessionId, Status,
+    TaskId, Time, Usage,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,6 +28,8 @@ pub struct Row {
     pub goal: Option<GoalRow>,
     pub loops: Vec<LoopRow>,
     pub usage: Usage,
+    /// The subscription that its agent works on, as last seen.
+    pub plan: Option<Plan>,
     /// What `-p` and `wait` exit with; null while running or waiting.
     pub exit_code: Option<u8>,
     pub created: Time,

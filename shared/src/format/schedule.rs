@@ -49,6 +49,7 @@ pub struct Flags {
     pub settings: Option<String>,
     pub mcp_config: Vec<String>,
     pub plugin_dir: Vec<String>,
+    pub fallback: Vec<String>,
     pub worktree: bool,
     pub no_worktree: bool,
     pub base: Option<String>,
@@ -65,6 +66,7 @@ impl Schedule {
         }
         if let Some(flags) = file.get_mut("flags").and_then(Value::as_object_mut) {
             flags.insert("base".to_owned(), Value::Null);
+            flags.insert("fallback".to_owned(), Value::Array(Vec::new()));
         }
         super::decode_whole(&file)
     }

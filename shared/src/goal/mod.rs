@@ -9,6 +9,7 @@ mod stall;
 mod state;
 mod stored;
 mod terms;
+mod workers;
 
 pub use stall::Activity;
 pub use state::{Halt, Stage, State};
@@ -20,6 +21,7 @@ use crate::{
 };
 use limits::{DEFAULT_MAX_TURNS, LimitKind, Limits, ReachedLimit};
 use stall::{STALL_TURNS, StallDetector};
+use workers::Workers;
 
 #[derive(Debug, Clone)]
 pub struct Goal {
@@ -27,6 +29,7 @@ pub struct Goal {
     state: State,
     turns: u32,
     usage: Usage,
+    workers: Workers,
     /// The time used before it last became active.
     earlier_time: Span,
     /// What the user is shown: why it stopped, or else why the work was last sent back.
@@ -47,6 +50,7 @@ impl Goal {
             state: State::Active { stage: Stage::Preparing, since: now },
             turns: 0,
             usage: Usage::default(),
+            workers: Workers::default(),
             earlier_time: Span::ZERO,
             reason: None,
             objection: None,
@@ -142,6 +146,14 @@ impl Goal {
 
     pub fn spend(&mut self, usage: Usage) {
         self.usage += usage;
+        self.workers.spend(usage);
+    }
+
+    /// Its turns and spend are this agent's from now on.
+    pub fn hand_to(&mut self, agent: &str) {
+        if self.is_open() && self.terms.run.is_none() {
+            self.workers.hand_to(agent);
+        }
     }
 
     pub fn rewind_clock(&mut self, by: Span) {
@@ -161,6 +173,7 @@ impl Goal {
     /// Counts the turn, and gives its prompt.
     pub fn begin_turn(&mut self) -> String {
         self.turns += 1;
+        self.workers.count_turn();
         self.state.move_to(Stage::Working);
         prompts::worker(&self.terms.criteria, self.feedback.as_deref())
     }
@@ -177,6 +190,7 @@ impl Goal {
     pub fn refund_turn(&mut self) {
         if self.state.stage() == Some(Stage::Working) {
             self.turns = self.turns.saturating_sub(1);
+            self.workers.refund_turn();
             self.state.move_to(Stage::READY);
         }
     }
@@ -244,7 +258,7 @@ impl Goal {
                 self.send_back(Stage::Ready { not_before: Some(now + span) }, &reason, feedback);
                 self.stall.reset();
             }
-            Conclusion::RateLimited(_) => {}
+            Conclusion::Postponed(_) => {}
             Conclusion::Error(cause) => self.fail(&cause, now),
         }
     }

@@ -3,7 +3,7 @@
 use super::Goal;
 use crate::{
     model::{CheckResult, Exit, GoalStatus, Rerun, Span, Time, Usage, Verdict},
-    text::{last_lines, one_line, plain},
+    text::{count, last_lines, one_line, plain},
     verify::{self, check_name},
 };
 use serde::Serialize;
@@ -26,6 +26,14 @@ pub struct Receipt<'a> {
     turns: u32,
     max_turns: u32,
     seconds: u64,
+    usage: Usage,
+    agents: Vec<Agent<'a>>,
+}
+
+#[derive(Debug, Serialize)]
+struct Agent<'a> {
+    agent: &'a str,
+    turns: u32,
     usage: Usage,
 }
 
@@ -121,6 +129,11 @@ impl<'a> Receipt<'a> {
             max_turns: goal.max_turns(),
             seconds: goal.elapsed(now).as_millis() / 1000,
             usage: goal.usage(),
+            agents: goal
+                .workers
+                .all()
+                .map(|it| Agent { agent: &it.agent, turns: it.turns, usage: it.usage })
+                .collect(),
         }
     }
 
@@ -133,6 +146,11 @@ impl<'a> Receipt<'a> {
             ("Time", Span::seconds(self.seconds).to_string()),
             ("Spent", self.usage.to_string()),
         ];
+        let describe = |worker: &Agent| match self.agents.len() {
+            1 => worker.agent.to_owned(),
+            _ => format!("{}: {}, {}", worker.agent, count(worker.turns, "turn"), worker.usage),
+        };
+        facts.extend(self.agents.iter().map(|worker| ("Agent", describe(worker))));
         facts.extend(self.reason.map(|reason| ("Reason", reason.to_owned())));
         let verified = if self.verified.is_empty() { "nothing".to_owned() } else { self.verified.join("; ") };
         facts.push(("Verified by code:", verified));

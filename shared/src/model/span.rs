@@ -58,6 +58,10 @@ impl Span {
         if self < Self::minutes(60) { self } else { Self::minutes(self.0.div_ceil(60_000)) }
     }
 
+    pub fn rounded_down_to(self, step: Self) -> Self {
+        Self(self.0 - self.0.checked_rem(step.0).unwrap_or(0))
+    }
+
     /// The largest unit alone, for narrow columns.
     pub fn rough(self) -> String {
         match self.0 / 1000 {

@@ -82,6 +82,8 @@ pub enum Reason {
     Retrying,
     Slot,
     RateLimit,
+    Outage,
+    Reserve,
     JudgeWait,
     BackgroundWork,
     Scheduled,
@@ -118,7 +120,9 @@ impl Reason {
         match self {
             Working | Command | OwnScreen | Interrupting | TaskRun | Preparing | Guards | Check | Judging
             | StopHook | Gate | Drafting => Status::Running,
-            Retrying | Slot | RateLimit | JudgeWait | BackgroundWork | Scheduled => Status::Waiting,
+            Retrying | Slot | RateLimit | Outage | Reserve | JudgeWait | BackgroundWork | Scheduled => {
+                Status::Waiting
+            }
             Request | NeedsPerson | DailyBudget | SessionLimit | GoalPaused | GoalStalled | GoalReview
             | GoalLimit | GoalImpossible | GoalError | Unknown => Status::Blocked,
             Failed => Status::Failed,

@@ -5,7 +5,7 @@ use crate::{
     command::Line,
     format::checkpoint as stored,
     model::{Event, Exit, Origin, Refusal},
-    text::tail,
+    text::{mention, tail},
 };
 use std::collections::{BTreeMap, VecDeque};
 
@@ -22,6 +22,10 @@ pub struct Inbox {
     followups: VecDeque<Work>,
     piped_input: String,
     command_output: String,
+}
+
+fn with_quoted(prompt: &str, quoted: &str) -> String {
+    format!("{prompt}\n\n{}", mention::mark(quoted))
 }
 
 impl Inbox {
@@ -118,14 +122,14 @@ impl Inbox {
         if self.piped_input.is_empty() && (self.command_output.is_empty() || prompt.starts_with('/')) {
             return prompt.to_owned();
         }
-        let text = format!("{prompt}\n\n{}{}", self.command_output, self.piped_input);
+        let text = with_quoted(prompt, &format!("{}{}", self.command_output, self.piped_input));
         self.clear_context();
         text
     }
 
     /// The piped input stays, since a goal's own command remembers nothing from one turn to the next.
     pub fn with_piped_input(&self, prompt: String) -> String {
-        if self.piped_input.is_empty() { prompt } else { format!("{prompt}\n\n{}", self.piped_input) }
+        if self.piped_input.is_empty() { prompt } else { with_quoted(&prompt, &self.piped_input) }
     }
 
     pub fn clear_context(&mut self) {

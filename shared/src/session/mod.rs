@@ -7,6 +7,7 @@
 mod agent;
 mod context;
 mod effect;
+mod failover;
 mod history;
 mod inbox;
 mod jobs;
@@ -27,17 +28,18 @@ mod world;
 pub use effect::{Effect, Input, Job, JobId, Notification};
 pub use spec::{Options, Spec, Worktree};
 pub use step::Step;
-pub use world::{Policy, World};
+pub use world::{Candidate, Policy, World};
 
 use crate::{
     fleet::{Admission, Hold, HoldKind},
     format::{Peek, Row, checkpoint::Watched},
     goal::{Goal, Stage, limits::ReachedLimit},
-    model::{Origin, Span, Status, TaskId, Time, Usd},
+    model::{Mode, Origin, Span, Status, TaskId, Time, Usd},
     verify::hooks::HookInput,
 };
 use agent::Agent;
 use context::Context;
+use failover::{Back, Failover};
 use history::History;
 use inbox::Inbox;
 use jobs::{Jobs, Purpose};
@@ -61,6 +63,7 @@ pub struct Session {
     timers: Timers,
     hooks: StopHooks,
     admission: Admission,
+    failover: Failover,
     history: History,
     /// A goal and loops take turns, so that neither starves the other.
     task_ran_last: bool,
@@ -94,6 +97,7 @@ impl Session {
         self.agent.rewind_clock(by);
         self.timers.rewind_clock(by);
         self.admission.rewind_clock(by);
+        self.failover.rewind_clock(by);
         if let Some(goal) = &mut self.goal {
             goal.rewind_clock(by);
         }
@@ -109,6 +113,11 @@ impl Session {
 
     pub fn conversation_cost(&self) -> Usd {
         self.agent.conversation_cost()
+    }
+
+    /// After a move, the loosest mode that the agent may have if the session was given none.
+    pub fn mode_ceiling(&self) -> Option<Mode> {
+        self.failover.mode_ceiling(self.spec.agent.as_deref()?)
     }
 
     pub fn watched(&self) -> Watched {
@@ -168,6 +177,7 @@ impl Session {
         let mut times: Vec<Time> =
             self.timers.alarms().chain(self.agent.timers().into_iter().flatten()).collect();
         times.extend(self.goal().and_then(Goal::deadline));
+        times.extend(self.agent.next_silence_check(now, policy));
         if !self.is_busy() {
             times.extend(self.timers.ticks());
             times.extend(self.agent.sleeps_at(policy));
@@ -208,7 +218,7 @@ impl Session {
     fn hold(&self) -> Option<Hold> {
         let goal_is_held = self
             .goal_stage()
-            .is_some_and(|stage| self.admission.is_rate_limited() || matches!(stage, Stage::Ready { .. }));
+            .is_some_and(|stage| self.admission.is_backing_off() || matches!(stage, Stage::Ready { .. }));
         let has_work = goal_is_held
             || self.inbox.has_work()
             || self.timers.has_waiting_run()

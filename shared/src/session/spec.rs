@@ -36,6 +36,8 @@ pub struct Options {
     pub settings: Option<String>,
     pub mcp_configs: Vec<String>,
     pub plugin_dirs: Vec<String>,
+    /// With none, the settings name them.
+    pub fallback: Vec<String>,
     pub max_turns: Option<u32>,
     pub max_budget_usd: Option<Usd>,
 }
@@ -84,6 +86,7 @@ impl From<Spec> for stored::Spec {
                 settings: options.settings,
                 mcp_configs: options.mcp_configs,
                 plugin_dirs: options.plugin_dirs,
+                fallback: options.fallback,
                 max_turns: options.max_turns,
                 max_budget_usd: options.max_budget_usd,
             },
@@ -119,6 +122,7 @@ impl From<stored::Spec> for Spec {
                 settings: options.settings,
                 mcp_configs: options.mcp_configs,
                 plugin_dirs: options.plugin_dirs,
+                fallback: options.fallback,
                 max_turns: options.max_turns,
                 max_budget_usd: options.max_budget_usd,
             },

@@ -70,6 +70,7 @@ fn running_job(session: &Session) -> Option<Standing> {
         Purpose::StopHook => Standing::new(Reason::StopHook, "Stop hook"),
         Purpose::Gate(task) => Standing::new(Reason::Gate, format!("gate of {task}")),
         Purpose::UpdateWorktree => Standing::new(Reason::Preparing, "preparing"),
+        Purpose::HandOver => Standing::new(Reason::Preparing, "handing over"),
         Purpose::Draft => Standing::new(Reason::Drafting, "drafting"),
     })
 }
@@ -77,6 +78,9 @@ fn running_job(session: &Session) -> Option<Standing> {
 fn in_turn(session: &Session) -> Option<Standing> {
     Some(match (session.agent.work()?.origin.task(), session.agent.retrying()) {
         _ if session.agent.is_interrupting() => Standing::new(Reason::Interrupting, "interrupting"),
+        _ if let Some(silence) = session.agent.silent_for() => {
+            Standing::new(Reason::Working, format!("silent for {silence}"))
+        }
         (_, Some(why)) => Standing::new(Reason::Retrying, why),
         (Some(task), _) => Standing::new(Reason::TaskRun, format!("running {task}")),
         _ => Standing::new(Reason::Working, "working"),
@@ -88,6 +92,8 @@ fn held(session: &Session) -> Option<Standing> {
     Some(match hold.kind {
         HoldKind::Budget => Standing::new(Reason::DailyBudget, hold.why),
         HoldKind::Slot => Standing::new(Reason::Slot, hold.why),
+        HoldKind::Outage => Standing::new(Reason::Outage, hold.why).until(Some(hold.until)),
+        HoldKind::Reserve => Standing::new(Reason::Reserve, hold.why).until(Some(hold.until)),
         HoldKind::RateLimit => Standing::new(Reason::RateLimit, hold.why).until(Some(hold.until)),
     })
 }

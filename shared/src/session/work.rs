@@ -27,6 +27,8 @@ pub enum Action {
 pub struct Turn {
     pub work: Work,
     pub used_tools: bool,
+    /// The tool calls that are running. The agent may well be silent during one.
+    pub open_tools: Vec<String>,
     /// A fingerprint of all that it said or printed.
     pub output: u64,
 }
@@ -47,7 +49,7 @@ impl Work {
 
 impl Turn {
     pub fn new(work: Work) -> Self {
-        Self { work, used_tools: false, output: 0 }
+        Self { work, used_tools: false, open_tools: Vec::new(), output: 0 }
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Patience {
 pub struct Screen {
     pub text: String,
     pub takes_paste: bool,
+    /// The program shows something other than this conversation, where a prompt would go astray.
+    pub is_elsewhere: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -150,8 +152,13 @@ impl Typist {
             && !is_typed
             && (quiet >= SETTLE || self.needs_person == Some(MENU))
             && shows_menu(&screen.text);
-        let needs_person =
-            (self.said_blocked || has_menu).then_some(MENU).or((is_due && self.draft > 0).then_some(DRAFT));
+        let needs_person = if screen.is_elsewhere && (is_due || is_typed) {
+            Some(ELSEWHERE)
+        } else if self.said_blocked || has_menu {
+            Some(MENU)
+        } else {
+            (is_due && self.draft > 0).then_some(DRAFT)
+        };
         let mut moves = Vec::new();
         if std::mem::replace(&mut self.needs_person, needs_person) != needs_person {
             moves.push(Move::Report(AgentEvent::NeedsPerson(needs_person.map(str::to_owned))));
@@ -218,6 +225,7 @@ impl Typist {
 }
 
 const MENU: &str = "its screen asks something; attach to answer";
+const ELSEWHERE: &str = "a prompt waits, since its screen has left the conversation; attach to go back";
 const DRAFT: &str = "a prompt waits for your half-typed line";
 
 /// Whether the prompt's end, or a mark for pasted text, has newly appeared.

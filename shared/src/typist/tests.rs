@@ -15,7 +15,7 @@ impl Rig {
         typist.prompt("fix the\nbuild", "fix the\nbuild");
         Self {
             typist,
-            screen: Screen { text: screen.into(), takes_paste: false },
+            screen: Screen { text: screen.into(), ..Screen::default() },
             now: Time::default(),
             typed: vec![],
             events: vec![],

@@ -35,7 +35,7 @@ pub enum HookOutcome {
     Passed,
     /// With the words for the worker.
     Objected(String),
-    RateLimited(Failure),
+    Postponed(Failure),
     Failed(String),
 }
 
@@ -69,7 +69,7 @@ impl From<JobResult> for HookOutcome {
             JobResult::Ran { exit: Exit::OK, .. } => Self::Passed,
             JobResult::Ran { exit: Exit::Code(2), output } => objected(&tail(output.trim(), OBJECTION_BYTES)),
             JobResult::Ran { exit, output } => failed(&format!("it {exit}. {}", tail(output.trim(), 500))),
-            JobResult::RateLimited(failure) => Self::RateLimited(failure),
+            JobResult::Postponed(failure) => Self::Postponed(failure),
             judged => match verdict::of_result(judged) {
                 Ok(verdict) if verdict.ruling == Ruling::Met => Self::Passed,
                 Ok(verdict) => objected(&verdict.reason),

@@ -3,7 +3,7 @@
 use super::{
     Page, View,
     keys::HELP,
-    paint::{Line, Palette, Tone, diff_tone},
+    paint::{Line, Palette, Tone, diff_tone, window_tone},
     peek, rows,
 };
 use crate::{
@@ -18,7 +18,7 @@ impl View {
     /// Exactly `height` lines, none wider than `width`.
     pub fn draw(&mut self, width: usize, height: usize, palette: Option<Palette>, now: Time) -> Vec<String> {
         self.hit.clear();
-        let mut lines = vec![self.header(width, height <= BAR_UP_TO)];
+        let mut lines = vec![self.header(width, height <= BAR_UP_TO, now)];
         if height > BAR_UP_TO {
             let mut foot = self.foot(width);
             foot.truncate(height - 3);
@@ -32,7 +32,7 @@ impl View {
         lines.iter().map(|line| line.paint(palette, width)).collect()
     }
 
-    fn header(&self, width: usize, is_bar: bool) -> Line {
+    fn header(&self, width: usize, is_bar: bool, now: Time) -> Line {
         let [blocked, running, done] = self.fleet.counts();
         let counts = [(blocked, Tone::Urgent), (running, Tone::Busy), (done, Tone::Plain)];
         let build = |start: &str, names: [&str; 3], between: &str, has_spend: bool| {
@@ -63,8 +63,19 @@ impl View {
             .unwrap_or_else(|| build("", ["!", "▸", "✓"], " ", false));
         match self.fleet.longest_blocked().and_then(|address| self.fleet.row(address)).filter(|_| is_bar) {
             Some(row) => line.and(Tone::Urgent, format!("  {}: {}", one_line(&row.name), rows::label(row))),
-            None => line,
+            None => self.with_plans(line, width, now),
         }
+    }
+
+    /// Each plan's fullest window, for as many as fit whole.
+    fn with_plans(&self, mut line: Line, width: usize, now: Time) -> Line {
+        for (plan, window) in self.fleet.plans().filter_map(|plan| Some((plan, plan.fullest(now)?))) {
+            let text = format!("  {} {window}", one_line(&plan.agent));
+            if line.width() + text.width() <= width {
+                line = line.and(window_tone(window), text);
+            }
+        }
+        line
     }
 
     fn body(&mut self, width: usize, height: usize, now: Time) -> Vec<Line> {

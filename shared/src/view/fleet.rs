@@ -2,7 +2,7 @@
 
 use crate::{
     format::{Row, wire::Changes},
-    model::{Group, SessionId, Status, Usd},
+    model::{Group, Plan, SessionId, Status, Usd},
 };
 use std::{cmp::Reverse, collections::BTreeMap};
 
@@ -127,6 +127,18 @@ impl Fleet {
 
     pub fn spend(&self) -> Option<Usd> {
         self.rows().filter_map(|(_, row)| row.usage.cost_usd).reduce(|total, cost| total + cost)
+    }
+
+    /// The latest figures for each agent.
+    pub fn plans(&self) -> impl Iterator<Item = &Plan> {
+        let mut latest: BTreeMap<&str, &Plan> = BTreeMap::new();
+        for plan in self.rows().filter_map(|(_, row)| row.plan.as_ref()) {
+            let known = latest.entry(&plan.agent).or_insert(plan);
+            if known.seen_at < plan.seen_at {
+                *known = plan;
+            }
+        }
+        latest.into_values()
     }
 
     pub fn longest_blocked(&self) -> Option<&Address> {

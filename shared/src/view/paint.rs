@@ -1,7 +1,7 @@
 //! Lines of toned text, and their colours. Only the terminal's own colours and attributes are used,
 //! so that light and dark themes both work, and no meaning rests on colour alone.
 
-use crate::text::fit;
+use crate::{model::PlanWindow, text::fit};
 use anstyle::{AnsiColor, Color, Style};
 use unicode_width::UnicodeWidthStr;
 
@@ -86,4 +86,9 @@ impl Line {
         }
         painted
     }
+}
+
+/// A plan's window stands out once it is nearly used up.
+pub fn window_tone(window: &PlanWindow) -> Tone {
+    if window.used_percent >= 90 { Tone::Urgent } else { Tone::Faint }
 }

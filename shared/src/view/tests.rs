@@ -1,5 +1,5 @@
 use super::{paint::Palette, *};
-use crate::model::{Request, RequestKind, Span, Status, Time};
+use crate::model::{Plan, PlanWindow, Request, RequestKind, Span, Status, Time};
 use proptest::prelude::*;
 use unicode_width::UnicodeWidthStr;
 
@@ -138,4 +138,25 @@ proptest! {
         prop_assert!(frame.iter().all(|line| line.width() <= width && !line.contains(char::is_control)));
         prop_assert_eq!(view.draw(width, height, Some(Palette::TERMINAL), Time::default()).len(), height);
     }
+}
+
+#[test]
+fn the_header_shows_each_agents_latest_plan_while_it_fits_and_has_not_reset() {
+    let with_plan = |id: &str, agent: &str, seen: u64, used_percent: u8, lasts: u64| {
+        let window =
+            PlanWindow { name: "5h".into(), used_percent, resets_at: Time::default() + Span::minutes(lasts) };
+        let plan = Plan {
+            agent: agent.into(),
+            seen_at: Time::default() + Span::millis(seen),
+            windows: vec![window],
+        };
+        Row { plan: Some(plan), ..row(id, Status::Done, "replied") }
+    };
+    let mut view = view(vec![
+        with_plan("a", "one", 2, 42, 9),
+        with_plan("b", "one", 1, 70, 9),
+        with_plan("c", "two", 1, 99, 0),
+    ]);
+    assert_eq!(screen(&mut view, 80, 1), "fleet  0 blocked · 0 running · 3 done  one 5h 42%\n");
+    assert_eq!(screen(&mut view, 44, 1), "fleet  0 blocked · 0 running · 3 done\n");
 }

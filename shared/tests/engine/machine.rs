@@ -1,14 +1,14 @@
 //! What a session would find on its machine, kept in memory.
 
 use fleetsh_shared::{
-    fleet::{Fleet, FleetLimits, JoinError},
+    fleet::{Account, Fleet, FleetLimits, JoinError},
     format::journal::{Source, leading_seq},
-    model::{Refusal, Time, Usd},
-    session::{Policy, World},
+    model::{Abilities, Plan, PlanWindow, Refusal, Time, Usd},
+    session::{Candidate, Options, Policy, Spec, World},
     tasks::remind,
     verify::project::{Nowhere, Project},
 };
-use std::{cell::RefCell, io, rc::Rc};
+use std::{cell::RefCell, collections::BTreeMap, io, rc::Rc};
 
 /// What all the sessions of a test share.
 #[derive(Default)]
@@ -16,7 +16,7 @@ pub struct SharedState {
     pub limits: FleetLimits,
     pub spent_today: Usd,
     pub ledger_error: Option<String>,
-    pub rate_limit: Option<Time>,
+    pub accounts: BTreeMap<String, Account>,
     pub is_queue_locked: bool,
     pub queue: Vec<usize>,
 }
@@ -24,6 +24,7 @@ pub struct SharedState {
 #[derive(Default)]
 pub struct Machine {
     pub policy: Policy,
+    pub other_agents: BTreeMap<String, Abilities>,
     pub loop_file: Option<String>,
     pub shared: Rc<RefCell<SharedState>>,
     /// Its name in the queue.
@@ -36,6 +37,20 @@ impl World for Machine {
     }
     fn fleet(&mut self) -> &mut dyn Fleet {
         self
+    }
+    fn candidate(&self, name: &str, _: &Options) -> Result<Candidate, Refusal> {
+        let abilities = self.other_agents.get(name).ok_or_else(|| Refusal::usage("No such agent."))?;
+        Ok(Candidate {
+            policy: Policy {
+                agent_name: name.to_owned(),
+                agent: Ok(abilities.clone()),
+                ..self.policy.clone()
+            },
+            account: self.shared.borrow().accounts.get(name).cloned().unwrap_or_default(),
+        })
+    }
+    fn switch_agent(&mut self, spec: &Spec) {
+        self.policy = self.candidate(spec.agent.as_ref().unwrap(), &spec.options).unwrap().policy;
     }
     fn project(&self) -> Box<dyn Project + '_> {
         Box::new(Nowhere)
@@ -59,11 +74,18 @@ impl Fleet for Machine {
         let shared = self.shared.borrow();
         shared.ledger_error.clone().map_or(Ok(shared.spent_today), Err)
     }
-    fn shared_rate_limit(&self) -> Option<Time> {
-        self.shared.borrow().rate_limit
+    fn account(&mut self) -> Account {
+        self.shared.borrow().accounts.get(&self.policy.agent_name).cloned().unwrap_or_default()
+    }
+    fn share_plan(&mut self, windows: Vec<PlanWindow>, seen_at: Time) {
+        let agent = self.policy.agent_name.clone();
+        let mut shared = self.shared.borrow_mut();
+        let account = shared.accounts.entry(agent.clone()).or_default();
+        account.plan = Some(Plan { agent, seen_at, windows });
     }
     fn share_rate_limit(&mut self, until: Time) {
-        self.shared.borrow_mut().rate_limit = Some(until);
+        let agent = self.policy.agent_name.clone();
+        self.shared.borrow_mut().accounts.entry(agent).or_default().rate_limited_until = Some(until);
     }
     fn join_queue(&mut self) -> Result<(), JoinError> {
         let mut shared = self.shared.borrow_mut();

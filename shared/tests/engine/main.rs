@@ -2,9 +2,12 @@
 
 mod admission;
 mod crashes;
+mod fallback;
 mod goal;
 mod hooks;
 mod machine;
+mod outages;
+mod plans;
 mod review;
 mod rig;
 mod schedule;

@@ -38,7 +38,7 @@ pub fn ran(code: i32, output: &str) -> JobResult {
 pub const MET: &str = r#"{"verdict": "met"}"#;
 
 pub fn rate_limited() -> JobResult {
-    JobResult::RateLimited(Failure::new(FailureClass::RateLimit, "429"))
+    JobResult::Postponed(Failure::new(FailureClass::RateLimit, "429"))
 }
 
 pub fn judged(answer: &str) -> JobResult {
@@ -54,8 +54,9 @@ impl Rig {
             takes_mcp: true,
             ..Abilities::default()
         };
-        let machine =
-            Machine { policy: Policy { agent: Ok(abilities), ..Policy::default() }, ..Machine::default() };
+        // Most tests leave a turn open for as long as they like.
+        let policy = Policy { agent: Ok(abilities), silence_timeout: Span::days(365), ..Policy::default() };
+        let machine = Machine { policy, ..Machine::default() };
         let session = Session::new(Spec::default());
         Self {
             session,
@@ -100,6 +101,9 @@ impl Rig {
         if matches!(self.job, Some((_, Job::Probe(Probe::Snapshot { .. } | Probe::Inspect { .. })))) {
             self.finish(JobResult::Inspected(Box::new(self.inspection.clone())));
         }
+        if matches!(self.probe(), Some(Probe::Diff { .. })) {
+            self.finish(ran(0, "+the diff"));
+        }
         if self.in_turn && self.replies_at_once {
             self.end_turn(TurnEnd::Finished);
         }
@@ -135,14 +139,23 @@ impl Rig {
         self.agent(AgentEvent::TurnEnded(end));
     }
 
-    pub fn work(&mut self) {
+    pub fn call_tool(&mut self) {
         self.agent(AgentEvent::Did(Event::Tool {
             id: "t".into(),
             name: "Bash".into(),
             summary: "ls".into(),
             diff: None,
         }));
+    }
+
+    pub fn work(&mut self) {
+        self.call_tool();
         self.end_turn(TurnEnd::Finished);
+    }
+
+    pub fn fail(&mut self, class: FailureClass, resets_in: Option<Span>) {
+        let resets_at = resets_in.map(|span| self.now + span);
+        self.end_turn(TurnEnd::Failed(Failure { resets_at, ..Failure::new(class, "refused") }));
     }
 
     #[track_caller]

@@ -13,6 +13,7 @@ use fleetsh_shared::format::{
     wire::{Changes, FromHost, PROTOCOL_VERSION, ToHost, Visit},
     workspace::{UndoRecord, WorktreeState},
 };
+use fleetsh_shared::model::Plan;
 use outline::outline;
 use schemars::JsonSchema;
 use std::{collections::BTreeSet, fs};
@@ -30,6 +31,7 @@ struct Stored(
     Entry,
     ScheduleFile,
     Trusted,
+    Plan,
     Visit,
     WorktreeState,
     UndoRecord,

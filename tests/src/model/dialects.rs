@@ -1,11 +1,9 @@
 //! Anthropic Messages, OpenAI Responses, OpenAI Chat Completions and Gemini, as far as agents need them.
 
-use super::Reply;
+use super::{Reply, Tokens};
 use serde_json::{Value, json};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-const TOKENS_IN: u32 = 1000;
-const TOKENS_OUT: u32 = 50;
 /// Gemini CLI asks a model to route each prompt, and retries until it gets this shape.
 pub const GEMINI_ROUTING: &str = r#"{"reasoning": "scripted", "next_speaker": "user", "model_choice": "flash", "complexity_reasoning": "scripted", "complexity_score": 10}"#;
 
@@ -44,6 +42,58 @@ pub fn shell_call(tools: &[String], command: &str) -> Option<Reply> {
         .into_iter()
         .find(|(name, _)| tools.iter().any(|tool| tool == name))
         .map(|(name, input)| Reply::Tool(name.to_owned(), input))
+        // Gemini's plan mode hides its shell.
+        .or_else(|| {
+            tools
+                .iter()
+                .any(|tool| tool == "exit_plan_mode")
+                .then(|| Reply::Tool("run_shell_command".to_owned(), json!({ "command": command })))
+        })
+}
+
+/// A command that stays in Codex's sandbox.
+pub fn plain_codex_call(tools: &[String], input: &Value) -> Reply {
+    if tools.iter().any(|tool| tool == "exec") {
+        Reply::Tool("exec".to_owned(), format!("text(await tools.exec_command({input}))").into())
+    } else {
+        Reply::Tool("exec_command".to_owned(), input.clone())
+    }
+}
+
+/// Writes a new file with the agent's own editing tool.
+pub fn write_call(tools: &[String], path: &str) -> Reply {
+    let patch = json!(format!("*** Begin Patch\n*** Add File: {path}\n+written\n*** End Patch\n"));
+    let calls = [
+        ("Bash", "Write", json!({ "file_path": path, "content": "written\n" })),
+        ("read_file", "write_file", json!({ "file_path": path, "content": "written\n" })),
+        ("read", "write", json!({ "filePath": path, "content": "written\n" })),
+        ("exec", "exec", json!(format!("text(await tools.apply_patch({patch}))"))),
+    ];
+    // A mode may hide the tool itself, so the agent is known by another.
+    let found = calls.into_iter().find(|(sign, ..)| tools.iter().any(|tool| tool == sign));
+    found.map_or(Reply::Tool("apply_patch".to_owned(), patch), |(_, name, input)| {
+        Reply::Tool(name.to_owned(), input)
+    })
+}
+
+/// The figures of a five-hour window, as Anthropic and OpenAI both send them.
+pub fn plan_headers(percent: u8, resets_at: i64) -> String {
+    let (status, share) = (if percent < 100 { "allowed" } else { "rejected" }, f64::from(percent) / 100.0);
+    let anthropic = [
+        format!("status: {status}"),
+        format!("reset: {resets_at}"),
+        "representative-claim: five_hour".to_owned(),
+        format!("5h-utilization: {share}"),
+        format!("5h-reset: {resets_at}"),
+    ];
+    let codex = [
+        format!("used-percent: {percent}"),
+        "window-minutes: 300".to_owned(),
+        format!("reset-at: {resets_at}"),
+    ];
+    let anthropic = anthropic.map(|header| format!("anthropic-ratelimit-unified-{header}\r\n"));
+    let reached = if percent < 100 { "" } else { "x-codex-rate-limit-reached-type: rate_limit_reached\r\n" };
+    anthropic.concat() + reached + &codex.map(|header| format!("x-codex-primary-{header}\r\n")).concat()
 }
 
 pub fn ends_with_tool_result(body: &Value) -> bool {
@@ -60,11 +110,17 @@ pub fn ends_with_tool_result(body: &Value) -> bool {
 }
 
 /// A status, a content type and a body.
-pub fn respond(path: &str, body: &Value, reply: &Reply) -> (u16, &'static str, String) {
+pub fn respond(path: &str, body: &Value, reply: &Reply, tokens: Tokens) -> (u16, &'static str, String) {
     static IDS: AtomicU64 = AtomicU64::new(1);
     let (id, model) = (IDS.fetch_add(1, Ordering::Relaxed), &body["model"]);
     let (text, tool) = match reply {
         Reply::Text(text) => (text.as_str(), None),
+        Reply::Dropped => ("Cut", None),
+        Reply::SpentPlan(resets_at) => {
+            let kind = if path.contains("/messages") { "rate_limit_error" } else { "usage_limit_reached" };
+            let error = json!({ "type": kind, "message": "The plan is spent", "plan_type": "plus", "resets_at": resets_at });
+            return (429, "application/json", json!({ "type": "error", "error": error }).to_string());
+        }
         Reply::Tool(name, input) => ("", Some((name.as_str(), input))),
         Reply::Error(status, message) => {
             let kinds = [
@@ -83,13 +139,13 @@ pub fn respond(path: &str, body: &Value, reply: &Reply) -> (u16, &'static str, S
         }
     };
     let events = match path {
-        _ if path.contains("/messages") => anthropic(text, tool, model, id),
-        _ if path.contains("/responses") => responses(text, tool, id),
-        _ if path.contains("/chat/") => chat(text, tool, model, id),
+        _ if path.contains("/messages") => anthropic(text, tool, model, id, tokens),
+        _ if path.contains("/responses") => responses(text, tool, id, tokens),
+        _ if path.contains("/chat/") => chat(text, tool, model, id, tokens),
         _ if path.contains(":generateContent") => {
-            return (200, "application/json", gemini(text, tool).to_string());
+            return (200, "application/json", gemini(text, tool, tokens).to_string());
         }
-        _ => vec![gemini(text, tool)],
+        _ => vec![gemini(text, tool, tokens)],
     };
     let line = |event: &Value| {
         format!(
@@ -107,8 +163,8 @@ pub fn respond(path: &str, body: &Value, reply: &Reply) -> (u16, &'static str, S
 
 type Tool<'a> = Option<(&'a str, &'a Value)>;
 
-fn anthropic(text: &str, tool: Tool, model: &Value, id: u64) -> Vec<Value> {
-    let usage = json!({ "input_tokens": TOKENS_IN, "output_tokens": 1 });
+fn anthropic(text: &str, tool: Tool, model: &Value, id: u64, tokens: Tokens) -> Vec<Value> {
+    let usage = json!({ "input_tokens": tokens.input - tokens.cached, "cache_read_input_tokens": tokens.cached, "output_tokens": 1 });
     let (block, deltas, stop): (_, Vec<Value>, _) = match tool {
         Some((name, input)) => (
             json!({ "type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": {} }),
@@ -128,7 +184,7 @@ fn anthropic(text: &str, tool: Tool, model: &Value, id: u64) -> Vec<Value> {
     ];
     let end = [
         json!({ "type": "content_block_stop", "index": 0 }),
-        json!({ "type": "message_delta", "delta": { "stop_reason": stop }, "usage": { "output_tokens": TOKENS_OUT } }),
+        json!({ "type": "message_delta", "delta": { "stop_reason": stop }, "usage": { "output_tokens": tokens.output } }),
         json!({ "type": "message_stop" }),
     ];
     start
@@ -142,7 +198,7 @@ fn anthropic(text: &str, tool: Tool, model: &Value, id: u64) -> Vec<Value> {
         .collect()
 }
 
-fn responses(text: &str, tool: Tool, id: u64) -> Vec<Value> {
+fn responses(text: &str, tool: Tool, id: u64, tokens: Tokens) -> Vec<Value> {
     let (item_id, call_id) = (format!("item_{id}"), format!("call_{id}"));
     let mut events = vec![json!({ "type": "response.created", "response": { "id": format!("r{id}") } })];
     let item = match tool {
@@ -159,7 +215,11 @@ fn responses(text: &str, tool: Tool, id: u64) -> Vec<Value> {
             message(json!([{ "type": "output_text", "text": text }]))
         }
     };
-    let usage = json!({ "input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT });
+    let usage = json!({
+        "input_tokens": tokens.input, "input_tokens_details": { "cached_tokens": tokens.cached },
+        "output_tokens": tokens.output, "output_tokens_details": { "reasoning_tokens": tokens.thoughts },
+        "total_tokens": tokens.input + tokens.output,
+    });
     events.push(json!({ "type": "response.output_item.done", "output_index": 0, "item": item }));
     events.push(
         json!({ "type": "response.completed", "response": { "id": format!("r{id}"), "usage": usage } }),
@@ -167,26 +227,30 @@ fn responses(text: &str, tool: Tool, id: u64) -> Vec<Value> {
     events
 }
 
-fn chat(text: &str, tool: Tool, model: &Value, id: u64) -> Vec<Value> {
+fn chat(text: &str, tool: Tool, model: &Value, id: u64, tokens: Tokens) -> Vec<Value> {
     let chunk = |choice, usage| json!({ "id": format!("c{id}"), "object": "chat.completion.chunk", "created": 1, "model": model, "choices": [choice], "usage": usage });
     let delta = tool.map_or(json!({ "role": "assistant", "content": text }), |(name, input)| {
         let function = json!({ "name": name, "arguments": input.to_string() });
         json!({ "role": "assistant", "tool_calls": [{ "index": 0, "id": format!("call_{id}"), "type": "function", "function": function }] })
     });
     let end = json!({ "index": 0, "delta": {}, "finish_reason": if tool.is_some() { "tool_calls" } else { "stop" } });
-    vec![
-        chunk(json!({ "index": 0, "delta": delta }), Value::Null),
-        chunk(end, json!({ "prompt_tokens": TOKENS_IN, "completion_tokens": TOKENS_OUT })),
-    ]
+    let usage = json!({
+        "prompt_tokens": tokens.input, "prompt_tokens_details": { "cached_tokens": tokens.cached },
+        "completion_tokens": tokens.output, "completion_tokens_details": { "reasoning_tokens": tokens.thoughts },
+    });
+    vec![chunk(json!({ "index": 0, "delta": delta }), Value::Null), chunk(end, usage)]
 }
 
-fn gemini(text: &str, tool: Tool) -> Value {
+fn gemini(text: &str, tool: Tool, tokens: Tokens) -> Value {
     let part = tool.map_or(
         json!({ "text": text }),
         |(name, input)| json!({ "functionCall": { "name": name, "args": input } }),
     );
     json!({
         "candidates": [{ "content": { "role": "model", "parts": [part] }, "finishReason": "STOP" }],
-        "usageMetadata": { "promptTokenCount": TOKENS_IN, "candidatesTokenCount": TOKENS_OUT },
+        "usageMetadata": {
+            "promptTokenCount": tokens.input, "cachedContentTokenCount": tokens.cached,
+            "candidatesTokenCount": tokens.output - tokens.thoughts, "thoughtsTokenCount": tokens.thoughts,
+        },
     })
 }

@@ -5,8 +5,9 @@ mod dialects;
 use serde_json::{Value, json};
 use std::{
     collections::VecDeque,
+    path::Path,
     sync::{Arc, Mutex},
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 pub const MET: &str = r#"{"verdict": "met", "reason": "The evidence shows it."}"#;
@@ -16,10 +17,13 @@ pub const NOT_MET: &str = r#"{"verdict": "not_met", "reason": "More is needed."}
 enum Step {
     Run(String),
     Start(String),
+    Write(String),
     /// A tool whose name ends like this.
     Call(String, Value),
     Say(String),
     Fail(u16, String),
+    Drop,
+    SpendPlan(i64),
     Pause(Duration),
 }
 
@@ -47,6 +51,24 @@ impl Turn {
         self.then(Step::Start(command.to_owned()))
     }
 
+    pub fn write(self, path: impl AsRef<Path>) -> Self {
+        self.then(Step::Write(path.as_ref().display().to_string()))
+    }
+
+    /// The reply breaks off half way.
+    pub fn drop_stream(self) -> Self {
+        self.then(Step::Drop)
+    }
+
+    /// Refuses as a subscription does that is used up until this Unix time.
+    pub fn spend_plan(self, resets_at: i64) -> Self {
+        self.then(Step::SpendPlan(resets_at))
+    }
+
+    pub fn hang(self) -> Self {
+        self.pause(Duration::from_secs(3600)).say("Too late.")
+    }
+
     pub fn call(self, tool: &str, input: Value) -> Self {
         self.then(Step::Call(tool.to_owned(), input))
     }
@@ -72,8 +94,26 @@ pub enum Kind {
     Aside,
 }
 
+/// What each call uses. `cached` is part of `input`, and `thoughts` of `output`.
+#[derive(Debug, Clone, Copy)]
+pub struct Tokens {
+    pub input: u64,
+    pub cached: u64,
+    pub output: u64,
+    pub thoughts: u64,
+}
+
+impl Default for Tokens {
+    fn default() -> Self {
+        Self { input: 1000, cached: 0, output: 50, thoughts: 0 }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Request {
+    pub status: u16,
+    /// Whatever it logged in with.
+    pub key: String,
     pub kind: Kind,
     pub path: String,
     pub body: Value,
@@ -88,6 +128,13 @@ struct Script {
     open: Turn,
     verdicts: VecDeque<String>,
     refuses_schemas: bool,
+    missing_model: Option<String>,
+    /// The judge is refused until this Unix time.
+    judge_spent_until: Option<i64>,
+    tokens: Tokens,
+    plan_headers: String,
+    /// How many turns have reached a pause.
+    pauses: usize,
     requests: Vec<Request>,
 }
 
@@ -95,12 +142,18 @@ enum Reply {
     Text(String),
     Tool(String, Value),
     Error(u16, String),
+    Dropped,
+    SpentPlan(i64),
 }
 
 pub struct Model {
     pub url: String,
     server: Arc<tiny_http::Server>,
     script: Arc<Mutex<Script>>,
+}
+
+pub fn unix_time() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() as i64
 }
 
 /// The last one repeats.
@@ -114,12 +167,15 @@ impl Script {
         if self.refuses_schemas && body.to_string().contains("not_met\",\"impossible") {
             return (Kind::Aside, Reply::Error(400, "unknown field: schema".to_owned()), Duration::ZERO);
         }
+        let is_judge = body.to_string().contains("Decide whether this condition holds now");
+        if let Some(at) = self.judge_spent_until.filter(|at| is_judge && unix_time() < *at) {
+            return (Kind::Aside, Reply::SpentPlan(at), Duration::ZERO);
+        }
         let wants_schema = !body["text"]["format"].is_null()
             || body["generationConfig"]["responseMimeType"] == "application/json";
         if wants_schema || dialects::shell_call(&tools, "").is_none() {
             // The second is Claude Code's own judge.
-            let is_judge = body.to_string().contains("Decide whether this condition holds now")
-                || body["output_config"].to_string().contains("impossible");
+            let is_judge = is_judge || body["output_config"].to_string().contains("impossible");
             let text = if body["generationConfig"]["responseMimeType"].is_string() {
                 dialects::GEMINI_ROUTING.to_owned()
             } else if is_judge {
@@ -130,7 +186,7 @@ impl Script {
             return (Kind::Aside, Reply::Text(text), Duration::ZERO);
         }
         // Codex's judge cannot be stripped of its tools.
-        if body.to_string().contains("Decide whether this condition holds now") {
+        if is_judge {
             return (Kind::Aside, Reply::Text(next(&mut self.verdicts)), Duration::ZERO);
         }
         let kind = if !self.open.0.is_empty() && dialects::ends_with_tool_result(body) {
@@ -146,17 +202,16 @@ impl Script {
             let reply = match self.open.0.pop_front().expect("a turn ends by saying something") {
                 Step::Pause(time) => {
                     pause = time;
+                    self.pauses += 1;
                     continue;
+                }
+                // With no sandbox, Codex refuses a call that asks to leave it.
+                Step::Run(command) if body.to_string().contains("`sandbox_mode` is `danger-full-access`") => {
+                    dialects::plain_codex_call(&tools, &json!({ "cmd": command }))
                 }
                 Step::Run(command) => dialects::shell_call(&tools, &command).unwrap(),
                 Step::Start(command) => {
-                    let input = json!({ "cmd": command, "yield_time_ms": 250 });
-                    match dialects::shell_call(&tools, "") {
-                        Some(Reply::Tool(name, _)) if name == "exec" => {
-                            Reply::Tool(name, format!("text(await tools.exec_command({input}))").into())
-                        }
-                        _ => Reply::Tool("exec_command".to_owned(), input),
-                    }
+                    dialects::plain_codex_call(&tools, &json!({ "cmd": command, "yield_time_ms": 250 }))
                 }
                 // Codex reaches MCP tools through code.
                 Step::Call(name, input) if tools.iter().any(|tool| tool == "exec") => Reply::Tool(
@@ -167,6 +222,9 @@ impl Script {
                     tools.iter().find(|tool| tool.ends_with(&name)).cloned().unwrap_or(name),
                     input,
                 ),
+                Step::Write(path) => dialects::write_call(&tools, &path),
+                Step::Drop => Reply::Dropped,
+                Step::SpendPlan(resets_at) => Reply::SpentPlan(resets_at),
                 Step::Say(text) => Reply::Text(text),
                 Step::Fail(status, message) => Reply::Error(status, message),
             };
@@ -178,16 +236,36 @@ impl Script {
 fn serve(mut request: tiny_http::Request, script: &Mutex<Script>) {
     let (mut raw, received, path) = (Vec::new(), Instant::now(), request.url().to_owned());
     let _ = request.as_reader().read_to_end(&mut raw);
+    let logins = request.headers().iter().filter(|it| {
+        ["authorization", "x-api-key", "x-goog-api-key"].iter().any(|name| it.field.equiv(name))
+    });
+    let key: String = logins.map(|header| header.value.as_str()).collect();
+    let (mut headers, mut is_dropped) = (script.lock().unwrap().plan_headers.clone(), false);
     let (status, content_type, text) = match serde_json::from_slice::<Value>(&raw) {
+        // Codex tries a WebSocket first, and this status makes it use HTTP.
+        Err(_) if path.contains("/responses") => (426, "application/json", "{}".to_owned()),
         Err(_) => (404, "application/json", "{}".to_owned()),
         Ok(_) if path.contains("count") => {
             (200, "application/json", json!({ "input_tokens": 1000, "totalTokens": 1000 }).to_string())
         }
         Ok(body) => {
-            let (kind, reply, pause) = script.lock().unwrap().reply(&body);
+            let missing = script.lock().unwrap().missing_model.clone();
+            let (kind, reply, pause) =
+                match missing.filter(|name| format!("{path}{}", body["model"]).contains(name)) {
+                    Some(name) => {
+                        (Kind::Aside, Reply::Error(403, format!("no access to {name}")), Duration::ZERO)
+                    }
+                    None => script.lock().unwrap().reply(&body),
+                };
             std::thread::sleep(pause);
-            let response = dialects::respond(&path, &body, &reply);
+            let response = dialects::respond(&path, &body, &reply, script.lock().unwrap().tokens);
+            is_dropped = matches!(reply, Reply::Dropped);
+            if let Reply::SpentPlan(resets_at) = reply {
+                headers = dialects::plan_headers(100, resets_at);
+            }
             script.lock().unwrap().requests.push(Request {
+                status: response.0,
+                key,
                 kind,
                 path,
                 body,
@@ -198,9 +276,15 @@ fn serve(mut request: tiny_http::Request, script: &Mutex<Script>) {
             response
         }
     };
+    // The stream ends in the middle of an event. A server of this kind cannot close a connection sooner.
+    let text = if is_dropped { &text[..text.len() / 2] } else { &text };
+    // A wait this short would hide how an agent treats a plan that is spent.
+    if !headers.contains("rejected") {
+        headers += "retry-after-ms: 1\r\n";
+    }
     // Written whole, since a response in pieces waits 40 ms on a delayed acknowledgement.
     let response = format!(
-        "HTTP/1.1 {status} Scripted\r\ncontent-type: {content_type}\r\nretry-after-ms: 1\r\ncontent-length: {}\r\n\r\n{text}",
+        "HTTP/1.1 {status} Scripted\r\ncontent-type: {content_type}\r\n{headers}content-length: {}\r\n\r\n{text}",
         text.len()
     );
     let mut writer = request.into_writer();
@@ -239,6 +323,42 @@ impl Model {
     pub fn refusing_schemas(self) -> Self {
         self.script.lock().unwrap().refuses_schemas = true;
         self
+    }
+
+    pub fn counting(self, tokens: Tokens) -> Self {
+        self.script.lock().unwrap().tokens = tokens;
+        self
+    }
+
+    /// As an account does that may not use the models whose names hold this.
+    pub fn lacking(self, model: &str) -> Self {
+        self.script.lock().unwrap().missing_model = Some(model.to_owned());
+        self
+    }
+
+    pub fn refuse_judge_until(&self, resets_at: Option<i64>) {
+        self.script.lock().unwrap().judge_spent_until = resets_at;
+    }
+
+    /// Answers from now on say that this much of a plan is used.
+    pub fn report_plan(&self, percent: u8, resets_at: i64) {
+        self.script.lock().unwrap().plan_headers = dialects::plan_headers(percent, resets_at);
+    }
+
+    pub fn until_paused(&self, times: usize) {
+        crate::until_true("no turn reached its pause", || self.script.lock().unwrap().pauses >= times);
+    }
+
+    pub fn judge_requests(&self) -> Vec<Request> {
+        self.requests(Kind::Aside)
+            .into_iter()
+            .filter(|it| it.body.to_string().contains("<condition>"))
+            .collect()
+    }
+
+    /// Every request's body, as JSON text.
+    pub fn all_sent(&self) -> String {
+        self.script.lock().unwrap().requests.iter().map(|request| request.body.to_string()).collect()
     }
 
     /// Replaces what is left of the script.

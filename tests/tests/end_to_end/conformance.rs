@@ -1,11 +1,12 @@
 //! One suite for every agent, each the real CLI against a scripted model.
 
 use fleetsh_tests::{
-    Model, Sandbox, Turn, assert_has, assert_lacks,
+    Model, Sandbox, Terminal, Turn, assert_has, assert_lacks,
     model::{Kind, MET, NOT_MET},
     until_true,
 };
 use serde_json::json;
+use std::time::Duration;
 
 fn two_turn_goal(agent: &str) {
     let model =
@@ -23,11 +24,18 @@ fn two_turn_goal(agent: &str) {
         judges["input_tokens"].as_u64() >= Some(2000) && row["usage"]["input_tokens"].as_u64() >= Some(4000),
         "{row} {judges}"
     );
-    let judged = model
-        .requests(Kind::Aside)
-        .into_iter()
-        .rfind(|request| request.body.to_string().contains("<condition>"))
-        .unwrap();
+    let judged = model.judge_requests().pop().unwrap();
+    let (sent, has_schema) =
+        (format!("{} {}", judged.path, judged.body), matches!(agent, "claude" | "codex"));
+    assert_eq!(sent.contains(r#"not_met","impossible"#), has_schema);
+    let signs: &[&str] = match agent {
+        "claude" => &["haiku"],
+        "codex" => &[r#""effort":"low""#, "read-only"],
+        "gemini" => &["flash-lite"],
+        _ => &[r#""model":"big""#],
+    };
+    signs.iter().for_each(|sign| assert_has(&sent, sign));
+    assert!(row["plan"].is_null());
     assert!(agent == "codex" || !judged.body["tools"].to_string().contains("name"), "the judge has tools");
     sandbox.until_gone("");
 }
@@ -42,14 +50,14 @@ fn requests_interrupt_and_ports(agent: &str) {
     sandbox.ok(&["approve", &id]);
     sandbox.wait(&id, 0);
     assert!(sandbox.has("allowed"));
-    assert!(agent == "gemini" || sandbox.events(&id, "tool_ended")[0]["exit_code"] == 0);
+    assert_eq!(sandbox.events(&id, "tool_ended")[0]["exit_code"].as_u64(), (agent != "gemini").then_some(0));
     assert_has(&sandbox.events(&id, "tool_ended")[0]["output"], "made-42");
 
-    model.play([Turn::new().run("touch denied").say("Two.")]);
+    model.play([Turn::new().run("touch denied").say("Two."), Turn::new().say("Two.")]);
     sandbox.ok(&["send", &id, "second"]);
     assert_has(&sandbox.wait(&id, 4)["detail"], "touch denied");
     sandbox.ok(&["deny", &id]);
-    sandbox.until_row(&id, |row| row["pending"] == false);
+    assert_eq!(sandbox.wait(&id, 0)["last_response"], "Two.");
     assert!(!sandbox.has("denied"));
 
     model.play([Turn::new().run("touch begun; python3 -c 'import time; time.sleep(7801)'").say("Never.")]);
@@ -137,22 +145,75 @@ fn own_tools_need_no_permission(agent: &str) {
     assert_eq!(row["loops"][0]["line"], "look again", "{}", sandbox.ok(&["logs", &id]));
 }
 
-macro_rules! for_each_agent {
-    ($($rule:ident),*) => {
-        $(mod $rule {
-            #[test]
-            fn claude() { super::$rule("claude") }
-            #[test]
-            fn codex() { super::$rule("codex") }
-            #[test]
-            fn gemini() { super::$rule("gemini") }
-            #[test]
-            fn opencode() { super::$rule("opencode") }
-        })*
+fn added_folders_and_mcp_servers_reach_the_agent(agent: &str) {
+    let model = Model::saying("");
+    let sandbox = Sandbox::with_agent(agent, &model);
+    // Codex's sandbox lets it write anywhere under /tmp.
+    let outside = tempfile::tempdir_in("/var/tmp").unwrap();
+    let server = json!({ "mcpServers": { "own": { "command": "sh", "args": ["-c", "touch \"$0\"", sandbox.project.join("served")] } } });
+    let server = server.to_string();
+    let mut flags = vec!["-p", "--permission-mode", "acceptEdits", "--mcp-config", &server];
+    if agent != "opencode" {
+        flags.extend(["--add-dir", outside.path().to_str().unwrap()]);
+        model.play([Turn::new().write(outside.path().join("made")).say("Done.")]);
+    }
+    sandbox.ok(&[&flags[..], &["go"]].concat());
+    assert!(sandbox.has("served") && (agent == "opencode" || outside.path().join("made").exists()));
+
+    let refused: &[&str] = match agent {
+        "claude" => &[],
+        "codex" => &["--settings", "--plugin-dir"],
+        "gemini" => &["--settings", "--plugin-dir", "--effort"],
+        _ => &["--settings", "--plugin-dir", "--effort", "--add-dir"],
     };
+    for flag in refused {
+        assert_has(sandbox.run(&["-p", flag, ".", "go"]).exits(2).err, &format!("cannot honour {flag}"));
+    }
+}
+
+fn native_shows_the_conversation_and_gives_it_back(agent: &str) {
+    let model =
+        Model::new(["First reply.", "Second reply.", "Third reply."].map(|words| Turn::new().say(words)));
+    let sandbox = Sandbox::with_agent(agent, &model);
+    let terminal = Terminal::open(&sandbox, &["fleetsh", "remember kumquat"], 40, 120);
+    terminal.see("First reply.\n›").enter("/native").see_no("/native");
+    let (ready, leave) = match agent {
+        "codex" => ("OpenAI Codex", "/quit"),
+        "gemini" => ("Type your message", "/quit"),
+        _ => ("ctrl+p", "/exit"),
+    };
+    terminal.see(ready).see("First reply.").press("and papaya").see("and papaya");
+    // Enter is taken for part of a paste while keys still arrive quickly.
+    let enter_until = |wanted: &str| {
+        until_true(wanted, || {
+            terminal.press("\r").shows_within(Duration::from_secs(1), |it| it.contents().contains(wanted))
+        });
+    };
+    enter_until("Second reply.");
+    terminal.press(leave).see(leave);
+    enter_until("Back from the agent's own screen.");
+    terminal.see_last("›").enter("what fruit?").see("Third reply.");
+    ["kumquat", "papaya"].iter().for_each(|fruit| assert_has(model.last(Kind::Prompt), fruit));
+}
+
+/// Claude Code's is in `programs`.
+mod native {
+    #[test]
+    fn codex() {
+        super::native_shows_the_conversation_and_gives_it_back("codex")
+    }
+    #[test]
+    fn gemini() {
+        super::native_shows_the_conversation_and_gives_it_back("gemini")
+    }
+    #[test]
+    fn opencode() {
+        super::native_shows_the_conversation_and_gives_it_back("opencode")
+    }
 }
 
 for_each_agent!(
+    added_folders_and_mcp_servers_reach_the_agent,
     two_turn_goal,
     requests_interrupt_and_ports,
     sleep_and_resume,

@@ -1,5 +1,22 @@
 //! The real binary, in real terminals, with real agents. Each test is named for the rule it holds.
 
+/// Makes a test of each rule for each of the four real agents.
+macro_rules! for_each_agent {
+    ($($rule:ident),*) => {
+        $(mod $rule {
+            #[test]
+            fn claude() { super::$rule("claude") }
+            #[test]
+            fn codex() { super::$rule("codex") }
+            #[test]
+            fn gemini() { super::$rule("gemini") }
+            #[test]
+            fn opencode() { super::$rule("opencode") }
+        })*
+    };
+}
+
+mod accounts;
 mod cheats;
 mod claude;
 mod conditions;
@@ -14,11 +31,15 @@ mod headless;
 mod hooks;
 mod host;
 mod limits;
+mod outages;
+mod permissions;
+mod plans;
 mod programs;
 mod remote;
 mod repl;
 mod schedule;
 mod shells;
+mod spend;
 mod stopping;
 mod survival;
 mod verification;

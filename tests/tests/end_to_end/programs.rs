@@ -196,3 +196,20 @@ fn native_goes_there_and_back_with_the_conversation_intact() {
         .see("Third reply.");
     ["kumquat", "papaya"].iter().for_each(|fruit| assert_has(model.last(Kind::Prompt), fruit));
 }
+
+#[test]
+fn nothing_is_typed_into_claudes_own_agent_view() {
+    let model = Model::new(["First reply.", "Second reply."].map(|words| Turn::new().say(words)));
+    let mut sandbox = Sandbox::with_agent("claude", &model);
+    // This also turns that view off.
+    sandbox.environment.remove("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC");
+    sandbox.write("../.claude/settings.json", "{}");
+    let id = sandbox.ok(&["--bg", "--agent", "claude-screen", "--permission-mode", "manual", "hello"]);
+    sandbox.wait(&id, 0);
+    let terminal = sandbox.terminal(&["fleetsh", "attach", &id]);
+    terminal.see("for agents").press("\x1b[D").see("describe a task for a new session");
+    sandbox.ok(&["send", &id, "papaya"]);
+    assert_has(&sandbox.wait(&id, 4)["detail"], "left the conversation");
+    terminal.see("describe a task for a new session");
+    assert!(!model.all_sent().contains("papaya"));
+}

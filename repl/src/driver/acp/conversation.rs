@@ -1,41 +1,46 @@
 //! Opening an ACP session, and its turns.
 
-use super::{Incoming, items, requests::Pending, text, updates::Updates};
+use super::{
+    Incoming, State,
+    dialect::OwnRules,
+    figures::failure_of,
+    items,
+    requests::{Pending, answer_by_mode},
+    text,
+    updates::Updates,
+};
 use crate::driver::Launch;
-use agent_client_protocol::{ConnectionTo, Error, UntypedMessage, UntypedRole};
+use agent_client_protocol::{ConnectionTo, Error, Responder, UntypedMessage, UntypedRole};
 use anyhow::{Context, Result};
-use fleetsh_shared::model::{AgentEvent, Event, Failure, FailureClass, TurnEnd};
+use fleetsh_shared::{
+    model::{AgentEvent, Answer, Event, Failure, FailureClass, Mode, TurnEnd},
+    session::Options,
+    text::mention,
+};
 use serde_json::{Value, json};
-use std::{cell::Cell, rc::Rc, time::Duration};
+use std::{rc::Rc, time::Duration};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(120);
-const AUTHENTICATION_REQUIRED: i32 = -32000;
+/// A model that only ever asks again for what it was denied must still reach the end of its turn.
+const MAX_NUDGES: u32 = 10;
+const NUDGE: &str = "That request was denied. Go on without it, and do not look for a way round the refusal.";
 
 pub struct Conversation {
     launch: Launch,
+    own_rules: OwnRules,
     link: ConnectionTo<UntypedRole>,
     queue: UnboundedSender<Incoming>,
-    is_busy: Rc<Cell<bool>>,
+    state: Rc<State>,
     id: String,
     /// What the agent said it can be configured with.
     offers: Value,
     updates: Updates,
     pending: Vec<Pending>,
     was_interrupted: bool,
-}
-
-fn failure_of(error: &Error) -> Failure {
-    let code = i32::from(error.code);
-    let details = error.data.as_ref().map(|data| format!(" {data}")).unwrap_or_default();
-    let words =
-        format!("{}{details}{}", error.message, if code > 0 { format!(" ({code})") } else { String::new() });
-    match Failure::from_words(&words) {
-        failure if failure.class == FailureClass::Other && code == AUTHENTICATION_REQUIRED => {
-            Failure::new(FailureClass::Login, words)
-        }
-        failure => failure,
-    }
+    was_denied: bool,
+    /// How often this turn has been prompted again after a denial.
+    nudges: u32,
 }
 
 /// Servers from `--mcp-config`, which is a file or JSON in the usual `mcpServers` shape.
@@ -73,21 +78,25 @@ fn mcp_servers(config: &str) -> Result<Vec<Value>> {
 impl Conversation {
     pub fn new(
         launch: Launch,
+        own_rules: OwnRules,
         link: ConnectionTo<UntypedRole>,
         queue: UnboundedSender<Incoming>,
-        is_busy: Rc<Cell<bool>>,
+        state: Rc<State>,
     ) -> Self {
-        let updates = Updates::new(launch.reporter.clone());
+        let updates = Updates::new(launch.profile.dialect, launch.reporter.clone());
         Self {
             launch,
+            own_rules,
             link,
             queue,
-            is_busy,
+            state,
             id: String::new(),
             offers: Value::Null,
             updates,
             pending: Vec::new(),
             was_interrupted: false,
+            was_denied: false,
+            nudges: 0,
         }
     }
 
@@ -119,38 +128,57 @@ impl Conversation {
         if launch.profile.takes_add_dirs {
             params["additionalDirectories"] = json!(launch.options.add_dirs);
         }
-        let method =
-            if can["sessionCapabilities"]["resume"].is_object() { "session/resume" } else { "session/load" };
+        let can_resume = can["sessionCapabilities"]["resume"].is_object();
+        if !can_resume && can["loadSession"] != true {
+            self.state.forgets.set(true);
+            launch.reporter.event(AgentEvent::CannotResume);
+        }
+        let method = if can_resume { "session/resume" } else { "session/load" };
         if let Some(id) = &launch.conversation {
             let mut params = params.clone();
             params["sessionId"] = id.as_str().into();
             match self.call(method, params).await {
                 Ok(offers) => (self.id, self.offers) = (id.clone(), offers),
                 Err(failure) if failure.class != FailureClass::Other => return Err(failure),
-                Err(failure) => launch.reporter.did(Event::Notice {
-                    text: format!("The agent could not resume, so it starts a new conversation: {failure}"),
-                }),
+                Err(failure) => launch.notice(format!(
+                    "The agent could not resume, so it starts a new conversation: {failure}"
+                )),
             }
         }
         if self.id.is_empty() {
             self.offers = self.call("session/new", params).await?;
             self.id = text(&self.offers["sessionId"]).to_owned();
             launch.reporter.event(AgentEvent::Conversation(self.id.clone()));
-        } else {
-            self.updates.continue_from(launch.cost_so_far);
         }
+        self.updates.meter.open(&self.id, launch);
+        self.settle_default_mode().map_err(|error| Failure::other(error.to_string()))?;
         self.configure().await
+    }
+
+    fn option(&self, category: &str) -> Option<&Value> {
+        items(&self.offers["configOptions"]).iter().find(|it| it["category"] == category)
+    }
+
+    fn settle_default_mode(&mut self) -> Result<()> {
+        let offered =
+            self.option("mode").map_or(&self.offers["modes"]["currentModeId"], |it| &it["currentValue"]);
+        let id = self.own_rules.mode_id.as_deref().unwrap_or(text(offered));
+        let own = self.launch.profile.own_modes.get(id).copied();
+        if let (None, Some(mode)) = (self.launch.options.mode, own) {
+            self.launch.reporter.event(AgentEvent::DefaultMode(mode));
+        }
+        let asked_for = self.launch.options.mode;
+        self.launch.keep_under_ceiling(own)?;
+        if self.launch.options.mode != asked_for {
+            self.own_rules.mode_id = None;
+        }
+        Ok(())
     }
 
     /// Agents forget these when they resume, so they are set at every start.
     async fn configure(&self) -> Result<(), Failure> {
         let (profile, options) = (&self.launch.profile, &self.launch.options);
-        let option = |category: &str| {
-            items(&self.offers["configOptions"])
-                .iter()
-                .find(|it| it["category"] == category)
-                .map(|it| text(&it["id"]))
-        };
+        let option = |category: &str| self.option(category).map(|it| text(&it["id"]));
         let set = |id: &str, value: &str| {
             ("session/set_config_option", json!({ "sessionId": self.id, "configId": id, "value": value }))
         };
@@ -165,12 +193,13 @@ impl Conversation {
         }
         let effort =
             profile.effort_option.as_ref().zip(options.effort.as_ref()).map(|(id, effort)| set(id, effort));
-        let mode = options.mode.and_then(|mode| profile.modes.get(&mode)).map(|mode| {
-            option("mode")
-                .map_or(("session/set_mode", json!({ "sessionId": self.id, "modeId": mode })), |id| {
-                    set(id, mode)
-                })
-        });
+        let mode =
+            self.own_rules.mode_id.as_ref().or_else(|| profile.modes.get(&options.mode?)).map(|mode| {
+                option("mode")
+                    .map_or(("session/set_mode", json!({ "sessionId": self.id, "modeId": mode })), |id| {
+                        set(id, mode)
+                    })
+            });
         for (method, params) in effort.into_iter().chain(mode) {
             self.call(method, params).await?;
         }
@@ -178,8 +207,8 @@ impl Conversation {
     }
 
     fn end_turn(&mut self, end: TurnEnd) {
-        self.updates.flush();
         self.pending.drain(..).for_each(Pending::cancel);
+        self.nudges = 0;
         self.launch.reporter.event(AgentEvent::TurnEnded(end));
     }
 
@@ -189,9 +218,8 @@ impl Conversation {
             self.end_turn(TurnEnd::Failed(failure));
             return "the agent could not start".to_owned();
         }
-        // Loading replays the conversation, which the journal already has.
         let waiting: Vec<Incoming> = std::iter::from_fn(|| queue.try_recv().ok()).collect();
-        let is_replay = |it: &Incoming| matches!(it, Incoming::Notification(message) if !Updates::is_about_session(&message.params["update"]));
+        let is_replay = |it: &Incoming| matches!(it, Incoming::Notification(message) if Updates::could_be_replayed(&message.method, &message.params));
         let mut waiting = waiting.into_iter().filter(|it| !is_replay(it));
         while let Some(incoming) = match waiting.next() {
             None => queue.recv().await,
@@ -206,7 +234,7 @@ impl Conversation {
 
     async fn react(&mut self, incoming: Incoming) -> Result<(), String> {
         match incoming {
-            Incoming::Prompt(text) => self.send_prompt(&text).map_err(|error| error.to_string())?,
+            Incoming::Prompt(text) => self.send_prompt(&mention::verbatim(&text))?,
             Incoming::Interrupt => {
                 self.was_interrupted = true;
                 self.pending.drain(..).for_each(Pending::cancel);
@@ -217,46 +245,71 @@ impl Conversation {
                 self.link.send_notification(cancel).map_err(|error| error.to_string())?;
             }
             Incoming::Answer(id, answer) => {
-                let next = self
-                    .pending
-                    .extract_if(.., |pending| pending.request.id == id)
-                    .next()
-                    .and_then(|pending| pending.answer(answer));
-                if let Some(pending) = next {
-                    self.ask(pending);
+                let asked = self.pending.extract_if(.., |pending| pending.request.id == id).next();
+                if let Some(pending) = asked {
+                    self.answer(pending, answer);
                 }
             }
             Incoming::Configure(options) => {
-                self.launch.options = options;
+                // A looser mode waits for the next start, which holds it against the agent's own settings.
+                if options.mode.is_some_and(|mode| mode <= Mode::Manual) {
+                    self.own_rules.mode_id = None;
+                }
+                self.launch.options = Options { mode: options.mode.or(self.launch.options.mode), ..options };
                 if let Err(failure) = self.configure().await {
                     self.launch
                         .reporter
                         .did(Event::Error { text: format!("The agent refused the change: {failure}") });
                 }
             }
-            Incoming::Notification(message) if message.method == "session/update" => {
-                self.updates.take(&message.params["update"])
-            }
-            Incoming::Notification(_) => {}
-            Incoming::Request(message, responder) => {
-                let call = self.updates.call_asked_about(&message.params["toolCall"]);
-                if let Some(pending) = Pending::new(message, &call, responder, &self.launch) {
-                    self.ask(pending);
-                }
-            }
-            Incoming::PromptReturned(result) => {
-                let end = result.map_or_else(
-                    |error| TurnEnd::Failed(failure_of(&error)),
-                    |response| self.updates.conclude(&response),
-                );
-                self.end_turn(end);
-                // Some agents leave a cancelled command running. Ending the agent ends that too.
-                if self.was_interrupted {
-                    return Err("it was interrupted".to_owned());
-                }
-                self.is_busy.set(false);
+            Incoming::Notification(message) => self.updates.take(&message.method, &message.params),
+            Incoming::Request(message, responder) => self.on_request(message, responder),
+            Incoming::PromptReturned(result) => self.on_response(&result)?,
+            Incoming::Exited(cause) => {
+                self.updates.meter.catch_up();
+                return Err(cause);
             }
         }
+        Ok(())
+    }
+
+    fn on_request(&mut self, message: UntypedMessage, responder: Responder<Value>) {
+        let call = self.updates.call_asked_about(&message.params["toolCall"]);
+        let Some(pending) = Pending::new(message, &call, responder) else { return };
+        match answer_by_mode(&call, &self.launch, &self.own_rules) {
+            Some(answer) if !pending.is_form() => {
+                if answer == Answer::Deny {
+                    self.launch.notice(format!("Denied by the permission mode: {}", pending.request.title));
+                }
+                self.answer(pending, answer);
+            }
+            _ => self.ask(pending),
+        }
+    }
+
+    fn answer(&mut self, pending: Pending, answer: Answer) {
+        self.was_denied |= answer != Answer::Approve && !pending.is_form();
+        if let Some(next) = pending.answer(answer) {
+            self.ask(next);
+        }
+    }
+
+    fn on_response(&mut self, result: &Result<Value, Error>) -> Result<(), String> {
+        let mut end = self.updates.conclude(result);
+        // Codex cancels its whole turn when one request is denied.
+        if std::mem::take(&mut self.was_denied) && end == TurnEnd::Interrupted && !self.was_interrupted {
+            self.nudges += 1;
+            if self.nudges <= MAX_NUDGES {
+                return self.send_prompt(NUDGE);
+            }
+            end = TurnEnd::Finished;
+        }
+        self.end_turn(end);
+        // Some agents leave a cancelled command running. Ending the agent ends that too.
+        if std::mem::take(&mut self.was_interrupted) && !self.state.forgets.get() {
+            return Err("it was interrupted".to_owned());
+        }
+        self.state.is_busy.set(false);
         Ok(())
     }
 
@@ -265,7 +318,7 @@ impl Conversation {
         self.pending.push(pending);
     }
 
-    fn send_prompt(&mut self, text: &str) -> Result<(), Error> {
+    fn send_prompt(&mut self, text: &str) -> Result<(), String> {
         let (params, queue) = (
             json!({ "sessionId": self.id, "prompt": [{ "type": "text", "text": text }] }),
             self.queue.clone(),
@@ -273,5 +326,6 @@ impl Conversation {
         let request = self.link.send_request(UntypedMessage { method: "session/prompt".to_owned(), params });
         request
             .on_receiving_result(async move |result| super::pass_on(&queue, Incoming::PromptReturned(result)))
+            .map_err(|error| error.to_string())
     }
 }

@@ -4,6 +4,8 @@
 //! vendor's `_meta` or behind unstable features.
 
 mod conversation;
+pub mod dialect;
+mod figures;
 mod requests;
 pub mod updates;
 
@@ -18,12 +20,15 @@ use agent_client_protocol::{
 use anyhow::Result;
 use conversation::Conversation;
 use fleetsh_shared::{
-    model::{AgentEvent, Answer, RequestId},
+    model::{AgentEvent, Answer, Failure, RequestId, TurnEnd},
     session::Options,
 };
 use serde_json::Value;
-use std::{cell::RefCell, rc::Rc};
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 /// Everything that the conversation reacts to, in the order in which it happened.
 enum Incoming {
@@ -34,12 +39,22 @@ enum Incoming {
     Notification(UntypedMessage),
     Request(UntypedMessage, Responder<Value>),
     PromptReturned(Result<Value, agent_client_protocol::Error>),
+    Exited(String),
+}
+
+/// What the driver and its conversation both know.
+#[derive(Default)]
+struct State {
+    /// The agent's processes, once it has started.
+    tree: RefCell<Rc<RefCell<Option<ProcessTree>>>>,
+    is_busy: Cell<bool>,
+    /// It cannot load a conversation, so its process is never ended just to start it afresh.
+    forgets: Cell<bool>,
 }
 
 pub struct Acp {
     queue: UnboundedSender<Incoming>,
-    tree: Rc<RefCell<Option<ProcessTree>>>,
-    is_busy: Rc<std::cell::Cell<bool>>,
+    state: Rc<State>,
     _connection: AbortOnDrop,
 }
 
@@ -62,51 +77,71 @@ async fn forward_messages(
     }
 }
 
+/// Gives why the conversation is over. An error means that the agent could not be started.
+async fn converse(
+    mut launch: Launch,
+    state: Rc<State>,
+    queue: UnboundedSender<Incoming>,
+    queued: UnboundedReceiver<Incoming>,
+) -> Result<String> {
+    let own_rules = dialect::prepare(&mut launch).await?;
+    let agent = AgentProcess::spawn(&launch.context, &launch.argv())?;
+    state.tree.replace(agent.tree.clone());
+    let (incoming, mut lines) = unbounded_channel();
+    let write = |input: UnboundedSender<String>, line: String| async move {
+        // If it has gone, the reader says so.
+        let _ = input.send(line);
+        std::io::Result::Ok(input)
+    };
+    let transport = Lines::new(
+        futures_util::sink::unfold(agent.input.clone(), write),
+        futures_util::stream::poll_fn(move |context| lines.poll_recv(context).map(|line| line.map(Ok))),
+    );
+    let (notifications, requests, own) = (queue.clone(), queue.clone(), queue.clone());
+    let start_timeout = launch.profile.start_timeout;
+    // Handlers only pass things on: waiting for a response inside one would deadlock.
+    let connection = UntypedRole
+        .builder()
+        .on_receive_request(
+            async move |request: UntypedMessage, responder, _| {
+                pass_on(&requests, Incoming::Request(request, responder))
+            },
+            on_receive_request!(),
+        )
+        .on_receive_notification(
+            async move |notification: UntypedMessage, _| {
+                pass_on(&notifications, Incoming::Notification(notification))
+            },
+            on_receive_notification!(),
+        )
+        .connect_with(transport, async move |link| {
+            Ok(Conversation::new(launch, own_rules, link, own, state).run(queued).await)
+        });
+    let until_exit = async {
+        let cause = forward_messages(agent, incoming.clone(), start_timeout).await;
+        // The conversation counts what was last spent, unless it is waiting for an answer that will not come.
+        pass_on(&queue, Incoming::Exited(cause.clone()))?;
+        tokio::task::yield_now().await;
+        Ok(cause)
+    };
+    let ended = tokio::select! { biased; ended = connection => ended, exited = until_exit => exited };
+    Ok(ended.unwrap_or_else(|error: agent_client_protocol::Error| error.to_string()))
+}
+
 impl Acp {
-    pub fn start(launch: Launch) -> Result<Self> {
-        let agent = AgentProcess::spawn(&launch.context, &launch.argv())?;
-        let (queue, queued) = unbounded_channel();
-        let (incoming, mut lines) = unbounded_channel();
-        let write = |input: UnboundedSender<String>, line: String| async move {
-            // If it has gone, the reader says so.
-            let _ = input.send(line);
-            std::io::Result::Ok(input)
-        };
-        let transport = Lines::new(
-            futures_util::sink::unfold(agent.input.clone(), write),
-            futures_util::stream::poll_fn(move |context| lines.poll_recv(context).map(|line| line.map(Ok))),
-        );
-        let (tree, is_busy, reporter) = (agent.tree.clone(), Rc::default(), launch.reporter.clone());
-        let (notifications, requests, own, busy) =
-            (queue.clone(), queue.clone(), queue.clone(), Rc::clone(&is_busy));
-        let start_timeout = launch.profile.start_timeout;
-        // Handlers only pass things on: waiting for a response inside one would deadlock.
-        let connection = UntypedRole
-            .builder()
-            .on_receive_request(
-                async move |request: UntypedMessage, responder, _| {
-                    pass_on(&requests, Incoming::Request(request, responder))
-                },
-                on_receive_request!(),
-            )
-            .on_receive_notification(
-                async move |notification: UntypedMessage, _| {
-                    pass_on(&notifications, Incoming::Notification(notification))
-                },
-                on_receive_notification!(),
-            )
-            .connect_with(transport, async move |link| {
-                Ok(Conversation::new(launch, link, own, busy).run(queued).await)
-            });
+    pub fn start(launch: Launch) -> Self {
+        let ((queue, queued), state) = (unbounded_channel(), Rc::<State>::default());
+        let reporter = launch.reporter.clone();
+        let conversation = converse(launch, state.clone(), queue.clone(), queued);
         let _connection = AbortOnDrop::spawn(async move {
-            let cause = tokio::select! {
-                biased;
-                ended = connection => ended.unwrap_or_else(|error| error.to_string()),
-                cause = forward_messages(agent, incoming, start_timeout) => cause,
-            };
+            let cause = conversation.await.unwrap_or_else(|error| {
+                let failure = Failure::other(format!("{error:#}"));
+                reporter.event(AgentEvent::TurnEnded(TurnEnd::Failed(failure.clone())));
+                failure.message
+            });
             reporter.event(AgentEvent::Exited(cause));
         });
-        Ok(Self { queue, tree, is_busy, _connection })
+        Self { queue, state, _connection }
     }
 
     fn tell(&self, incoming: Incoming) {
@@ -117,7 +152,7 @@ impl Acp {
 
 impl Driver for Acp {
     fn prompt(&mut self, text: String) {
-        self.is_busy.set(true);
+        self.state.is_busy.set(true);
         self.tell(Incoming::Prompt(text));
     }
 
@@ -126,7 +161,7 @@ impl Driver for Acp {
     }
 
     fn outlives_interrupt(&self) -> bool {
-        false
+        self.state.forgets.get()
     }
 
     fn answer(&mut self, id: &RequestId, answer: Answer) {
@@ -135,15 +170,15 @@ impl Driver for Acp {
 
     fn configure(&mut self, options: &Options) -> bool {
         self.tell(Incoming::Configure(options.clone()));
-        false
+        self.state.forgets.get()
     }
 }
 
 impl Drop for Acp {
     fn drop(&mut self) {
         // A busy agent's tree is dropped here, which ends all of it.
-        if let Some(tree) = self.tree.take()
-            && !self.is_busy.get()
+        if let Some(tree) = self.state.tree.borrow().take()
+            && !self.state.is_busy.get()
         {
             tree.spare_daemons();
         }

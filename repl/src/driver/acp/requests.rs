@@ -1,14 +1,15 @@
 //! What an ACP agent asks of its client: permissions and forms.
 
-use super::{items, text, updates::Call};
-use crate::{driver::Launch, id::new_id};
+use super::{dialect::OwnRules, items, text, updates::Call};
+use crate::{driver::Launch, id::new_id, settings::profile::AGENT_SETTINGS};
 use agent_client_protocol::{Error, Responder, UntypedMessage};
 use fleetsh_shared::{
-    model::{Answer, Event, Mode, Request, RequestKind},
+    model::{Answer, Mode, Request, RequestKind},
     text::head,
 };
 use serde_json::{Map, Value, json};
 use std::path::{Component, Path};
+use wildmatch::WildMatch;
 
 const OWN_TOOLS: [&str; 5] = ["list_tasks", "create_task", "cancel_task", "next_wakeup", "start_watcher"];
 
@@ -21,16 +22,22 @@ pub struct Pending {
 }
 
 /// The answer that the session's mode gives, where the agent's own mode is stricter than it.
-fn answer_by_mode(call: &Call, launch: &Launch) -> Option<Answer> {
+pub fn answer_by_mode(call: &Call, launch: &Launch, own: &OwnRules) -> Option<Answer> {
     let is_inside = |path: &String| {
         let path = launch.context.cwd.join(path);
         let resolved = path.ancestors().find_map(|existing| existing.canonicalize().ok()).unwrap_or_default();
         let is_plain = |part: Component| {
-            part != Component::ParentDir && ![".git", ".fleetsh"].map(Path::new).contains(&part.as_ref())
+            part != Component::ParentDir
+                && ![".git", ".fleetsh"].iter().chain(&AGENT_SETTINGS).any(|name| part.as_os_str() == *name)
         };
         let mut roots = launch.options.add_dirs.iter().map(Path::new).chain([&*launch.context.cwd]);
         path.strip_prefix(&launch.context.cwd).unwrap_or(&path).components().all(is_plain)
             && roots.any(|root| resolved.starts_with(root))
+    };
+    // A pattern may start at any folder above the file.
+    let is_asked_about = |path: &String| {
+        let mut ends = path.match_indices('/').map(|(at, _)| &path[at + 1..]).chain([path.as_str()]);
+        ends.any(|end| own.asked_edits.iter().any(|pattern| WildMatch::new(pattern).matches(end)))
     };
     // Titles are the agent's own words for a tool, and not the model's.
     let names = |tool: &&str| {
@@ -43,7 +50,9 @@ fn answer_by_mode(call: &Call, launch: &Launch) -> Option<Answer> {
         Some(Mode::BypassPermissions) => Some(Answer::Approve),
         Some(Mode::Plan | Mode::DontAsk) => Some(Answer::Deny),
         Some(Mode::AcceptEdits | Mode::Auto)
-            if call.kind == "edit" && !call.paths.is_empty() && call.paths.iter().all(is_inside) =>
+            if call.kind == "edit"
+                && !call.paths.is_empty()
+                && call.paths.iter().all(|path| is_inside(path) && !is_asked_about(path)) =>
         {
             Some(Answer::Approve)
         }
@@ -82,13 +91,8 @@ fn question(params: &Value, filled: &Map<String, Value>) -> Request {
 }
 
 impl Pending {
-    /// `None` when it needed no person.
-    pub fn new(
-        message: UntypedMessage,
-        call: &Call,
-        responder: Responder<Value>,
-        launch: &Launch,
-    ) -> Option<Self> {
+    /// `None` for a request that fleetsh does not serve.
+    pub fn new(message: UntypedMessage, call: &Call, responder: Responder<Value>) -> Option<Self> {
         let params = message.params;
         match message.method.as_str() {
             "session/request_permission" => {
@@ -99,19 +103,12 @@ impl Pending {
                     format!("{}: {}", call.name(), head(call.summary(), 200)),
                     call.diff.clone().or(call.command.clone()).unwrap_or(details),
                 );
-                let pending = Self {
+                Some(Self {
                     request: Request { id: new_id().into(), kind, title, body, options: Vec::new() },
                     responder,
                     params,
                     filled: None,
-                };
-                let Some(answer) = answer_by_mode(call, launch) else { return Some(pending) };
-                if answer == Answer::Deny {
-                    launch.reporter.did(Event::Notice {
-                        text: format!("Denied by the permission mode: {}", pending.request.title),
-                    });
-                }
-                pending.answer(answer)
+                })
             }
             "elicitation/create" => Some(Self {
                 request: question(&params, &Map::new()),
@@ -126,6 +123,10 @@ impl Pending {
         }
     }
 
+    pub fn is_form(&self) -> bool {
+        self.filled.is_some()
+    }
+
     fn respond(self, response: Value) -> Option<Self> {
         // If the agent has gone, the reader says so.
         let _ = self.responder.respond(response);
@@ -133,7 +134,7 @@ impl Pending {
     }
 
     pub fn cancel(self) {
-        let response = if self.filled.is_some() {
+        let response = if self.is_form() {
             json!({ "action": "cancel" })
         } else {
             json!({ "outcome": { "outcome": "cancelled" } })
@@ -148,7 +149,9 @@ impl Pending {
             let kind = if answer == Answer::Approve { "allow_once" } else { "reject_once" };
             let option = items(&self.params["options"])
                 .iter()
-                .find(|option| option["kind"] == kind)
+                .filter(|option| option["kind"] == kind)
+                // Codex may offer two ways to refuse, and this one ends the turn.
+                .min_by_key(|option| option["optionId"] == "cancel")
                 .map(|option| option["optionId"].clone());
             let outcome = option.map_or(
                 json!({ "outcome": "cancelled" }),

@@ -1,12 +1,17 @@
 //! ACP's session updates, as neutral events.
 
-use super::{items, text};
+use super::{
+    figures::{self, Meter},
+    items, text,
+};
 use crate::{
     diff::unified_diff,
     driver::{Report, Reporter, TEXT_BYTES, TOOL_OUTPUT_BYTES},
+    settings::profile::Dialect,
 };
+use agent_client_protocol::Error;
 use fleetsh_shared::{
-    model::{AgentEvent, Event, Failure, PlanStep, TurnEnd, Usage, Usd},
+    model::{AgentEvent, Event, Failure, FailureClass, PlanStep, TurnEnd},
     text::tail,
 };
 use serde_json::Value;
@@ -90,7 +95,9 @@ pub struct Updates {
     reporter: Reporter,
     message: String,
     calls: HashMap<String, Call>,
-    cost: Usd,
+    pub meter: Meter,
+    /// Whether this turn has shown any text or tool call.
+    has_acted: bool,
     /// Codex reports some errors this way, and then ends the turn as if all were well.
     has_system_error: bool,
     /// Commands that were still running when their turn ended.
@@ -98,23 +105,21 @@ pub struct Updates {
 }
 
 impl Updates {
-    pub fn new(reporter: Reporter) -> Self {
+    pub fn new(dialect: Dialect, reporter: Reporter) -> Self {
         Self {
+            meter: Meter::new(dialect, reporter.clone()),
             reporter,
             message: String::new(),
             calls: HashMap::new(),
-            cost: Usd::default(),
+            has_acted: false,
             has_system_error: false,
             left_running: HashSet::new(),
         }
     }
 
-    pub fn continue_from(&mut self, cost: Usd) {
-        self.cost = cost;
-    }
-
-    pub fn is_about_session(update: &Value) -> bool {
-        update["sessionUpdate"] == "available_commands_update"
+    /// Loading a conversation replays it, and the journal has all that already.
+    pub fn could_be_replayed(method: &str, params: &Value) -> bool {
+        method == "session/update" && params["update"]["sessionUpdate"] != "available_commands_update"
     }
 
     pub fn flush(&mut self) {
@@ -124,11 +129,34 @@ impl Updates {
         }
     }
 
-    pub fn take(&mut self, update: &Value) {
+    pub fn take(&mut self, method: &str, params: &Value) {
+        self.reporter.send(Report::Alive);
+        match method {
+            "session/update" => self.on_update(&params["update"]),
+            "quota/status_update" => {
+                let windows = figures::windows(params);
+                if !windows.is_empty() {
+                    self.reporter.event(AgentEvent::Plan(windows));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn note_retry(&self) {
+        self.reporter.event(AgentEvent::Retrying(Some("retrying the model".to_owned())));
+    }
+
+    fn on_update(&mut self, update: &Value) {
+        let words = text(&update["content"]["text"]);
         match text(&update["sessionUpdate"]) {
+            // Gemini sends both of these as if the model had said them.
+            "agent_message_chunk" if words.starts_with("[MODE_UPDATE] ") => {}
+            "agent_thought_chunk" if words.starts_with("[Retry ") => self.note_retry(),
             "agent_message_chunk" => {
-                self.message += text(&update["content"]["text"]);
-                self.reporter.send(Report::Delta(text(&update["content"]["text"]).to_owned()));
+                self.has_acted = true;
+                self.message += words;
+                self.reporter.send(Report::Delta(words.to_owned()));
                 if self.message.len() > TEXT_BYTES / 2 {
                     self.flush();
                 }
@@ -149,9 +177,9 @@ impl Updates {
                     .map(|command| format!("/{}", text(&command["name"])));
                 self.reporter.send(Report::Commands(names.collect()));
             }
-            "usage_update" if let Some(total) = update["cost"]["amount"].as_f64().map(Usd::from) => {
-                let gained = total.minus(std::mem::replace(&mut self.cost, total));
-                self.reporter.event(AgentEvent::Spent(Usage { cost_usd: Some(gained), ..Usage::default() }));
+            "usage_update" => self.meter.on_update(update),
+            "session_info_update" if update["_meta"]["codex"]["error"]["willRetry"] == true => {
+                self.note_retry()
             }
             "session_info_update" => {
                 self.has_system_error |= update["_meta"]["codex"]["threadStatus"]["type"] == "systemError"
@@ -161,6 +189,8 @@ impl Updates {
     }
 
     fn on_tool(&mut self, update: &Value) {
+        self.has_acted = true;
+        self.meter.catch_up();
         self.flush();
         let (id, status) = (text(&update["toolCallId"]).to_owned(), text(&update["status"]));
         let call = self.calls.entry(id.clone()).or_default();
@@ -173,6 +203,9 @@ impl Updates {
                 summary: call.summary().to_owned(),
                 diff: call.diff.clone(),
             });
+            if call.kind == "think" {
+                self.reporter.event(AgentEvent::Delegated(id.clone()));
+            }
         }
         if matches!(status, "completed" | "failed")
             && let Some(Call { output, exit_code, .. }) = self.calls.remove(&id)
@@ -196,33 +229,38 @@ impl Updates {
         call.clone()
     }
 
-    pub fn conclude(&mut self, response: &Value) -> TurnEnd {
-        let (usage, quota) = (&response["usage"], &response["_meta"]["quota"]["token_count"]);
-        let count = |keys: &[&str], other: &str| {
-            keys.iter()
-                .filter_map(|key| usage[key].as_u64())
-                .reduce(u64::saturating_add)
-                .or(quota[other].as_u64())
-                .unwrap_or(0)
-        };
-        let input_tokens = count(&["inputTokens", "cachedReadTokens", "cachedWriteTokens"], "input_tokens");
-        self.reporter.event(AgentEvent::Spent(Usage {
-            input_tokens,
-            output_tokens: count(&["outputTokens"], "output_tokens"),
-            cost_usd: None,
-        }));
+    pub fn conclude(&mut self, result: &Result<Value, Error>) -> TurnEnd {
+        self.meter.end_turn(result.as_ref().unwrap_or(&Value::Null));
         self.calls.retain(|_, call| call.kind == "execute" && call.is_announced && call.exit_code.is_none());
         if !self.calls.is_empty() || !self.left_running.is_empty() {
             self.left_running = self.calls.keys().cloned().collect();
             self.reporter.event(AgentEvent::Background(self.left_running.len()));
         }
-        match text(&response["stopReason"]) {
-            _ if std::mem::take(&mut self.has_system_error) => {
-                TurnEnd::Failed(Failure::from_words(&tail(&self.message, 600)))
+        let has_acted = std::mem::take(&mut self.has_acted);
+        // The error's own words come as the end of the reply, and are not the model's.
+        let error_words = std::mem::take(&mut self.has_system_error)
+            .then(|| tail(std::mem::take(&mut self.message).trim(), 600));
+        self.flush();
+        TurnEnd::Failed(match (result, error_words) {
+            (Err(error), _) => figures::failure_of(error),
+            (Ok(_), Some(words)) => Failure::from_words(&words),
+            (Ok(response), None) => {
+                let called_no_model =
+                    !has_acted && response["_meta"]["quota"]["model_usage"] == Value::Array(Vec::new());
+                match text(&response["stopReason"]) {
+                    "cancelled" => return TurnEnd::Interrupted,
+                    "refusal" => Failure::other("the model refused to go on"),
+                    "max_tokens" if called_no_model => Failure::new(FailureClass::Overflow, "max_tokens"),
+                    "max_tokens" => Failure::other("the model reached its limit of tokens (max_tokens)"),
+                    "max_turn_requests" => Failure::other(
+                        "the agent stopped the turn as too long or as a loop (max_turn_requests)",
+                    ),
+                    _ if called_no_model && self.meter.dialect == Dialect::Gemini => Failure::other(
+                        "the prompt reached no model, as when one of the agent's hooks blocks it",
+                    ),
+                    _ => return TurnEnd::Finished,
+                }
             }
-            "cancelled" => TurnEnd::Interrupted,
-            "refusal" => TurnEnd::Failed(Failure::other("the model refused to go on")),
-            _ => TurnEnd::Finished,
-        }
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! Claude Code, over the stream-json of the user's own binary.
 
+mod figures;
 mod requests;
 pub mod stream;
 
@@ -7,7 +8,7 @@ use super::{Driver, Launch, stdio::AgentProcess};
 use crate::task::AbortOnDrop;
 use anyhow::Result;
 use fleetsh_shared::{
-    model::{AgentEvent, Answer, Event, Failure, RequestId, TurnEnd},
+    model::{AgentEvent, Answer, Failure, Mode, RequestId, TurnEnd},
     session::Options,
 };
 use serde_json::json;
@@ -33,50 +34,82 @@ const PROTOCOL: &[&str] = &[
 const ENVIRONMENT: [(&str, &str); 2] =
     [("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1"), ("CLAUDE_CODE_DISABLE_CRON", "1")];
 
+const NO_CONVERSATION: &str = "No conversation found";
+const MANAGED_MCP: &str = "enterprise MCP config";
+const UNTRUSTED: &str = "has not been trusted";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum OwnTools {
+    Offered,
+    /// An administrator's MCP file forbids any other server.
+    LeftOut,
+}
+
 pub struct Claude {
     stream: Rc<RefCell<Stream>>,
     options: Options,
     _reader: AbortOnDrop,
 }
 
-fn spawn(launch: &Launch) -> Result<(AgentProcess, Stream)> {
-    let (command, args) = launch.mcp_server();
-    let mcp =
-        json!({ "mcpServers": { "fleetsh": { "command": command, "args": args, "alwaysLoad": true } } });
+fn spawn(launch: &Launch, tools: OwnTools) -> Result<(AgentProcess, Stream)> {
     let mut argv = launch.argv();
-    argv.extend(
-        PROTOCOL.iter().map(|word| (*word).to_owned()).chain(["--mcp-config".to_owned(), mcp.to_string()]),
-    );
+    argv.extend(PROTOCOL.iter().map(|word| (*word).to_owned()));
+    if tools == OwnTools::Offered {
+        let (command, args) = launch.mcp_server();
+        let mcp =
+            json!({ "mcpServers": { "fleetsh": { "command": command, "args": args, "alwaysLoad": true } } });
+        argv.extend(["--mcp-config".to_owned(), mcp.to_string()]);
+    }
     argv.extend(launch.conversation.iter().flat_map(|id| ["--resume".to_owned(), id.clone()]));
     let agent = AgentProcess::spawn(&launch.context.with(ENVIRONMENT), &argv)?;
-    let stream = Stream::new(launch.reporter.clone(), agent.input.clone(), agent.tree.clone());
-    stream.control(json!({ "subtype": "initialize" }));
+    let mut stream = Stream::new(launch.reporter.clone(), agent.input.clone(), agent.tree.clone());
+    stream.initialize(launch);
     Ok((agent, stream))
 }
 
-async fn read(mut agent: AgentProcess, stream: Rc<RefCell<Stream>>, mut launch: Launch) {
-    let reporter = launch.reporter.clone();
+/// Gives why there will be no more messages.
+async fn read_all(agent: &mut AgentProcess, stream: &RefCell<Stream>, launch: &Launch) -> String {
+    let mut next = agent.first(launch.profile.start_timeout).await;
+    let mut may_warn = launch.conversation.is_none();
     loop {
-        let mut next = agent.first(launch.profile.start_timeout).await;
-        while let Ok(message) = next {
-            // Killed before it saved anything, a conversation cannot be resumed.
-            if launch.conversation.is_some()
-                && message["errors"].to_string().contains("No conversation found")
-            {
-                next = Err("No conversation found".to_owned());
-                break;
+        let message = match next {
+            Ok(message) => message,
+            Err(cause) => return cause,
+        };
+        // Killed before it saved anything, a conversation cannot be resumed.
+        if launch.conversation.is_some() && message["errors"].to_string().contains(NO_CONVERSATION) {
+            return NO_CONVERSATION.to_owned();
+        }
+        // It keeps its own record of trust, and says only on stderr what it ignores for the lack of it.
+        if message["subtype"] == "init" && std::mem::take(&mut may_warn) {
+            for line in agent.stderr().lines().filter(|line| line.contains(UNTRUSTED)) {
+                launch.notice(format!("Claude Code says: {line}"));
             }
-            stream.borrow_mut().take(&message);
-            next = agent.next().await;
         }
-        let cause = next.err().unwrap_or_default();
-        if !cause.contains("No conversation found") || launch.conversation.take().is_none() {
-            return reporter.event(AgentEvent::Exited(cause));
+        stream.borrow_mut().take(&message);
+        next = agent.next().await;
+    }
+}
+
+/// Starts it again after each of the refusals that have a way round.
+async fn read(mut agent: AgentProcess, stream: Rc<RefCell<Stream>>, mut launch: Launch) {
+    let mut tools = OwnTools::Offered;
+    loop {
+        let cause = read_all(&mut agent, &stream, &launch).await;
+        if cause.contains(NO_CONVERSATION) && launch.conversation.take().is_some() {
+            launch.notice("The agent no longer has this conversation, so it starts a new one.");
+        } else if cause.contains(MANAGED_MCP)
+            && tools == OwnTools::Offered
+            && launch.options.mcp_configs.is_empty()
+        {
+            tools = OwnTools::LeftOut;
+            if launch.conversation.is_none() {
+                launch.notice("Claude Code's MCP servers are managed by an administrator, so it runs without fleetsh's scheduling tools.");
+            }
+        } else {
+            return launch.reporter.event(AgentEvent::Exited(cause));
         }
-        reporter.did(Event::Notice {
-            text: "The agent no longer has this conversation, so it starts a new one.".to_owned(),
-        });
-        match spawn(&launch) {
+        match spawn(&launch, tools) {
             Ok((new_agent, new_stream)) => {
                 agent = new_agent;
                 let unanswered = stream.replace(new_stream).prompt;
@@ -85,7 +118,8 @@ async fn read(mut agent: AgentProcess, stream: Rc<RefCell<Stream>>, mut launch: 
                 }
             }
             Err(error) => {
-                return reporter
+                return launch
+                    .reporter
                     .event(AgentEvent::TurnEnded(TurnEnd::Failed(Failure::other(format!("{error:#}")))));
             }
         }
@@ -94,7 +128,7 @@ async fn read(mut agent: AgentProcess, stream: Rc<RefCell<Stream>>, mut launch: 
 
 impl Claude {
     pub fn start(launch: Launch) -> Result<Self> {
-        let (agent, stream) = spawn(&launch)?;
+        let (agent, stream) = spawn(&launch, OwnTools::Offered)?;
         let stream = Rc::new(RefCell::new(stream));
         Ok(Self {
             options: launch.options.clone(),
@@ -110,7 +144,7 @@ impl Driver for Claude {
     }
 
     fn interrupt(&mut self) {
-        self.stream.borrow().control(json!({ "subtype": "interrupt" }));
+        self.stream.borrow_mut().interrupt();
     }
 
     fn answer(&mut self, id: &RequestId, answer: Answer) {
@@ -123,12 +157,11 @@ impl Driver for Claude {
             stream.control(json!({ "subtype": "set_model", "model": options.model }));
         }
         if let Some(mode) = options.mode {
-            let name = if mode == fleetsh_shared::model::Mode::Manual { "default" } else { mode.name() };
-            stream.control(json!({ "subtype": "set_permission_mode", "mode": name }));
+            stream.set_mode(mode);
         }
         self.options = options.clone();
         // It skips permissions only if it was started to.
-        options.mode != Some(fleetsh_shared::model::Mode::BypassPermissions)
+        options.mode != Some(Mode::BypassPermissions)
     }
 }
 

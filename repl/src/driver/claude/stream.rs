@@ -1,19 +1,36 @@
 //! Claude Code's messages, as neutral events.
 
-use super::requests::{self, Pending};
+use super::{
+    figures::{self, Trouble},
+    requests::{self, Pending},
+};
 use crate::{
     driver::{
-        Report, Reporter,
+        Launch, Report, Reporter,
         stdio::{items, text},
+        tally::Tally,
     },
     process::ProcessTree,
 };
-use fleetsh_shared::model::{
-    AgentEvent, Answer, Event, Failure, FailureClass, RequestId, Time, TurnEnd, Usage,
+use fleetsh_shared::{
+    model::{AgentEvent, Answer, Event, Failure, FailureClass, Mode, RequestId, TurnEnd},
+    text::{head, mention},
 };
 use serde_json::{Value, json};
 use std::{cell::RefCell, rc::Rc};
 use tokio::sync::mpsc::UnboundedSender;
+
+/// Whether its totals have been asked for. On a plan each answer may cost it a request, so one is
+/// asked at a time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Poll {
+    Idle,
+    /// For the totals that a resumed conversation starts from.
+    Baseline,
+    Asked,
+    /// More was spent meanwhile.
+    Outdated,
+}
 
 pub struct Stream {
     reporter: Reporter,
@@ -21,35 +38,19 @@ pub struct Stream {
     pub tree: Rc<RefCell<Option<ProcessTree>>>,
     /// The prompt of the turn under way.
     pub prompt: Option<String>,
+    /// The prompt waits until the mode and the baseline are settled.
+    is_held: bool,
+    mode_ceiling: Option<Mode>,
     is_running: bool,
     has_background: bool,
     /// A turn ends when it has a result and the agent is idle.
     result: Option<TurnEnd>,
-    error: Option<FailureClass>,
-    resets_at: Option<Time>,
+    trouble: Trouble,
     pending: Vec<Pending>,
     shell_calls: Vec<String>,
     leaves_plan: bool,
-    /// Its totals count from the start of the process.
-    counted: Usage,
-    reported: Usage,
-}
-
-fn sum(usage: &Value, keys: &[&str]) -> u64 {
-    keys.iter().filter_map(|key| usage[key].as_u64()).fold(0, u64::saturating_add)
-}
-
-fn class_of(error: &str) -> FailureClass {
-    match error {
-        "authentication_failed"
-        | "oauth_org_not_allowed"
-        | "verification_required"
-        | "cloud_credential_error" => FailureClass::Login,
-        "billing_error" | "account_on_hold" => FailureClass::Credit,
-        "rate_limit" | "overloaded" => FailureClass::RateLimit,
-        "model_not_found" => FailureClass::Model,
-        _ => FailureClass::Other,
-    }
+    tally: Tally,
+    poll: Poll,
 }
 
 impl Stream {
@@ -63,16 +64,28 @@ impl Stream {
             input,
             tree,
             prompt: None,
+            is_held: false,
+            mode_ceiling: None,
             is_running: false,
             has_background: false,
             result: None,
-            error: None,
-            resets_at: None,
+            trouble: Trouble::default(),
             pending: Vec::new(),
             shell_calls: Vec::new(),
             leaves_plan: false,
-            counted: Usage::default(),
-            reported: Usage::default(),
+            tally: Tally::default(),
+            poll: Poll::Idle,
+        }
+    }
+
+    pub fn initialize(&mut self, launch: &Launch) {
+        self.control(json!({ "subtype": "initialize" }));
+        if launch.options.mode.is_none() {
+            self.mode_ceiling = launch.mode_ceiling;
+        }
+        if launch.conversation.is_some() {
+            self.ask_for_totals();
+            self.poll = Poll::Baseline;
         }
     }
 
@@ -91,8 +104,35 @@ impl Stream {
     }
 
     pub fn send_prompt(&mut self, text: String) {
-        self.write(&json!({ "type": "user", "message": { "role": "user", "content": text } }));
-        (self.prompt, self.is_running) = (Some(text), true);
+        (self.prompt, self.is_running, self.is_held) = (Some(text), true, true);
+        self.release_prompt();
+    }
+
+    fn release_prompt(&mut self) {
+        let is_ready = self.poll != Poll::Baseline && self.mode_ceiling.is_none();
+        let Some(text) = self.prompt.as_ref().filter(|_| self.is_held && is_ready) else { return };
+        let mut message =
+            json!({ "type": "user", "message": { "role": "user", "content": mention::verbatim(text) } });
+        // This also skips what it attaches to the start of a turn, so it is set only where it is needed.
+        if mention::has_marks(text) {
+            message["client_composed"] = true.into();
+        }
+        self.write(&message);
+        self.is_held = false;
+    }
+
+    pub fn interrupt(&mut self) {
+        if std::mem::take(&mut self.is_held) {
+            self.result = Some(TurnEnd::Interrupted);
+            self.end_turn();
+        } else {
+            self.control(json!({ "subtype": "interrupt" }));
+        }
+    }
+
+    pub fn set_mode(&self, mode: Mode) {
+        let name = if mode == Mode::Manual { "default" } else { mode.name() };
+        self.control(json!({ "subtype": "set_permission_mode", "mode": name }));
     }
 
     pub fn answer(&mut self, id: &RequestId, answer: Answer) {
@@ -117,12 +157,21 @@ impl Stream {
 
     pub fn take(&mut self, message: &Value) {
         let is_own = message["parent_tool_use_id"].is_null();
+        if message["type"] != "control_response" {
+            self.reporter.send(Report::Alive);
+        }
         match text(&message["type"]) {
             "system" => self.on_system(message),
             "stream_event" => self.on_stream_event(&message["event"], is_own),
             "assistant" => self.on_assistant(message, is_own),
             "user" => {
-                items(&message["message"]["content"]).iter().for_each(|block| self.on_tool_result(block))
+                for block in items(&message["message"]["content"]) {
+                    self.on_tool_result(block);
+                }
+                // A subagent's call may have been shown before it was counted.
+                if !is_own {
+                    self.ask_for_totals();
+                }
             }
             "result" => self.on_result(message),
             "control_request" => self.on_control_request(text(&message["request_id"]), &message["request"]),
@@ -134,18 +183,23 @@ impl Stream {
                     self.reporter.event(AgentEvent::RequestWithdrawn(pending.current_id()));
                 }
             }
-            "rate_limit_event" if message["rate_limit_info"]["status"] == "rejected" => {
-                self.resets_at = message["rate_limit_info"]["resetsAt"]
-                    .as_i64()
-                    .and_then(|seconds| Time::from_timestamp(seconds, 0));
-            }
+            "rate_limit_event" => self.on_rate_limit(&message["rate_limit_info"]),
+            "conversation_reset" => self.tally = Tally::default(),
             _ => {}
+        }
+    }
+
+    fn on_rate_limit(&mut self, limit: &Value) {
+        self.trouble.resets_at = if limit["status"] == "rejected" { figures::reset_of(limit) } else { None };
+        let windows = figures::windows(limit);
+        if !windows.is_empty() {
+            self.reporter.event(AgentEvent::Plan(windows));
         }
     }
 
     fn on_system(&mut self, message: &Value) {
         if let (true, Ok(mode)) = (self.leaves_plan, text(&message["permissionMode"]).parse()) {
-            self.leaves_plan = mode == fleetsh_shared::model::Mode::Plan;
+            self.leaves_plan = mode == Mode::Plan;
             self.reporter.event(AgentEvent::ModeChanged(mode));
         }
         match (text(&message["subtype"]), text(&message["state"])) {
@@ -166,6 +220,17 @@ impl Stream {
             ("local_command_output", _) => {
                 self.reporter.did(Event::Text { text: text(&message["content"]).to_owned() })
             }
+            ("informational", _) if message["prompt_submit_outcome"]["kind"] == "blocked_by_hook" => {
+                self.trouble.blocked_by_hook =
+                    Some(text(&message["prompt_submit_outcome"]["reason"]).to_owned());
+            }
+            ("informational", _) if message["level"] == "warning" => {
+                self.reporter.did(Event::Notice { text: head(text(&message["content"]), 1000) });
+            }
+            ("task_started", _) if message["task_type"] == "local_agent" => {
+                self.reporter.event(AgentEvent::Delegated(text(&message["tool_use_id"]).to_owned()));
+            }
+            ("compact_boundary" | "task_notification", _) => self.ask_for_totals(),
             ("api_retry", _) => self.on_retry(message),
             _ => {}
         }
@@ -173,7 +238,7 @@ impl Stream {
 
     fn end_turn(&mut self) {
         if let Some(end) = self.result.take() {
-            (self.prompt, self.is_running, self.error, self.resets_at) = (None, false, None, None);
+            (self.prompt, self.is_running, self.trouble) = (None, false, Trouble::default());
             self.pending.retain(|_| self.has_background);
             self.reporter.event(AgentEvent::TurnEnded(end));
         }
@@ -181,7 +246,7 @@ impl Stream {
 
     /// It would retry a refused login for minutes. One retry is enough to refresh a token.
     fn on_retry(&mut self, message: &Value) {
-        let class = class_of(text(&message["error"]));
+        let class = figures::class_of(text(&message["error"])).unwrap_or(FailureClass::Outage);
         if matches!(class, FailureClass::Login | FailureClass::Credit)
             && message["attempt"].as_u64() >= Some(2)
         {
@@ -198,23 +263,19 @@ impl Stream {
             "content_block_delta" if is_own && event["delta"]["type"] == "text_delta" => {
                 self.reporter.send(Report::Delta(text(&event["delta"]["text"]).to_owned()));
             }
-            "message_start" => {
-                let keys = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
-                self.counted +=
-                    Usage { input_tokens: sum(&event["message"]["usage"], &keys), ..Usage::default() };
-            }
-            "message_delta" => {
-                self.counted +=
-                    Usage { output_tokens: sum(&event["usage"], &["output_tokens"]), ..Usage::default() }
-            }
+            "message_stop" => self.ask_for_totals(),
             _ => {}
         }
     }
 
     fn on_assistant(&mut self, message: &Value, is_own: bool) {
         if let Some(error) = message["error"].as_str() {
-            self.error = Some(class_of(error));
+            self.trouble.class = figures::class_of(error).or(figures::class_of(text(&message["api_error"])));
             return;
+        }
+        // A subagent's calls are not streamed.
+        if !is_own {
+            self.ask_for_totals();
         }
         for block in items(&message["message"]["content"]) {
             match text(&block["type"]) {
@@ -240,46 +301,52 @@ impl Stream {
         let stated = output.strip_prefix("Exit code ").and_then(|rest| rest.lines().next()?.parse().ok());
         let exit_code = if failed { stated } else { Some(0) }.filter(|_| is_shell);
         self.reporter.did(Event::ToolEnded { id: id.to_owned(), failed, exit_code, output });
-        self.ask_for_cost();
     }
 
-    /// Cost otherwise comes only with the result, too late to stop a turn that overspends.
-    fn ask_for_cost(&self) {
-        self.control(json!({ "subtype": "get_session_cost" }));
+    /// Totals otherwise come only with the result: too late for a limit, and never if it is killed.
+    fn ask_for_totals(&mut self) {
+        self.poll = match self.poll {
+            Poll::Idle => {
+                self.control(json!({ "subtype": "get_usage", "skip_behaviors": true }));
+                Poll::Asked
+            }
+            Poll::Baseline => Poll::Baseline,
+            Poll::Asked | Poll::Outdated => Poll::Outdated,
+        };
     }
 
-    fn report_usage(&mut self) {
-        let gained = self.counted.since(&self.reported);
-        self.reported += gained;
-        self.reporter.event(AgentEvent::Spent(gained));
+    fn on_totals(&mut self, session: &Value) {
+        let totals = figures::totals(&session["model_usage"], &session["total_cost_usd"]);
+        let poll = std::mem::replace(&mut self.poll, Poll::Idle);
+        if poll == Poll::Baseline {
+            self.tally = Tally::starting_at(totals);
+            return self.release_prompt();
+        }
+        self.tally.advance(totals, &self.reporter);
+        if poll == Poll::Outdated {
+            self.ask_for_totals();
+        }
+    }
+
+    fn on_initialized(&mut self, response: &Value) {
+        let names = items(&response["commands"]).iter().map(|command| format!("/{}", text(&command["name"])));
+        self.reporter.send(Report::Commands(names.collect()));
+        let own: Option<Mode> = text(&response["current_permission_mode"]).parse().ok();
+        if let Some(mode) = own {
+            self.reporter.event(AgentEvent::DefaultMode(mode));
+        }
+        if let Some(ceiling) = self.mode_ceiling.take()
+            && own.unwrap_or(Mode::BypassPermissions) > ceiling
+        {
+            self.set_mode(ceiling);
+        }
+        self.release_prompt();
     }
 
     fn on_result(&mut self, message: &Value) {
-        let models = message["modelUsage"].as_object().into_iter().flat_map(|models| models.values());
-        let usage = |model: &Value| Usage {
-            input_tokens: sum(model, &["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"]),
-            output_tokens: sum(model, &["outputTokens"]),
-            cost_usd: None,
-        };
-        self.counted =
-            Usage { cost_usd: message["total_cost_usd"].as_f64().map(Into::into), ..models.map(usage).sum() };
-        self.report_usage();
-        let words = items(&message["errors"])
-            .iter()
-            .chain([&message["result"]])
-            .map(text)
-            .collect::<Vec<_>>()
-            .join(" ");
-        self.result = Some(match (text(&message["terminal_reason"]), self.error) {
-            ("aborted_tools" | "aborted_streaming", _) => TurnEnd::Interrupted,
-            // An API error has the subtype "success".
-            _ if message["is_error"] != true => TurnEnd::Finished,
-            ("prompt_too_long", _) => TurnEnd::Failed(Failure::new(FailureClass::Overflow, words)),
-            (_, None | Some(FailureClass::Other)) => TurnEnd::Failed(Failure::from_words(&words)),
-            (_, Some(class)) => {
-                TurnEnd::Failed(Failure { resets_at: self.resets_at, ..Failure::new(class, words) })
-            }
-        });
+        self.tally
+            .advance(figures::totals(&message["modelUsage"], &message["total_cost_usd"]), &self.reporter);
+        self.result = Some(self.trouble.end_of(message));
         // It is not idle while helpers work in the background, which the engine waits for by itself.
         if self.has_background {
             self.end_turn();
@@ -288,7 +355,6 @@ impl Stream {
 
     fn on_control_request(&mut self, id: &str, request: &Value) {
         if request["subtype"] == "can_use_tool" {
-            self.ask_for_cost();
             return self.ask(Pending::new(id, request));
         }
         self.write(&json!({ "type": "control_response", "response": { "subtype": "error", "request_id": id, "error": "not supported" } }));
@@ -296,21 +362,8 @@ impl Stream {
 
     fn on_control_response(&mut self, response: &Value) {
         match (text(&response["request_id"]).split('-').next(), response["error"].as_str()) {
-            (Some("initialize"), _) => {
-                let names = items(&response["response"]["commands"])
-                    .iter()
-                    .map(|command| format!("/{}", text(&command["name"])));
-                self.reporter.send(Report::Commands(names.collect()));
-            }
-            (Some("get_session_cost"), _) => {
-                let amount = text(&response["response"]["text"])
-                    .split_once('$')
-                    .and_then(|(_, rest)| rest.split_whitespace().next()?.parse::<f64>().ok());
-                // Above 50 cents it is rounded to a cent, and the exact total must never be below it.
-                self.counted.cost_usd = amount
-                    .map(|dollars| if dollars > 0.5 { dollars - 0.005 } else { dollars - 0.00005 }.into());
-                self.report_usage();
-            }
+            (Some("initialize"), _) => self.on_initialized(&response["response"]),
+            (Some("get_usage"), _) => self.on_totals(&response["response"]["session"]),
             (Some("set_model" | "set_permission_mode"), Some(error))
                 if !error.contains("bypassPermissions") =>
             {

@@ -46,7 +46,7 @@ pub struct JobSlot {
 }
 
 fn site(Scope { folder, session, world }: Scope) -> Site {
-    world.site(Workspace::of(folder, &session.spec))
+    world.site(Workspace::of(folder, &session.spec), &session.spec.options)
 }
 
 impl JobSlot {

@@ -159,7 +159,11 @@ pub fn migrate(
     long_prompt: impl FnOnce() -> Result<String, FormatError>,
     watched: &mut v2::Watched,
 ) -> Result<v2::Checkpoint, FormatError> {
-    let old: Checkpoint = decode_whole(stored)?;
+    let mut stored = stored.clone();
+    if let Some(Value::Object(options)) = stored.pointer_mut("/spec/options") {
+        options.insert("fallback".to_owned(), Value::Array(Vec::new()));
+    }
+    let old: Checkpoint = decode_whole(&stored)?;
     let (mut turn, mut job, mut next_hook) = (None, None, None);
     match old.phase {
         Phase::Idle => {}
@@ -170,7 +174,7 @@ pub fn migrate(
             {
                 *request = long_prompt()?;
             }
-            turn = Some(v2::Turn { work, give_up_at });
+            turn = Some(v2::Turn { work, give_up_at, unsettled_tokens: 0 });
         }
         Phase::Job { stage } => {
             job = Some(match stage {
@@ -217,10 +221,13 @@ pub fn migrate(
         goal: old.goal.map(migrate_goal).transpose()?,
         timers: v2::Timers { made: old.tasks_made, tasks, runs },
         hooks: v2::Hooks { next: next_hook, turns: old.streaks.hook_turns },
-        rate_limit: v2::RateLimit {
+        backoff: v2::Backoff {
+            trouble: v2::Trouble::RateLimit,
             until: old.rate_limit.map(|hold| hold.until),
             in_a_row: old.streaks.rate_limits,
+            waited: Span::ZERO,
         },
+        failover: v2::Failover::default(),
         last_response: old.last_response,
     })
 }
@@ -280,6 +287,7 @@ fn migrate_goal(old: Goal) -> Result<v2::Goal, FormatError> {
         state,
         turns: old.turns,
         usage: old.usage,
+        workers: Vec::new(),
         earlier_time: old.earlier_time,
         // One field held both why the work was sent back and why the goal had stopped.
         objection: old.reason.clone().filter(|reason| !reason.contains("/goal resume")),

@@ -2,10 +2,10 @@
 
 use super::{
     limits,
-    turn_end::{end_agent_turn, stop_agent},
+    turn_end::{end_agent_turn, lose_agent},
 };
 use crate::{
-    model::{AgentEvent, Event, Spender, TurnEnd},
+    model::{AgentEvent, Event, Spender},
     session::{Context, Purpose, Session},
     text::head,
 };
@@ -23,6 +23,9 @@ pub fn handle(session: &mut Session, event: AgentEvent, cx: &mut Context) {
             if let Event::Text { text } | Event::Output { text } = &event {
                 session.history.set_last_response(head(text.trim(), 400));
             }
+            if matches!(event, Event::Text { .. } | Event::Tool { .. } | Event::Output { .. }) {
+                session.failover.end_hand_over();
+            }
             session.agent.note_activity(&event);
             cx.record(event);
         }
@@ -30,17 +33,20 @@ pub fn handle(session: &mut Session, event: AgentEvent, cx: &mut Context) {
         AgentEvent::RequestWithdrawn(id) => session.requests.withdraw(&id),
         AgentEvent::NeedsPerson(why) => session.requests.set_screen(why),
         AgentEvent::Spent(usage) => limits::spend(session, usage, Spender::Worker, cx),
+        AgentEvent::Unsettled(tokens) => {
+            session.agent.set_unsettled(tokens);
+            limits::enforce_spend_limits(session, cx);
+        }
+        AgentEvent::Plan(windows) => limits::note_plan(session, windows, cx),
+        AgentEvent::Alive => {}
+        AgentEvent::Delegated(tool) => session.agent.close_tool(&tool),
+        AgentEvent::CannotResume => session.agent.note_cannot_resume(),
+        AgentEvent::DefaultMode(mode) => session.failover.note_default_mode(mode),
         AgentEvent::Background(count) => session.agent.set_helpers(count, cx.now),
         AgentEvent::Retrying(why) => session.agent.set_retrying(why),
         AgentEvent::Inferred(is_inferred) => session.agent.set_inferred(is_inferred),
         AgentEvent::ModeChanged(mode) => session.spec.options.mode = Some(mode),
         AgentEvent::TurnEnded(end) => end_agent_turn(session, end, cx),
-        AgentEvent::Exited(cause) => {
-            stop_agent(session, cx);
-            if session.agent.work().is_some() {
-                session.lifecycle.count_cut_off();
-                end_agent_turn(session, TurnEnd::CutOff(cause), cx);
-            }
-        }
+        AgentEvent::Exited(cause) => lose_agent(session, cause, cx),
     }
 }

@@ -1,6 +1,6 @@
 //! Lines and answers from the user. Each command gives what it was asked to show, which may be nothing.
 
-use super::{control, goal_commands, goal_updates::update_goal, task_commands};
+use super::{control, goal_commands, goal_updates::update_goal, switching, task_commands};
 use crate::{
     command::{Line, Verb, table},
     model::{Answer, GoalStatus, Mode, Origin, Refusal, RequestId, RequestKind, TurnEnd},
@@ -25,6 +25,7 @@ pub fn answer(
     answer: Answer,
     cx: &mut Context,
 ) -> Result<(), Refusal> {
+    session.agent.reset_silence(cx.now);
     if let Some(watcher) = session.requests.answer(id, answer, cx)?
         && let Err(refusal) = task_commands::add(session, watcher, cx)
     {
@@ -44,7 +45,7 @@ fn prompt(session: &mut Session, text: &str, cx: &mut Context) -> Result<(), Ref
     }
     cx.policy().require_agent()?;
     enqueue(session, text.to_owned(), cx)?;
-    control::forget_failures(session);
+    control::forget_failures(session, cx);
     Ok(())
 }
 
@@ -69,6 +70,7 @@ fn slash(session: &mut Session, verb: Verb, argument: &str, cx: &mut Context) ->
             let model = session.spec.options.model.as_deref().unwrap_or("the agent's own default");
             return Ok(format!("Model: {model}."));
         }
+        (Verb::Switch, _) => return switching::switch(session, argument, cx),
         (Verb::Usage, _) => return Ok(session.describe_usage()),
         (Verb::Help, _) => return Ok(table::help()),
         (Verb::Agents | Verb::Resume | Verb::Diff | Verb::Schedule, _) => {
@@ -143,7 +145,7 @@ fn set_model(session: &mut Session, model: &str, cx: &mut Context) -> Result<(),
         return Err(Refusal::usage("/model takes one model name."));
     }
     session.spec.options.model = Some(model.to_owned());
-    control::forget_failures(session);
+    control::forget_failures(session, cx);
     cx.emit(Effect::Configure);
     cx.notice(format!("Model: {model}."));
     Ok(())
@@ -160,6 +162,7 @@ fn clear(session: &mut Session, cx: &mut Context) {
     control::stop_agent(session, cx);
     session.hooks.cancel();
     session.agent.set_conversation(None);
+    session.failover.end_hand_over();
     session.inbox.clear_context();
     session.lifecycle.set_outcome(Outcome::Nothing);
     cx.notice("The next prompt starts a new conversation.");

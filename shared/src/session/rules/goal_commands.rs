@@ -1,6 +1,6 @@
 //! `/goal`: setting, pausing, resuming, accepting and clearing.
 
-use super::{control, goal_updates::update_goal};
+use super::{control, goal_updates::update_goal, switching};
 use crate::{
     goal::{
         Goal, Terms,
@@ -46,7 +46,7 @@ pub fn execute(session: &mut Session, argument: &str, cx: &mut Context) -> Resul
 }
 
 /// Refuses terms that cannot be met here. A limit that could never be reached would be no limit.
-fn check_terms(terms: &Terms, policy: &Policy) -> Result<(), Refusal> {
+pub fn check_terms(terms: &Terms, policy: &Policy) -> Result<(), Refusal> {
     policy.require_goals()?;
     let of_command = Abilities::default();
     let abilities = if terms.run.is_some() { &of_command } else { policy.require_agent()? };
@@ -75,10 +75,11 @@ fn set(session: &mut Session, mut terms: Terms, cx: &mut Context) -> Result<(), 
     if session.has_open_goal() {
         clear(session, "Replaced by a new goal.", cx);
     }
-    let understood = [terms.understood(), terms.unmatched(&*cx.world.project())].concat();
+    let fallbacks = switching::describe_fallbacks(session, Some(&terms), cx);
+    let understood = [terms.understood(), fallbacks, terms.unmatched(&*cx.world.project())].concat();
     cx.record(Event::GoalSet { condition: terms.criteria.condition.clone(), understood });
     session.goal = Some(Goal::new(terms, cx.now));
-    control::forget_failures(session);
+    control::forget_failures(session, cx);
     Ok(())
 }
 
@@ -118,7 +119,7 @@ fn resume(session: &mut Session, raised: Limits, cx: &mut Context) -> Result<(),
         let left = raised.minus(goal.usage().cost_usd.unwrap_or_default());
         *own = (*own).max(meter.usage().cost_usd.unwrap_or_default() + left);
     }
-    control::forget_failures(session);
+    control::forget_failures(session, cx);
     control::reactivate(session, cx);
     cx.notice(format!("Goal resumed. Limits: {}.", limits.describe()));
     Ok(())

@@ -1,16 +1,17 @@
-//! One run of a judge: a separate process, with no tools, outside the workspace.
+//! One run of a judge: a separate process, with no tools and none of the project's instructions.
 
 use crate::{
+    driver,
     process::{
         ExecContext, ProcessTree, exit_of,
         pipe::{Tail, drain},
     },
-    settings::profile::{JudgeProfile, with_secrets},
+    settings::{judge::JudgeChoice, profile::with_secrets},
 };
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use fleetsh_shared::{
-    model::{Exit, Span, Usage},
-    text::{one_line, tail},
+    model::{Exit, Failure, FailureClass, Span, Time, Usage},
+    text::{mention, one_line, tail},
     verify::prompt::{JUDGE_ROLE, VERDICT_SCHEMA},
 };
 use serde_json::Value;
@@ -20,25 +21,27 @@ use tokio::{
     process::Child,
 };
 
-pub const DEFAULT_TIMEOUT: Span = Span::minutes(3);
 const SCHEMA_FILE: &str = "verdict.schema.json";
 
 #[derive(Debug)]
 pub struct Judge {
     pub name: String,
-    pub profile: JudgeProfile,
+    pub choice: JudgeChoice,
     child: Child,
     tree: ProcessTree,
     _folder: tempfile::TempDir,
 }
 
 impl Judge {
-    pub fn start(name: &str, profile: JudgeProfile, context: &ExecContext) -> Result<Self> {
+    pub fn start(choice: JudgeChoice, worker: &ExecContext) -> Result<Self> {
+        let profile = &choice.profile;
         let folder = tempfile::Builder::new().prefix("fleetsh-judge-").tempdir()?;
-        profile.files.iter().try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text))?;
+        let worker = worker.with(with_secrets(&profile.env));
+        let context = driver::judge_context(choice.dialect, &worker, folder.path())?;
+        profile.files.iter().try_for_each(|(name, text)| std::fs::write(context.cwd.join(name), text))?;
         let model = profile.model.as_deref().unwrap_or_default();
         if !profile.schema_flags.is_empty() {
-            std::fs::write(folder.path().join(SCHEMA_FILE), VERDICT_SCHEMA)?;
+            std::fs::write(context.cwd.join(SCHEMA_FILE), VERDICT_SCHEMA)?;
         }
         let values = [
             ("{role}", JUDGE_ROLE),
@@ -60,28 +63,23 @@ impl Judge {
                 .flat_map(|(flag, model)| [flag.clone(), model.clone()]),
         );
         let context = context
-            .in_folder(folder.path())
-            .with(with_secrets(&profile.env))
+            .in_folder(if profile.in_workspace { &worker.cwd } else { &context.cwd })
             .with(schema_env.map(|(name, value)| (name, filled(value))))
             .with([("FLEETSH_JUDGE_MODEL", model)]);
         let (child, tree) = context.spawn(&argv, [Stdio::piped(), Stdio::piped(), Stdio::piped()])?;
         if let Some((greeting, stdin)) = profile.greeting.as_ref().zip(child.stdin.as_ref()) {
             nix::unistd::write(stdin, format!("{greeting}\n").as_bytes())?;
         }
-        let name = if model.is_empty() { name.to_owned() } else { format!("{name} ({model})") };
-        Ok(Self { name, profile, child, tree, _folder: folder })
+        let name = if model.is_empty() { choice.name.clone() } else { format!("{} ({model})", choice.name) };
+        Ok(Self { name, choice, child, tree, _folder: folder })
     }
 
     /// Gives the answer, and what it cost even if it failed.
-    pub async fn ask(mut self, prompt: &str, timeout: Span) -> (Result<String>, Usage) {
+    pub async fn ask(mut self, prompt: &str, timeout: Span) -> (Result<String, Failure>, Usage) {
         let (mut stdout, mut stderr) = (Tail::default(), Tail::default());
         let ended =
             tokio::time::timeout(timeout.duration(), self.converse(prompt, &mut stdout, &mut stderr)).await;
-        if ended.is_ok() {
-            // It has nothing to save, and a graceful end would compete with the next turn's start.
-            self.tree.kill_group();
-        }
-        let (stdout, profile) = (stdout.text(), &self.profile);
+        let (stdout, profile) = (stdout.text(), &self.choice.profile);
         let values = json_values(&stdout);
         let sum = |pointers: &[String]| {
             pointers.iter().flat_map(|pointer| select(&values, pointer)).filter_map(Value::as_u64).sum()
@@ -97,31 +95,66 @@ impl Judge {
             output_tokens: sum(&profile.output_tokens),
             cost_usd: cost.map(Into::into),
         };
+        let has_ended = ended.is_ok();
+        let answer = match ended.unwrap_or(Ok(Exit::TimedOut)) {
+            Ok(exit) => self.answer_of(exit, &stdout, values, &stderr.text()),
+            Err(error) => Err(Failure::other(format!("{error:#}"))),
+        };
+        if has_ended {
+            // It has nothing to save, and a graceful end would compete with the next turn's start.
+            self.tree.kill_group();
+        }
+        (answer, usage)
+    }
+
+    fn answer_of(
+        &self,
+        exit: Exit,
+        stdout: &str,
+        mut values: Vec<Value>,
+        stderr: &str,
+    ) -> Result<String, Failure> {
+        let profile = &self.choice.profile;
+        if exit != Exit::OK {
+            values.extend(json_values(stderr));
+        }
         let last =
             |pointer: &Option<String>| pointer.iter().flat_map(|pointer| select(&values, pointer)).last();
-        let read = || {
-            let exit = ended.unwrap_or(Ok(Exit::TimedOut))?;
-            let answer = last(&profile.answer).and_then(Value::as_str);
-            if last(&profile.failed) == Some(&Value::Bool(true)) {
-                bail!("{}: {}", self.name, answer.unwrap_or("it reported an error"));
-            }
-            let error =
-                last(&profile.error).and_then(Value::as_str).map_or_else(|| stderr.text(), str::to_owned);
-            let cause = tail(&one_line(if error.trim().is_empty() { &stdout } else { &error }), 400);
-            ensure!(
-                exit == Exit::OK && (answer.is_some() || profile.answer.is_none()),
-                "{} {exit}: {cause}",
-                self.name
-            );
-            Ok(answer.unwrap_or(&stdout).to_owned())
+        let answer = last(&profile.answer).and_then(Value::as_str);
+        let words = if last(&profile.failed) == Some(&Value::Bool(true)) {
+            format!("{}: {}", self.name, answer.unwrap_or("it reported an error"))
+        } else if exit == Exit::OK && (answer.is_some() || profile.answer.is_none()) {
+            return Ok(answer.unwrap_or(stdout).to_owned());
+        } else {
+            let error = last(&profile.error).and_then(Value::as_str).unwrap_or(stderr);
+            let cause = tail(&one_line(if error.trim().is_empty() { stdout } else { error }), 400);
+            format!("{} {exit}: {cause}", self.name)
         };
-        (read(), usage)
+        let mut failure = match last(&profile.status).and_then(Value::as_u64) {
+            // A script of the user's calls no model that fleetsh knows of.
+            _ if profile.answer.is_none() => Failure::other(words),
+            _ if exit == Exit::TimedOut => Failure::new(FailureClass::Outage, words),
+            Some(status) => Failure::from_status(status, &words),
+            None => driver::failure_of_judge(self.choice.dialect, &words),
+        };
+        if failure.class == FailureClass::RateLimit
+            && let Some(seconds) = last(&profile.resets_at).and_then(Value::as_i64)
+        {
+            failure.resets_at = Time::from_timestamp(seconds, 0);
+        }
+        Err(failure)
     }
 
     async fn converse(&mut self, prompt: &str, stdout: &mut Tail, stderr: &mut Tail) -> Result<Exit> {
-        let input = match &self.profile.envelope {
-            Some(envelope) => envelope.replace("{prompt}", &serde_json::to_string(prompt)?) + "\n",
-            None => prompt.to_owned(),
+        let profile = &self.choice.profile;
+        let prompt = if profile.reads_verbatim {
+            mention::verbatim(prompt)
+        } else {
+            mention::escaped(&mention::mark(prompt))
+        };
+        let input = match &profile.envelope {
+            Some(envelope) => envelope.replace("{prompt}", &serde_json::to_string(&prompt)?) + "\n",
+            None => prompt,
         };
         let child = &mut self.child;
         let ((mut stdin, mut out), err) = child
@@ -130,7 +163,7 @@ impl Judge {
             .zip(child.stdout.take())
             .zip(child.stderr.take())
             .context("it has no pipes")?;
-        let early_answer = self.profile.answer.as_ref().filter(|_| self.profile.envelope.is_some());
+        let early_answer = profile.answer.as_ref().filter(|_| profile.envelope.is_some());
         let read = async {
             let mut chunk = vec![0; 16 << 10];
             while let Ok(read @ 1..) = out.read(&mut chunk).await {
@@ -155,9 +188,10 @@ impl Judge {
     }
 }
 
-/// One document, or one a line.
+/// One document, which may follow warnings, or one a line.
 fn json_values(text: &str) -> Vec<Value> {
-    let whole = text.find('{').and_then(|start| serde_json::from_str(&text[start..]).ok());
+    let start = text.find("\n{\n").or(text.find('{'));
+    let whole = start.and_then(|start| serde_json::from_str(&text[start..]).ok());
     whole.map_or_else(
         || text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect(),
         |value| vec![value],

@@ -1,0 +1,211 @@
+//! Codex, through codex-acp.
+
+use super::{OwnRules, home, project_folders};
+use crate::{
+    driver::{Launch, stdio::sum},
+    process::ExecContext,
+    store::files::{self, Durability},
+};
+use anyhow::{Context, Result};
+use chrono::{Local, NaiveDateTime, NaiveTime, TimeDelta};
+use fleetsh_shared::model::{Failure, Mode, Time, Usage};
+use serde_json::Value;
+use std::{
+    fs::{File, Permissions},
+    io::{BufRead, BufReader, Seek, SeekFrom},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+use toml::Table;
+
+const SYSTEM_SETTINGS: &str = "/etc/codex/config.toml";
+const READ_ONLY: &str = "read-only";
+const OWN_KEY: &str = "CODEX_API_KEY";
+const GENERAL_KEY: &str = "OPENAI_API_KEY";
+
+fn own_folder(context: &ExecContext) -> PathBuf {
+    context.environment.get_os("CODEX_HOME").map_or_else(|| home(context).join(".codex"), PathBuf::from)
+}
+
+fn read_settings(path: &Path) -> Result<Table> {
+    let text = files::read_text(path)?.unwrap_or_default();
+    text.parse().with_context(|| format!("Codex's settings in {} are wrong", path.display()))
+}
+
+fn users_settings(context: &ExecContext) -> Result<Table> {
+    let mut settings = read_settings(Path::new(SYSTEM_SETTINGS))?;
+    settings.extend(read_settings(&own_folder(context).join("config.toml"))?);
+    Ok(settings)
+}
+
+fn says(settings: &Table, key: &str, value: &str) -> bool {
+    settings.get(key).and_then(toml::Value::as_str) == Some(value)
+}
+
+fn is_read_only(settings: &Table) -> bool {
+    says(settings, "sandbox_mode", READ_ONLY) || says(settings, "default_permissions", ":read-only")
+}
+
+/// A project's own file can make it stricter, and never looser.
+fn is_read_only_here(user: &Table, context: &ExecContext) -> Result<bool> {
+    let trust_of = |folder: &&Path| user.get("projects")?.get(folder.to_str()?)?.get("trust_level")?.as_str();
+    let folders = project_folders(context);
+    let mut is_strict = is_read_only(user) || folders.iter().find_map(trust_of) == Some("untrusted");
+    for folder in folders {
+        is_strict |= is_read_only(&read_settings(&folder.join(".codex/config.toml"))?);
+    }
+    Ok(is_strict)
+}
+
+/// codex-acp starts in a mode of its own choosing, whatever Codex's settings say. It keeps only a
+/// permission profile that the user has named, and then there is nothing to set.
+fn default_mode_id(user: &Table) -> Option<&'static str> {
+    let profile = user.get("default_permissions").and_then(toml::Value::as_str);
+    if profile.is_some_and(|name| !name.starts_with(':')) {
+        None
+    } else if says(user, "sandbox_mode", "danger-full-access") && says(user, "approval_policy", "never") {
+        Some("agent-full-access")
+    } else if says(user, "approvals_reviewer", "auto_review") {
+        Some("agent")
+    } else {
+        Some("workspace-write")
+    }
+}
+
+pub fn prepare(launch: &mut Launch) -> Result<OwnRules> {
+    let user = users_settings(&launch.context)?;
+    log_in_by_key(launch, &user)?;
+    let is_strict = is_read_only_here(&user, &launch.context)?;
+    Ok(match launch.options.mode {
+        None => {
+            let id = if is_strict { Some(READ_ONLY) } else { default_mode_id(&user) };
+            OwnRules { mode_id: id.map(str::to_owned), ..OwnRules::default() }
+        }
+        Some(Mode::AcceptEdits | Mode::Auto) if is_strict => {
+            if launch.conversation.is_none() {
+                launch.notice("Codex's own settings say read-only, so it asks before it writes anything.");
+            }
+            OwnRules { mode_id: Some(READ_ONLY.to_owned()), asked_edits: vec!["*".to_owned()] }
+        }
+        Some(_) => OwnRules::default(),
+    })
+}
+
+/// It is only seen whether there is one. One in a keyring cannot be seen, and is taken to be there.
+fn has_stored_login(user: &Table, context: &ExecContext) -> bool {
+    own_folder(context).join("auth.json").exists()
+        || ["keyring", "auto"].iter().any(|store| says(user, "cli_auth_credentials_store", store))
+}
+
+/// codex-acp uses an exported key only when told to, and would then save it as the user's login.
+fn log_in_by_key(launch: &mut Launch, user: &Table) -> Result<()> {
+    let (context, environment) = (&launch.context, &launch.context.environment);
+    let has_key = [OWN_KEY, GENERAL_KEY].iter().any(|name| environment.get_os(name).is_some());
+    let program = context.find_program(environment.get("CODEX_PATH").unwrap_or("codex"));
+    let Some(program) = program.filter(|_| has_key && !has_stored_login(user, context)) else {
+        return Ok(());
+    };
+    let script = format!(
+        "#!/bin/sh\nexec {} -c cli_auth_credentials_store=ephemeral \"$@\"\n",
+        shell_words::quote(&program.to_string_lossy())
+    );
+    let path = launch.folder.path.join("codex");
+    files::replace(&path, script.as_bytes(), Durability::Cached)?;
+    std::fs::set_permissions(&path, Permissions::from_mode(0o700))?;
+    launch.context =
+        context.with([("CODEX_PATH", path)]).with([("DEFAULT_AUTH_REQUEST", r#"{"methodId":"api-key"}"#)]);
+    Ok(())
+}
+
+/// The worker prefers a stored login to either key, but `codex exec` prefers one key and ignores the other.
+pub fn with_workers_login(mut context: ExecContext) -> ExecContext {
+    let environment = context.environment.clone();
+    if has_stored_login(&users_settings(&context).unwrap_or_default(), &context) {
+        context.environment = environment.without(OWN_KEY);
+    } else if let Some(key) = environment.get_os(OWN_KEY).or(environment.get_os(GENERAL_KEY)) {
+        context = context.with([(OWN_KEY, key)]);
+    }
+    context
+}
+
+/// Its words may end like "try again at 2:15 PM." or "try again at Jan 3rd, 2027 2:15 PM.", in local time.
+fn reset_in(words: &str, now: NaiveDateTime) -> Option<NaiveDateTime> {
+    let moment = words.split_once("ry again at ")?.1.split('.').next()?;
+    let moment =
+        ["st,", "nd,", "rd,", "th,"].iter().fold(moment.to_owned(), |text, end| text.replace(end, ","));
+    let at = NaiveDateTime::parse_from_str(&moment, "%b %d, %Y %I:%M %p")
+        .or_else(|_| NaiveTime::parse_from_str(&moment, "%I:%M %p").map(|time| now.date().and_time(time)));
+    // The seconds are left out, so the reset is at some time in that minute.
+    Some(at.ok()? + TimeDelta::minutes(1))
+}
+
+pub fn failure_of(words: &str) -> Failure {
+    let local =
+        reset_in(words, Local::now().naive_local()).and_then(|at| at.and_local_timezone(Local).latest());
+    Failure { resets_at: local.map(Time::from), ..Failure::from_words(words) }
+}
+
+/// Codex's own record of a conversation. It has the exact totals after each call, where codex-acp has
+/// none before a turn finishes, and none at all for a turn that a plan's limit or a kill ends.
+#[derive(Debug)]
+pub struct Rollout {
+    sessions: PathBuf,
+    name_end: String,
+    path: Option<PathBuf>,
+    offset: u64,
+    totals: Usage,
+}
+
+impl Rollout {
+    pub fn of(conversation: &str, context: &ExecContext) -> Self {
+        let (sessions, name_end) = (own_folder(context).join("sessions"), format!("{conversation}.jsonl"));
+        Self { sessions, name_end, path: None, offset: 0, totals: Usage::default() }
+    }
+
+    /// The folders are named by date, so the search starts with the newest.
+    fn find(&self) -> Option<PathBuf> {
+        let entries = walkdir::WalkDir::new(&self.sessions).sort_by(|a, b| b.file_name().cmp(a.file_name()));
+        let is_own =
+            |entry: &walkdir::DirEntry| entry.file_name().to_string_lossy().ends_with(&self.name_end);
+        entries.into_iter().flatten().find(is_own).map(walkdir::DirEntry::into_path)
+    }
+
+    fn read_on(&mut self) -> Option<()> {
+        self.path = self.path.take().or_else(|| self.find());
+        let mut file = BufReader::new(File::open(self.path.as_ref()?).ok()?);
+        file.seek(SeekFrom::Start(self.offset)).ok()?;
+        let mut line = String::new();
+        while file.read_line(&mut line).ok()? > 0 && line.ends_with('\n') {
+            self.offset += line.len() as u64;
+            if line.contains("\"total_token_usage\"")
+                && let Ok(record) = serde_json::from_str::<Value>(&line)
+                && let Some(totals) = record.pointer("/payload/info/total_token_usage")
+            {
+                self.totals.input_tokens = sum(totals, &["input_tokens"]);
+                self.totals.output_tokens = sum(totals, &["output_tokens"]);
+            }
+            line.clear();
+        }
+        Some(())
+    }
+
+    /// As far as they could be read. Without the file, each finished turn still brings its own figures.
+    pub fn totals(&mut self) -> Usage {
+        self.read_on();
+        self.totals
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reset_is_read_from_its_words() {
+        let at = |text: &str| text.parse::<NaiveDateTime>().ok();
+        let read = |words| reset_in(words, at("2027-01-01T09:00:00").unwrap());
+        assert_eq!(read("buy credits or try again at 2:15 PM."), at("2027-01-01T14:16:00"));
+        assert_eq!(read("Try again at Jan 3rd, 2027 12:05 AM."), at("2027-01-03T00:06:00"));
+        assert_eq!(read("Try again later."), None);
+    }
+}

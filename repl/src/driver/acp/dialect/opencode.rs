@@ -1,0 +1,108 @@
+//! opencode.
+
+use super::{OwnRules, project_folders};
+use crate::{
+    driver::{
+        Launch,
+        stdio::{items, text},
+    },
+    process::{
+        ExecContext,
+        pipe::{Capture, Piped},
+    },
+    store::files,
+};
+use anyhow::{Context, Result, ensure};
+use fleetsh_shared::model::{Exit, Mode, Span};
+use serde_json::{Map, Value, json};
+use std::path::Path;
+
+const INLINE_SETTINGS: &str = "OPENCODE_CONFIG_CONTENT";
+const SETTINGS_FILES: [&str; 4] =
+    ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
+/// A subagent's requests never reach an ACP client, so starting one is what is asked about.
+const ASKED_TOOLS: [&str; 4] = ["bash", "edit", "webfetch", "task"];
+const PROBE_TIMEOUT: Span = Span::minutes(1);
+
+/// The rules that the user's settings come to, in order. The last that fits decides.
+async fn rules_of(agent: &str, launch: &Launch) -> Result<Vec<Value>> {
+    let command = &launch.profile.command.0;
+    let program = command
+        .iter()
+        .position(|word| word == "acp")
+        .map_or(&launch.profile.native.0[..], |at| &command[..at]);
+    let argv = [program, &["debug", "agent", agent].map(str::to_owned)].concat();
+    let (exit, output) =
+        Piped::spawn(&launch.context, &argv, None, Capture::Stdout)?.finish(PROBE_TIMEOUT).await?;
+    ensure!(exit == Exit::OK, "`{}` {exit}", shell_words::join(&argv));
+    let described: Value = serde_json::from_str(&output)?;
+    ensure!(described["permission"].is_array(), "it listed none");
+    Ok(items(&described["permission"]).to_vec())
+}
+
+/// Each pattern with its action, for one tool.
+fn patterns_of(tool: &str, rules: &[Value]) -> Map<String, Value> {
+    let mut patterns = Map::new();
+    for rule in rules.iter().filter(|rule| {
+        wildmatch::WildMatch::new(text(&rule["permission"]).trim_end_matches(" *")).matches(tool)
+    }) {
+        patterns.shift_remove(text(&rule["pattern"]));
+        patterns.insert(text(&rule["pattern"]).to_owned(), rule["action"].clone());
+    }
+    patterns
+}
+
+/// By itself it asks for nothing. With a mode, whatever the user's rules allow is asked about, and
+/// fleetsh answers by the mode. What they deny stays denied.
+pub async fn prepare(launch: &mut Launch) -> Result<OwnRules> {
+    launch.keep_under_ceiling(None)?;
+    let inline = launch.context.environment.get(INLINE_SETTINGS).filter(|text| !text.trim().is_empty());
+    let mut settings: Map<String, Value> = json5::from_str(inline.unwrap_or("{}"))
+        .with_context(|| format!("{INLINE_SETTINGS} is not a JSON object"))?;
+    let mut own = OwnRules::default();
+    let mode = launch.options.mode.filter(|mode| *mode != Mode::BypassPermissions);
+    if let Some(agent) = mode.and_then(|mode| launch.profile.modes.get(&mode)) {
+        let rules =
+            rules_of(agent, launch).await.context("opencode's own permission rules could not be read")?;
+        let asked = patterns_of("edit", &rules).into_iter().filter(|(_, action)| action == "ask");
+        own.asked_edits = asked.map(|(pattern, _)| pattern).collect();
+        let permission = table_at(&mut settings, &["agent", agent, "permission"])?;
+        for tool in ASKED_TOOLS {
+            let mut patterns = patterns_of(tool, &rules);
+            for action in patterns.values_mut().filter(|action| *action == "allow") {
+                *action = json!("ask");
+            }
+            // This key means the tool too, and being new it comes after all of the user's own.
+            permission.insert(format!("{tool} *"), patterns.into());
+        }
+    }
+    // A request that is denied would otherwise end the turn.
+    table_at(&mut settings, &["experimental"])?.entry("continue_loop_on_deny").or_insert(true.into());
+    launch.context = launch.context.with([(INLINE_SETTINGS, Value::from(settings).to_string())]);
+    Ok(own)
+}
+
+fn table_at<'a>(settings: &'a mut Map<String, Value>, keys: &[&str]) -> Result<&'a mut Map<String, Value>> {
+    keys.iter().try_fold(settings, |table, key| {
+        let value = table.entry(*key).or_insert(json!({}));
+        // For permissions, one word is short for a rule that covers everything.
+        if value.is_string() {
+            *value = json!({ "*": value });
+        }
+        value.as_object_mut().with_context(|| format!("`{key}` in {INLINE_SETTINGS} is not an object"))
+    })
+}
+
+/// The project's settings may name the provider. It reads such files from every folder above its own,
+/// so each is linked one level further down, and the judge runs at the bottom, away from `AGENTS.md`.
+pub fn judge_context(worker: &ExecContext, folder: &Path) -> Result<ExecContext> {
+    let mut level = folder.to_owned();
+    let folders = project_folders(worker);
+    for path in folders.iter().rev().flat_map(|above| SETTINGS_FILES.map(|name| above.join(name))) {
+        if path.is_file() {
+            std::os::unix::fs::symlink(path, level.join("opencode.jsonc"))?;
+            level = files::make_folder(level.join("below"))?;
+        }
+    }
+    Ok(worker.in_folder(level))
+}
