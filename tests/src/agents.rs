@@ -1,6 +1,6 @@
 //! The real, pinned agent CLIs, pointed at a scripted model with a dummy key.
 
-use crate::{Model, Sandbox};
+use crate::{Model, Sandbox, sandbox::setting};
 use serde_json::json;
 
 pub const DUMMY_KEY: &str = "dummy-key-0123456789";
@@ -21,6 +21,7 @@ impl Sandbox {
     pub fn use_agent(&mut self, agent: &str, model: &Model) {
         assert_offline();
         self.link_tool("node", &["node"]);
+        self.set("NODE_COMPILE_CACHE", setting("HOME").join("node-cache").display());
         self.link_tool(
             agent,
             if agent == "codex" { &["codex", "codex-acp"] } else { std::slice::from_ref(&agent) },
@@ -82,6 +83,8 @@ impl Sandbox {
 
     fn set_up_gemini(&mut self, url: &str) {
         self.set("GEMINI_API_KEY", DUMMY_KEY);
+        // It would start itself a second time, which doubles the wait. One test leaves that on.
+        self.set("GEMINI_CLI_NO_RELAUNCH", true);
         self.set("GOOGLE_GEMINI_BASE_URL", url);
         let settings = json!({
             "security": { "auth": { "selectedType": "gemini-api-key" } },

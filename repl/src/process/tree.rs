@@ -61,6 +61,25 @@ impl ProcessTree {
         let _ = killpg(self.leader, Signal::SIGTERM);
     }
 
+    /// The same, but nothing else starts until the group has gone. An agent holds its conversation
+    /// locked until then.
+    pub fn end_group(mut self) {
+        self.job = None;
+        let (leader, note) = (self.leader, self.note.take());
+        let _ = killpg(leader, Signal::SIGTERM);
+        reaper::start(move || {
+            let deadline = Instant::now() + GIVE_UP_AFTER;
+            while scan::all().values().any(|process| process.group == leader.as_raw().cast_unsigned()) {
+                if Instant::now() > deadline {
+                    let _ = killpg(leader, Signal::SIGKILL);
+                    break;
+                }
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            drop(note);
+        });
+    }
+
     pub fn kill_group(mut self) {
         self.job = None;
         let _ = killpg(self.leader, Signal::SIGKILL);

@@ -3,7 +3,7 @@
 use fleetsh_tests::{
     Model, Sandbox, Terminal, Turn, assert_has, assert_lacks,
     model::{Kind, MET, NOT_MET},
-    until_true,
+    until, until_true,
 };
 use serde_json::json;
 use std::time::Duration;
@@ -42,7 +42,8 @@ fn two_turn_goal(agent: &str) {
 
 fn requests_interrupt_and_ports(agent: &str) {
     let model = Model::new([Turn::new().run("touch allowed && echo made-$((6*7))").say("One.")]);
-    let sandbox = Sandbox::with_agent(agent, &model);
+    let mut sandbox = Sandbox::with_agent(agent, &model);
+    sandbox.environment.remove("GEMINI_CLI_NO_RELAUNCH");
     let id = sandbox.ok(&["--bg", "--permission-mode", "manual", "first"]);
     assert_has(&sandbox.wait(&id, 4)["detail"], "touch allowed");
     assert!(!sandbox.has("allowed"));
@@ -182,17 +183,27 @@ fn native_shows_the_conversation_and_gives_it_back(agent: &str) {
         "gemini" => ("Type your message", "/quit"),
         _ => ("ctrl+p", "/exit"),
     };
-    terminal.see(ready).see("First reply.").press("and papaya").see("and papaya");
-    // Enter is taken for part of a paste while keys still arrive quickly.
-    let enter_until = |wanted: &str| {
-        until_true(wanted, || {
-            terminal.press("\r").shows_within(Duration::from_secs(1), |it| it.contents().contains(wanted))
+    terminal.see(ready).see("First reply.");
+    // These programs show the conversation before they are ready, and give no sign when they are.
+    until_true("the screen never came to rest", || {
+        let before = terminal.screen().contents();
+        !terminal.shows_within(Duration::from_secs(2), |now| now.contents() != before)
+    });
+    // They also take a quick Enter for part of a paste.
+    let press_until = |keys: &str, wanted: &str| {
+        until(|| {
+            let is_shown = terminal
+                .press(keys)
+                .shows_within(Duration::from_secs(2), |it| it.contents().contains(wanted));
+            if is_shown { Ok(()) } else { Err(terminal.text()) }
         });
     };
-    enter_until("Second reply.");
-    terminal.press(leave).see(leave);
-    enter_until("Back from the agent's own screen.");
+    press_until("\x15and papaya", "and papaya");
+    press_until("\r", "Second reply.");
+    press_until(&format!("\x15{leave}"), leave);
+    press_until("\r", "Back from the agent's own screen.");
     terminal.see_last("›").enter("what fruit?").see("Third reply.");
+    assert_lacks(terminal.text(), "could not resume");
     ["kumquat", "papaya"].iter().for_each(|fruit| assert_has(model.last(Kind::Prompt), fruit));
 }
 

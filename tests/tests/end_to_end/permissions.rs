@@ -16,9 +16,10 @@ fn deny_all(sandbox: &Sandbox, id: &str) -> Vec<String> {
 
 /// What became of an edit in the project and of a command, by mode. This is the manual's table.
 fn modes_do_what_the_table_says(agent: &str) {
+    // The scripted model gives no safety check the answer that it wants, so a command that needs one is refused.
     let auto = if matches!(agent, "claude" | "codex") { "done refused" } else { "done asked" };
     let table = [
-        ("plan", "refused refused"),
+        ("plan", if agent == "claude" { "asked refused" } else { "refused refused" }),
         ("dontAsk", "refused refused"),
         ("manual", "asked asked"),
         ("acceptEdits", "done asked"),
@@ -31,17 +32,15 @@ fn modes_do_what_the_table_says(agent: &str) {
     let mut seen = Vec::new();
     for (mode, _) in table {
         let (edited, made) = (format!("edited-{mode}"), format!("made-{mode}"));
+        let words = format!("Went on in {mode}.");
         let turn = Turn::new().run(&format!("python3 -c \"open('{made}', 'w')\""));
         // An agent that ends its turn at a denial is prompted again, which starts the script's next turn.
-        model.play([
-            Turn::new().write(sandbox.project.join(&edited)).say("Edited."),
-            Turn::new().say("Edited."),
-        ]);
+        model.play([Turn::new().write(sandbox.project.join(&edited)).say(&words), Turn::new().say(&words)]);
         sandbox.ok(&["send", &id, &format!("/mode {mode}")]);
-        let outcome = |file: &str| {
+        let outcome = |file: &str, reply: &str| {
             sandbox.ok(&["send", &id, "go"]);
             let asked = deny_all(&sandbox, &id);
-            assert_eq!(sandbox.row(&id)["detail"], "replied", "{}", sandbox.ok(&["logs", &id]));
+            assert_eq!(sandbox.row(&id)["last_response"], reply);
             match (asked.is_empty(), sandbox.has(file)) {
                 (true, true) => "done",
                 (true, false) => "refused",
@@ -49,10 +48,11 @@ fn modes_do_what_the_table_says(agent: &str) {
                 (false, true) => "done though denied",
             }
         };
-        let edit = outcome(&edited);
-        model.play([turn.say("Ran."), Turn::new().say("Ran.")]);
-        seen.push((mode, format!("{edit} {}", outcome(&made))));
+        let edit = outcome(&edited, &words);
+        model.play([turn.say(&words.repeat(2)), Turn::new().say(&words.repeat(2))]);
+        seen.push((mode, format!("{edit} {}", outcome(&made, &words.repeat(2)))));
     }
+    assert_lacks(sandbox.ok(&["logs", &id]), "could not resume");
     assert_eq!(seen, table.map(|(mode, outcomes)| (mode, outcomes.to_owned())));
 }
 

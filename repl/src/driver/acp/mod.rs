@@ -20,12 +20,13 @@ use agent_client_protocol::{
 use anyhow::Result;
 use conversation::Conversation;
 use fleetsh_shared::{
-    model::{AgentEvent, Answer, Failure, RequestId, TurnEnd},
+    model::{AgentEvent, Answer, Failure, Mode, RequestId, TurnEnd},
     session::Options,
 };
 use serde_json::Value;
 use std::{
     cell::{Cell, RefCell},
+    collections::BTreeMap,
     rc::Rc,
 };
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -55,6 +56,8 @@ struct State {
 pub struct Acp {
     queue: UnboundedSender<Incoming>,
     state: Rc<State>,
+    options: Options,
+    modes: BTreeMap<Mode, String>,
     _connection: AbortOnDrop,
 }
 
@@ -131,7 +134,8 @@ async fn converse(
 impl Acp {
     pub fn start(launch: Launch) -> Self {
         let ((queue, queued), state) = (unbounded_channel(), Rc::<State>::default());
-        let reporter = launch.reporter.clone();
+        let (reporter, options, modes) =
+            (launch.reporter.clone(), launch.options.clone(), launch.profile.modes.clone());
         let conversation = converse(launch, state.clone(), queue.clone(), queued);
         let _connection = AbortOnDrop::spawn(async move {
             let cause = conversation.await.unwrap_or_else(|error| {
@@ -141,7 +145,7 @@ impl Acp {
             });
             reporter.event(AgentEvent::Exited(cause));
         });
-        Self { queue, state, _connection }
+        Self { queue, state, options, modes, _connection }
     }
 
     fn tell(&self, incoming: Incoming) {
@@ -170,7 +174,14 @@ impl Driver for Acp {
 
     fn configure(&mut self, options: &Options) -> bool {
         self.tell(Incoming::Configure(options.clone()));
-        self.state.forgets.get()
+        // Between modes that differ only in how fleetsh answers, the agent has nothing to change.
+        let own_mode = |options: &Options| {
+            self.modes.get(&options.mode.filter(|mode| *mode != Mode::BypassPermissions)?)
+        };
+        let is_same = options.model == self.options.model
+            && own_mode(options).is_some()
+            && own_mode(options) == own_mode(&self.options);
+        is_same || self.state.forgets.get()
     }
 }
 
@@ -180,7 +191,7 @@ impl Drop for Acp {
         if let Some(tree) = self.state.tree.borrow().take()
             && !self.state.is_busy.get()
         {
-            tree.spare_daemons();
+            tree.end_group();
         }
     }
 }

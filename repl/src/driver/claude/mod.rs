@@ -172,7 +172,7 @@ impl Drop for Claude {
         if let Some(tree) = stream.tree.take()
             && !stream.is_busy()
         {
-            tree.spare_daemons();
+            tree.end_group();
         }
     }
 }
