@@ -21,9 +21,9 @@ pub struct JudgeChoice {
 
 impl Profile {
     /// Its command without the words that make it speak its protocol, or `None` if they are not there.
-    fn plain_command(&self) -> Option<Vec<String>> {
-        // Such a command has words that only its screen needs, and says nothing of the account.
-        if self.driver == DriverKind::Terminal && self.dialect != Dialect::Plain {
+    pub fn plain_command(&self) -> Option<Vec<String>> {
+        // Such a command has words that only a screen or a single run needs, which cannot be told from the rest.
+        if self.driver != DriverKind::Acp && self.dialect != Dialect::Plain {
             return Some(self.native.0.clone());
         }
         let swaps = self.judge.as_ref().map(|judge| judge.agent_words.clone()).unwrap_or_default();
@@ -31,6 +31,7 @@ impl Profile {
             |word: &String| swaps.get(if word.starts_with('/') { word.rsplit('/').next()? } else { word });
         let words = self.command.0.iter().filter_map(|word| match swap(word) {
             Some(other) => (!other.is_empty()).then(|| other.clone()),
+            None if word.contains("{prompt}") => None,
             None => Some(word.replace(HOOKS_PLACEHOLDER, "{}")),
         });
         (swaps.is_empty() || self.command.0.iter().any(|word| swap(word).is_some())).then(|| words.collect())

@@ -143,7 +143,15 @@ fn needs_own_trust(folder: &Path, widest: &Path, trusted: &Trusted) -> bool {
     !trusted.projects.contains_key(&root)
         && !is_part_of_known
         && below_trusted
-            .any(|path| AGENT_SETTINGS.iter().chain(&[PROJECT]).any(|name| path.join(name).exists()))
+            .any(|path| AGENT_SETTINGS.iter().chain(&[PROJECT]).any(|name| has_content(&path.join(name))))
+}
+
+/// A sandbox may leave an empty file or folder of such a name, to keep it from being made.
+fn has_content(path: &Path) -> bool {
+    match path.read_dir() {
+        Ok(mut entries) => entries.next().is_some(),
+        Err(_) => path.metadata().is_ok_and(|file| file.len() > 0),
+    }
 }
 
 /// `for_one_run` is the digest that was taken when `--trust` was given.

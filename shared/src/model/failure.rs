@@ -95,7 +95,7 @@ impl Failure {
     /// The last resort, for an error that has only words. They may name a status.
     pub fn from_words(message: &str) -> Self {
         let numbers = message.split([' ', ':', '(', ')', ',']).filter_map(|word| word.parse().ok());
-        let is_telling = |status: &u64| matches!(status, 401..=404 | 429 | 500 | 502..=504 | 529);
+        let is_telling = |status: &u64| matches!(status, 401..=404 | 429 | 500 | 502..=504 | 520..=529);
         Self::from_status(numbers.into_iter().find(is_telling).unwrap_or(0), message)
     }
 }

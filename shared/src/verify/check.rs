@@ -49,8 +49,7 @@ impl Check {
     pub fn result(&self, exit: Exit, output: String) -> CheckResult {
         // A search exits 1 when it finds nothing, and a count prints 0.
         let ran = exit == Exit::OK || (exit == Exit::Code(1) && self.roles().contains(&Role::Search));
-        let is_count =
-            self.command.contains(" -c") || self.command.contains(" -rc") || self.command.contains("wc ");
+        let is_count = shell::prints_a_count(&self.command);
         let is_nothing = |line: &str| line.is_empty() || (is_count && (line == "0" || line.ends_with(":0")));
         let remark = match self.expect {
             Expect::NoOutput if ran && output.lines().map(str::trim).all(is_nothing) => {
@@ -88,5 +87,21 @@ impl fmt::Display for Check {
             Expect::NoChange => " (must change no file)",
         })?;
         if self.times > 1 { write!(f, " ({} times in a row)", self.times) } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_zero_is_nothing_only_from_a_count() {
+        let passes =
+            |command| Check::new(command, Expect::NoOutput).result(Exit::OK, "a.py:0\n".into()).passed();
+        for command in ["grep -ic old a.py b.py", "grep -cr old .", "rg --count old", "grep -r old . | wc -l"]
+        {
+            assert!(passes(command), "{command}");
+        }
+        assert!(!passes("grep -r --color=never old .") && !passes("find . -ctime 1"));
     }
 }

@@ -170,6 +170,18 @@ pub fn without(line: &str, is_unwanted: impl Fn(Role) -> bool) -> String {
     rewrite(line, 0, &|stages| is_unwanted(role_of(stages[0])).then(|| "true".to_owned()))
 }
 
+/// Whether a search gives the number of what it finds, and not the finds themselves.
+pub fn prints_a_count(line: &str) -> bool {
+    let asks_for_it = |word: &String| match word.strip_prefix("--") {
+        Some(name) => name.starts_with("count"),
+        None => word.starts_with('-') && word.contains('c'),
+    };
+    let counts = |words: &Vec<String>| {
+        words.iter().any(|word| word == "wc") || (words[0] != "find" && words.iter().any(asks_for_it))
+    };
+    simple_commands(line).iter().any(counts)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

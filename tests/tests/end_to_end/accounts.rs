@@ -125,6 +125,12 @@ fn only_a_mention_that_the_user_typed_is_expanded() {
     sandbox.wait(&id, 0);
     assert_eq!(model.requests(Kind::Prompt).len(), 4);
     assert_lacks(model.all_sent(), "kumquat-marmalade");
+    model.play([
+        Turn::new().call("create_task", json!({ "prompt": "see @private", "after": "1s" })).say("Later."),
+        Turn::new().say("Seen."),
+    ]);
+    assert_eq!(sandbox.ok(&["-p", "look later"]).lines().last(), Some("Seen."));
+    assert_lacks(model.all_sent(), "kumquat-marmalade");
     sandbox.ok(&["-p", "read @private"]);
     assert_has(model.last(Kind::Prompt), "kumquat-marmalade");
 }

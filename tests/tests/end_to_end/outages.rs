@@ -6,12 +6,10 @@ use serde_json::json;
 fn a_goal_outlasts_server_errors_and_a_dropped_stream(agent: &str) {
     let model = Model::saying("");
     let sandbox = Sandbox::with_agent(agent, &model);
-    // opencode retries by itself, and takes a stream that just ends for a reason to call again.
-    let (tries, drops) = if agent == "opencode" { (6, 0) } else { (1, 1) };
-    let mut troubles =
-        vec![Turn::new().fail(500, "Internal server error"), Turn::new().fail(529, "Overloaded")];
-    troubles.extend(vec![Turn::new().drop_stream(); drops]);
-    model.play(vec![troubles[0].clone(); tries]);
+    let mut troubles = vec![Turn::new().fail(500, "upstream is sad"), Turn::new().fail(529, "Overloaded")];
+    // opencode takes a stream that just ends as a reason to call again, and reports nothing.
+    troubles.extend((agent != "opencode").then(|| Turn::new().drop_stream()));
+    model.play([troubles[0].clone()]);
     let id = sandbox.background("/goal --check true");
     for (index, trouble) in troubles.iter().enumerate() {
         if index > 0 {

@@ -2,14 +2,14 @@
 
 use super::{
     Incoming, State,
-    dialect::OwnRules,
+    dialect::{OwnRules, opencode},
     figures::failure_of,
     items,
     requests::{Pending, answer_by_mode},
     text,
     updates::Updates,
 };
-use crate::driver::Launch;
+use crate::{driver::Launch, settings::profile::Dialect};
 use agent_client_protocol::{ConnectionTo, Error, Responder, UntypedMessage, UntypedRole};
 use anyhow::{Context, Result};
 use fleetsh_shared::{
@@ -264,7 +264,7 @@ impl Conversation {
             }
             Incoming::Notification(message) => self.updates.take(&message.method, &message.params),
             Incoming::Request(message, responder) => self.on_request(message, responder),
-            Incoming::PromptReturned(result) => self.on_response(&result)?,
+            Incoming::PromptReturned(result) => self.on_response(&result).await?,
             Incoming::Exited(cause) => {
                 self.updates.meter.catch_up();
                 return Err(cause);
@@ -294,8 +294,15 @@ impl Conversation {
         }
     }
 
-    fn on_response(&mut self, result: &Result<Value, Error>) -> Result<(), String> {
+    async fn on_response(&mut self, result: &Result<Value, Error>) -> Result<(), String> {
         let mut end = self.updates.conclude(result);
+        if let (TurnEnd::Failed(failure), Err(Error { data: Some(data), .. })) = (&mut end, result)
+            && self.launch.profile.dialect == Dialect::Opencode
+            && data["errorName"] == "APIError"
+        {
+            failure.class =
+                opencode::class_of_last_error(&self.id, &self.launch).await.unwrap_or(failure.class);
+        }
         // Codex cancels its whole turn when one request is denied.
         if std::mem::take(&mut self.was_denied) && end == TurnEnd::Interrupted && !self.was_interrupted {
             self.nudges += 1;

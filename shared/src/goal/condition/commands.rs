@@ -86,9 +86,7 @@ impl Command {
     fn expectation(&self, said: Option<Said>, lead: Lead) -> Option<Expect> {
         let is_listing = self.line.starts_with("gh ") && self.line.contains(" list");
         let searches = (self.has(Role::Search) || is_listing) && !self.is_verifier();
-        let counts = searches
-            && (self.line.contains("wc ")
-                || self.line.split(' ').any(|it| it.starts_with('-') && it.ends_with('c')));
+        let counts = searches && shell::prints_a_count(&self.line);
         let is_safe = self.is_plain && !self.has(Role::Hazard) && !self.sends_data();
         match said {
             _ if lead == Lead::Cancels || self.has_placeholder() => None,

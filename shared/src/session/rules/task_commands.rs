@@ -13,7 +13,7 @@ use crate::{
         Cadence, DEFAULT_LIFE, TaskSpec,
         command::{LoopCommand, check_interval, check_line, new_watcher, parse_watch},
     },
-    text::{head, one_line},
+    text::{head, mention, one_line},
 };
 
 pub fn execute_loop(session: &mut Session, argument: &str, cx: &mut Context) -> Result<String, Refusal> {
@@ -104,7 +104,7 @@ fn create_task(
         ));
     }
     let cadence = every.map_or(Cadence::Once, Cadence::Every);
-    add(session, TaskSpec::new(prompt, cadence, Some(cx.now + wait), expires), cx)
+    add(session, TaskSpec::new(&mention::mark(prompt), cadence, Some(cx.now + wait), expires), cx)
 }
 
 fn set_next_wakeup(
@@ -131,7 +131,7 @@ fn propose_watcher(
     prompt: &str,
     cx: &mut Context,
 ) -> Result<String, Refusal> {
-    let watcher = new_watcher(command, prompt, cx.now)?;
+    let watcher = new_watcher(command, &mention::mark(prompt), cx.now)?;
     match session.spec.options.mode {
         Some(Mode::BypassPermissions) => return add(session, watcher, cx),
         Some(mode @ (Mode::Plan | Mode::DontAsk)) => {

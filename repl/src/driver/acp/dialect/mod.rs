@@ -2,7 +2,7 @@
 
 pub mod codex;
 mod gemini;
-mod opencode;
+pub mod opencode;
 
 use crate::{driver::Launch, process::ExecContext, settings::profile::Dialect};
 use anyhow::Result;

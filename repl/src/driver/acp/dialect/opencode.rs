@@ -13,7 +13,7 @@ use crate::{
     store::files,
 };
 use anyhow::{Context, Result, ensure};
-use fleetsh_shared::model::{Exit, Mode, Span};
+use fleetsh_shared::model::{Exit, Failure, FailureClass, Mode, Span};
 use serde_json::{Map, Value, json};
 use std::path::Path;
 
@@ -24,17 +24,30 @@ const SETTINGS_FILES: [&str; 4] =
 const ASKED_TOOLS: [&str; 4] = ["bash", "edit", "webfetch", "task"];
 const PROBE_TIMEOUT: Span = Span::minutes(1);
 
-/// The rules that the user's settings come to, in order. The last that fits decides.
-async fn rules_of(agent: &str, launch: &Launch) -> Result<Vec<Value>> {
-    let command = &launch.profile.command.0;
-    let program = command
-        .iter()
-        .position(|word| word == "acp")
-        .map_or(&launch.profile.native.0[..], |at| &command[..at]);
-    let argv = [program, &["debug", "agent", agent].map(str::to_owned)].concat();
+async fn output_of(arguments: &[&str], launch: &Launch) -> Result<String> {
+    let mut argv = launch.profile.plain_command().unwrap_or_else(|| launch.profile.native.0.clone());
+    argv.extend(arguments.iter().map(|word| (*word).to_owned()));
     let (exit, output) =
         Piped::spawn(&launch.context, &argv, None, Capture::Stdout)?.finish(PROBE_TIMEOUT).await?;
     ensure!(exit == Exit::OK, "`{}` {exit}", shell_words::join(&argv));
+    Ok(output)
+}
+
+/// Over ACP a failed call has only the server's words. Its status is at the end of the conversation's export.
+pub async fn class_of_last_error(conversation: &str, launch: &Launch) -> Option<FailureClass> {
+    let export = output_of(&["export", conversation], launch).await.ok()?;
+    let (_, rest) = export.rsplit_once("\"error\": {")?;
+    let error: Value = serde_json::Deserializer::from_str(&format!("{{{rest}")).into_iter().next()?.ok()?;
+    let details = &error["data"];
+    match details["statusCode"].as_u64() {
+        Some(status) => Some(Failure::from_status(status, text(&details["responseBody"])).class),
+        None => (details["isRetryable"] == true).then_some(FailureClass::Outage),
+    }
+}
+
+/// The rules that the user's settings come to, in order. The last that fits decides.
+async fn rules_of(agent: &str, launch: &Launch) -> Result<Vec<Value>> {
+    let output = output_of(&["debug", "agent", agent], launch).await?;
     let described: Value = serde_json::from_str(&output)?;
     ensure!(described["permission"].is_array(), "it listed none");
     Ok(items(&described["permission"]).to_vec())
