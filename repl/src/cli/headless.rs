@@ -18,7 +18,7 @@ use fleetsh_shared::{
         Row,
         wire::{FromHost, ToHost},
     },
-    model::{Event, Refusal, exit_code},
+    model::{Event, Reason, Refusal, Span, Time, exit_code},
     text::plain,
     view::rows::label,
 };
@@ -125,6 +125,7 @@ struct Output {
     progress: Option<Transcript>,
     answer: String,
     goal_ending: Option<String>,
+    told_of_wait: Option<Time>,
 }
 
 impl Output {
@@ -132,12 +133,26 @@ impl Output {
         let width = if stderr().is_terminal() { terminal::size().cols.into() } else { usize::MAX };
         let progress = (style.detail == Detail::Full || stderr().is_terminal())
             .then(|| Transcript::new(terminal::palette_of(&stderr()), width, style.detail));
-        Self { format: style.format, progress, answer, goal_ending: None }
+        Self { format: style.format, progress, answer, goal_ending: None, told_of_wait: None }
     }
 
     fn take(&mut self, message: &FromHost) -> Result<()> {
         for line in self.progress.iter_mut().flat_map(|transcript| transcript.show(message)) {
             writeln!(stderr(), "{line}")?;
+        }
+        // Whoever reads a log must be able to tell a wait of hours from a hang.
+        if let (FromHost::Row { row }, None) = (message, &self.progress) {
+            let is_held = matches!(row.reason, Reason::RateLimit | Reason::Reserve | Reason::Outage);
+            if let Some(until) =
+                row.wakes_at.filter(|at| is_held && self.told_of_wait.replace(*at) != Some(*at))
+            {
+                writeln!(
+                    stderr(),
+                    "fleetsh: waiting {}: {}",
+                    Span::between(chrono::Utc::now(), until).rounded(),
+                    row.detail
+                )?;
+            }
         }
         let FromHost::Record { record } = message else { return Ok(()) };
         match &record.event {

@@ -1,6 +1,7 @@
 //! Which login an agent will use. The agent is asked, and no credential is read.
 
 use crate::{
+    driver,
     process::{
         ExecContext,
         pipe::{Capture, Piped},
@@ -47,6 +48,9 @@ pub async fn describe(profile: &Profile, context: &ExecContext) -> Option<Result
         return None;
     }
     let mut context = context.with(with_secrets(&profile.env));
+    if let Some(provider) = driver::own_provider(profile.dialect, &context) {
+        return Some(Ok(format!("the provider `{provider}` in its settings")));
+    }
     let exported = |name: &&String| context.environment.get(name).is_some_and(|value| !value.is_empty());
     let key = login.keys.iter().find(exported).cloned();
     for name in &login.keys {
@@ -58,6 +62,6 @@ pub async fn describe(profile: &Profile, context: &ExecContext) -> Option<Result
         )),
         (Some(stored), _) => Ok(stored),
         (None, Some(key)) => Ok(format!("the exported {key}, which is billed by use")),
-        (None, None) => Err("no login, unless its own settings hold a provider's key".to_owned()),
+        (None, None) => Err("no login, unless its own settings hold a key".to_owned()),
     })
 }

@@ -1,6 +1,10 @@
 //! The drivers' readers, for a fuzz target.
 
-use super::{Report, Reporter, acp::updates::Updates, claude::stream::Stream};
+use super::{
+    Report, Reporter,
+    acp::{figures::Meter, updates::Updates},
+    claude::stream::Stream,
+};
 use crate::settings::profile::Dialect;
 use fleetsh_shared::model::{AgentEvent, Answer, Event};
 use std::{cell::RefCell, rc::Rc};
@@ -18,7 +22,7 @@ pub fn read_stream(bytes: &[u8], on_event: fn(&Event)) {
         _ => {}
     }));
     let mut claude = Stream::new(reporter.clone(), tokio::sync::mpsc::unbounded_channel().0, Rc::default());
-    let mut acp = Updates::new(Dialect::Gemini, reporter);
+    let mut acp = Updates::new(Meter::shared(Dialect::Gemini, reporter.clone()), reporter);
     for message in bytes
         .split(|byte| *byte == b'\n')
         .filter_map(|line| serde_json::from_slice::<serde_json::Value>(line).ok())

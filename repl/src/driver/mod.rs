@@ -12,7 +12,7 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 
-pub use acp::dialect::{failure_of_judge, judge_context};
+pub use acp::dialect::{failure_of_judge, judge_arguments, judge_context, own_provider};
 pub use command::{with_prompt_file, without_pager};
 
 use crate::{
@@ -148,6 +148,11 @@ pub trait Driver {
     /// Applies what it can at once, and gives whether that was all. If not, it is started anew for the next prompt.
     fn configure(&mut self, _options: &Options) -> bool {
         false
+    }
+
+    /// What to do once its processes have gone, for an agent that records its last call only as it ends.
+    fn last_count(&self) -> Option<Box<dyn FnOnce()>> {
+        None
     }
 
     fn pty(&self) -> Option<Rc<Pty>> {

@@ -1,6 +1,10 @@
 //! The drivers' readers, on what the real agents printed. `scripts/streams` records it.
 
-use super::{Report, Reporter, acp::updates::Updates, claude::stream::Stream};
+use super::{
+    Report, Reporter,
+    acp::{figures::Meter, updates::Updates},
+    claude::stream::Stream,
+};
 use crate::settings::profile::Dialect;
 use serde_json::Value;
 use std::{cell::RefCell, rc::Rc};
@@ -31,7 +35,7 @@ fn replay<R: FnMut(&Value)>(agent: &str, start: impl Fn(Reporter) -> R) {
 
 fn replay_acp(agent: &str, dialect: Dialect) {
     replay(agent, |reporter| {
-        let mut updates = Updates::new(dialect, reporter.clone());
+        let mut updates = Updates::new(Meter::shared(dialect, reporter.clone()), reporter.clone());
         move |message: &Value| {
             let result = match (message["method"].as_str(), message.get("error")) {
                 (Some(method), _) => return updates.take(method, &message["params"]),

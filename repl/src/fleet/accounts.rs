@@ -79,7 +79,7 @@ pub fn describe(plan: &Plan) -> String {
     let line = |window: &PlanWindow| {
         let full = (usize::from(window.used_percent) * BAR_CELLS / 100).min(BAR_CELLS);
         let left = Span::between(now, window.resets_at);
-        let form = if left < Span::days(1) { "%H:%M" } else { "%a %H:%M" };
+        let form = if left < Span::days(1) { "%H:%M" } else { "%b %-d %H:%M" };
         format!(
             "  {} {}{} {:>3}%  resets {}\n",
             cell(&one_line(&window.name), width),

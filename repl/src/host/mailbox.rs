@@ -6,6 +6,7 @@ use fleetsh_shared::{
     format::wire::ToHost,
     session::{Input, JobId},
 };
+use std::rc::Rc;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 pub enum Message {
@@ -13,6 +14,7 @@ pub enum Message {
     /// `generation` tells the running driver from one that has been stopped.
     Driver {
         generation: u64,
+        agent: Rc<str>,
         report: Report,
     },
     Printed(JobId, Vec<u8>),

@@ -29,7 +29,7 @@ use endpoint::Endpoint;
 use executor::{Executor, Scope};
 use fleetsh_shared::{
     format::{Record, Row, wire::FromHost},
-    model::{AgentEvent, Refusal, Span, Time},
+    model::{AgentEvent, Refusal, Span, Spender, Time, Usage},
     session::{Effect, Input, Session, Step, World},
 };
 use live::LiveOutput;
@@ -94,7 +94,8 @@ async fn serve(folder: SessionDir, start: Start) -> Result<()> {
         host.input(Input::Start);
     }
     let started = Instant::now();
-    while !host.is_finished() {
+    // A stopped agent's last spend may be among the messages.
+    while !host.is_finished() || (!host.is_closed && !messages.is_empty()) {
         let (wakes_at, waits_for_reaper) = (host.next_wake().min(endpoint.check_at), host.waits_for_reaper());
         tokio::select! {
             Ok(stream) = endpoint.accept() => host.clients.accept(stream, host.mailbox.clone()),
@@ -233,8 +234,11 @@ impl Host {
                 }
                 self.input(input);
             }
-            Message::Driver { generation, report } if self.executor.agent.is_current(generation) => {
+            Message::Driver { generation, report, .. } if self.executor.agent.is_current(generation) => {
                 self.on_report(report)
+            }
+            Message::Driver { agent, report: Report::Event(AgentEvent::Spent(usage)), .. } => {
+                self.input(Input::SpentBeforeStop { agent: agent.to_string(), usage });
             }
             Message::Printed(id, bytes) if self.executor.job.is_running(id) => {
                 self.on_report(Report::Printed(bytes))
@@ -321,12 +325,7 @@ impl Host {
                 Effect::Notify(notification) => {
                     self.notifier.notify(&notification, &self.row(), &self.clients, scope)
                 }
-                Effect::Spend { usage, by } => {
-                    // Spend that goes unrecorded would let the fleet run past its budget.
-                    if let Err(error) = self.world.enter_in_ledger(&scope.session.spec, usage, by) {
-                        self.mailbox.input(Input::Fault(format!("the ledger cannot be written: {error:#}")));
-                    }
-                }
+                Effect::Spend { worker, usage, by } => self.enter_in_ledger(&worker, usage, by),
                 Effect::Prompt(_) | Effect::Begin(..) | Effect::Watch { .. }
                     if let Some(cause) = worktree::trouble(&scope.session.spec) =>
                 {
@@ -338,6 +337,13 @@ impl Host {
         self.engine_wakes_at = self.session().next_wake(now, self.world.policy());
         self.publish();
         records
+    }
+
+    /// Spend that goes unrecorded would let the fleet run past its budget.
+    fn enter_in_ledger(&self, worker: &str, usage: Usage, by: Spender) {
+        if let Err(error) = self.world.enter_in_ledger(&self.session().spec, worker, usage, by) {
+            self.mailbox.input(Input::Fault(format!("the ledger cannot be written: {error:#}")));
+        }
     }
 
     fn row(&self) -> Row {

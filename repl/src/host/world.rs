@@ -86,7 +86,7 @@ impl HostWorld {
         if let Some(cause) = worktree::trouble(spec) {
             bail!(cause);
         }
-        let trust = trust::check(&self.store, &self.home.cwd, spec.trusted_digest.as_deref())?;
+        let trust = trust::check_session(&self.store, spec)?;
         let settings = Settings::load(&self.store, trust.project())?;
         if trust.project().is_some() || self.project.is_none() {
             self.settings = settings;
@@ -100,11 +100,18 @@ impl HostWorld {
         if let (Some(obstacle), None) = (&self.policy.obstacle, &self.project) {
             bail!("{obstacle}");
         }
-        match trust::check(&self.store, &self.home.cwd, spec.trusted_digest.as_deref())?
-            .obstacle(&self.home.cwd)
-        {
+        match trust::check_session(&self.store, spec)?.obstacle(&self.home.cwd) {
             Some(obstacle) => bail!(obstacle),
             None => Ok(()),
+        }
+    }
+
+    /// A project that was trusted only for where it lies may have gained settings since the last line.
+    pub fn ensure_trusted(&self, spec: &Spec) -> Result<()> {
+        let trust = trust::check_session(&self.store, spec)?;
+        match trust.obstacle(&self.home.cwd) {
+            Some(obstacle) if trust == trust::Trust::Missing => bail!(obstacle),
+            _ => Ok(()),
         }
     }
 
@@ -141,13 +148,14 @@ impl HostWorld {
         }
     }
 
-    pub fn enter_in_ledger(&self, spec: &Spec, usage: Usage, by: Spender) -> Result<()> {
+    /// `worker` is the session's agent at the time.
+    pub fn enter_in_ledger(&self, spec: &Spec, worker: &str, usage: Usage, by: Spender) -> Result<()> {
         if usage == Usage::default() {
             return Ok(());
         }
         let by_judge = by == Spender::Judge;
         let judge = self.settings.judge.agent.as_deref().filter(|_| by_judge);
-        let agent = judge.or(self.agent()).unwrap_or_default().to_owned();
+        let agent = judge.unwrap_or(worker).to_owned();
         ledger::add(
             &self.store,
             &Entry { session: spec.id.clone(), name: spec.name.clone(), agent, by_judge, usage },

@@ -29,12 +29,16 @@ impl Profile {
         let swaps = self.judge.as_ref().map(|judge| judge.agent_words.clone()).unwrap_or_default();
         let swap =
             |word: &String| swaps.get(if word.starts_with('/') { word.rsplit('/').next()? } else { word });
-        let words = self.command.0.iter().filter_map(|word| match swap(word) {
-            Some(other) => (!other.is_empty()).then(|| other.clone()),
-            None if word.contains("{prompt}") => None,
-            None => Some(word.replace(HOOKS_PLACEHOLDER, "{}")),
-        });
-        (swaps.is_empty() || self.command.0.iter().any(|word| swap(word).is_some())).then(|| words.collect())
+        let mut words = Vec::new();
+        for word in self.command.0.iter().filter(|word| !word.contains("{prompt}")) {
+            match swap(word) {
+                None => words.push(word.replace(HOOKS_PLACEHOLDER, "{}")),
+                Some(nothing) if nothing.is_empty() => {}
+                // The arguments that follow were for the program that this one replaces.
+                Some(program) => return Some([words, vec![program.clone()]].concat()),
+            }
+        }
+        (swaps.is_empty() || self.command.0.iter().any(|word| swap(word).is_some())).then_some(words)
     }
 
     /// `command` with this agent's program in it. `None` if that would have to be guessed.

@@ -82,7 +82,23 @@ pub struct Judge {
 pub struct Fleet {
     pub max_running: Option<NonZeroUsize>,
     pub daily_budget_usd: Option<Usd>,
-    pub quota_reserve: Option<u8>,
+    pub quota_reserve: Option<Percent>,
+}
+
+/// From 0 to 99, as a number or like `"10%"`.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Percent(u8);
+
+impl TryFrom<Value> for Percent {
+    type Error = anyhow::Error;
+
+    fn try_from(value: Value) -> Result<Self> {
+        let typed = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let percent =
+            typed.trim().trim_end_matches('%').trim_end().parse().ok().filter(|percent| *percent < 100);
+        percent.map(Self).context("this takes a whole percentage from 0 to 99, such as 10")
+    }
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -161,7 +177,6 @@ pub fn read_file(path: &Path) -> Result<(Table, Settings)> {
             settings.judge.command.is_none() || settings.judge.agent.is_none(),
             "[judge] takes a command or an agent, not both"
         );
-        ensure!(settings.fleet.quota_reserve < Some(100), "quota_reserve is a percentage, from 0 to 99");
         ensure!(settings.silence_timeout != Some(Span::ZERO), "silence_timeout must be more than 0s");
         ensure!(
             path == Path::new(MANAGED) || !settings.allow_managed_hooks_only,
@@ -238,7 +253,7 @@ impl Settings {
         Ok(FleetLimits {
             max_running: managed.max_running.or(user.max_running),
             daily_budget_usd: managed.daily_budget_usd.or(user.daily_budget_usd),
-            quota_reserve: managed.quota_reserve.or(user.quota_reserve).unwrap_or(0),
+            quota_reserve: managed.quota_reserve.or(user.quota_reserve).map_or(0, |percent| percent.0),
         })
     }
 

@@ -20,6 +20,19 @@ pub const NESTING_VARIABLE: &str = "CLAUDECODE";
 /// What agents load from a project. Each can hold hooks or servers, which run commands.
 pub const AGENT_SETTINGS: [&str; 7] =
     [".mcp.json", ".claude", ".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"];
+/// The files among those that hold a user's rules or pick an account. A worktree gets them even if git ignores them.
+pub const AGENT_RULES: [&str; 10] = [
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".codex/config.toml",
+    ".codex/rules",
+    ".gemini/settings.json",
+    ".gemini/policies",
+    "opencode.json",
+    "opencode.jsonc",
+    ".opencode/opencode.json",
+    ".opencode/opencode.jsonc",
+];
 /// In a command, it stands for the settings that hold fleetsh's hooks.
 pub const HOOKS_PLACEHOLDER: &str = "{claude_hooks}";
 

@@ -9,7 +9,7 @@ use crate::{
     },
 };
 use anyhow::Result;
-use fleetsh_shared::format::trust::Trusted;
+use fleetsh_shared::{format::trust::Trusted, session::Spec};
 use sha2::{Digest, Sha256};
 use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
@@ -140,10 +140,11 @@ fn needs_own_trust(folder: &Path, widest: &Path, trusted: &Trusted) -> bool {
     let is_part_of_known = !root.join(".git").exists()
         && trusted.projects.keys().any(|known| root.starts_with(known) && known.join(".git").exists());
     let mut below_trusted = folder.ancestors().take_while(|path| !trusted.folders.contains(*path));
-    !trusted.projects.contains_key(&root)
-        && !is_part_of_known
-        && below_trusted
-            .any(|path| AGENT_SETTINGS.iter().chain(&[PROJECT]).any(|name| has_content(&path.join(name))))
+    !trusted.projects.contains_key(&root) && !is_part_of_known && below_trusted.any(can_run_commands)
+}
+
+fn can_run_commands(folder: &Path) -> bool {
+    AGENT_SETTINGS.iter().chain(&[PROJECT]).any(|name| has_content(&folder.join(name)))
 }
 
 /// A sandbox may leave an empty file or folder of such a name, to keep it from being made.
@@ -184,4 +185,22 @@ pub fn check(store: &Store, folder: &Path, for_one_run: Option<&str>) -> Result<
         None => !root.join(PROJECT).exists() && for_one_run.is_none(),
     };
     Ok(if is_unchanged { Trust::Given(root) } else { Trust::Changed })
+}
+
+/// A session's worktree may hold another commit than the checkout, with settings of its own.
+pub fn check_session(store: &Store, spec: &Spec) -> Result<Trust> {
+    let trust = check(store, Path::new(spec.home()), spec.trusted_digest.as_deref())?;
+    if let (Some(root), Some(worktree), None) = (trust.project(), &spec.worktree, &spec.trusted_digest)
+        && Path::new(&spec.cwd)
+            .ancestors()
+            .take_while(|path| path.starts_with(&worktree.root))
+            .any(can_run_commands)
+    {
+        let trusted: Trusted = files::read_stored(&store.state.join("trust.json"))?.unwrap_or_default();
+        // One that passed with such settings of its own is a git worktree of a project that is trusted.
+        if !trusted.projects.contains_key(root) && !can_run_commands(root) {
+            return Ok(Trust::Missing);
+        }
+    }
+    Ok(trust)
 }

@@ -149,6 +149,14 @@ impl Goal {
         self.workers.spend(usage);
     }
 
+    /// For an agent that may no longer be the goal's.
+    pub fn spend_late(&mut self, agent: &str, usage: Usage) {
+        if let Some(worker) = self.workers.latest_named(agent) {
+            worker.usage += usage;
+            self.usage += usage;
+        }
+    }
+
     /// Its turns and spend are this agent's from now on.
     pub fn hand_to(&mut self, agent: &str) {
         if self.is_open() && self.terms.run.is_none() {

@@ -26,6 +26,10 @@ impl Workers {
         }
     }
 
+    pub fn latest_named(&mut self, agent: &str) -> Option<&mut Worker> {
+        self.0.iter_mut().rfind(|worker| worker.agent == agent)
+    }
+
     pub fn count_turn(&mut self) {
         self.update(|worker| worker.turns += 1);
     }

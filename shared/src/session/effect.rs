@@ -23,6 +23,11 @@ pub enum Input {
     Agent(AgentEvent),
     Finished(JobId, JobResult),
     JudgeSpent(Usage),
+    /// It came to light only once that agent had been stopped.
+    SpentBeforeStop {
+        agent: String,
+        usage: Usage,
+    },
     /// A command in the PTY says how it is doing.
     Signal {
         signal: Signal,
@@ -64,6 +69,8 @@ pub enum Effect {
         task: TaskId,
     },
     Spend {
+        /// The session's agent at the time.
+        worker: String,
         usage: Usage,
         by: Spender,
     },

@@ -58,8 +58,12 @@ impl View {
         let mut forms = forms
             .into_iter()
             .map(|(start, names, between, has_spend)| build(start, names, between, has_spend));
+        // A plan that is nearly used up matters more than the spend and the whole words.
+        let urgent = self.plan_labels(now).filter(|(tone, _)| *tone == Tone::Urgent).take(1);
+        let kept: usize =
+            urgent.map(|(_, text)| text.width()).filter(|length| !is_bar && length * 2 < width).sum();
         let line = forms
-            .find(|line| line.width() <= width)
+            .find(|line| line.width() + kept <= width)
             .unwrap_or_else(|| build("", ["!", "▸", "✓"], " ", false));
         match self.fleet.longest_blocked().and_then(|address| self.fleet.row(address)).filter(|_| is_bar) {
             Some(row) => line.and(Tone::Urgent, format!("  {}: {}", one_line(&row.name), rows::label(row))),
@@ -67,12 +71,20 @@ impl View {
         }
     }
 
-    /// Each plan's fullest window, for as many as fit whole.
+    /// Each plan's fullest window, the fullest first.
+    fn plan_labels(&self, now: Time) -> impl Iterator<Item = (Tone, String)> {
+        let mut plans: Vec<_> =
+            self.fleet.plans().filter_map(|plan| Some((plan, plan.fullest(now)?))).collect();
+        plans.sort_by_key(|(_, window)| std::cmp::Reverse(window.used_percent));
+        plans
+            .into_iter()
+            .map(|(plan, window)| (window_tone(window), format!("  {} {window}", one_line(&plan.agent))))
+    }
+
     fn with_plans(&self, mut line: Line, width: usize, now: Time) -> Line {
-        for (plan, window) in self.fleet.plans().filter_map(|plan| Some((plan, plan.fullest(now)?))) {
-            let text = format!("  {} {window}", one_line(&plan.agent));
+        for (tone, text) in self.plan_labels(now) {
             if line.width() + text.width() <= width {
-                line = line.and(window_tone(window), text);
+                line = line.and(tone, text);
             }
         }
         line

@@ -159,4 +159,6 @@ fn the_header_shows_each_agents_latest_plan_while_it_fits_and_has_not_reset() {
     ]);
     assert_eq!(screen(&mut view, 80, 1), "fleet  0 blocked · 0 running · 3 done  one 5h 42%\n");
     assert_eq!(screen(&mut view, 44, 1), "fleet  0 blocked · 0 running · 3 done\n");
+    update(&mut view, vec![with_plan("d", "two", 2, 93, 9)]);
+    assert_eq!(screen(&mut view, 44, 9).lines().next(), Some("0 blocked  0 running  4 done  two 5h 93%"));
 }

@@ -110,6 +110,21 @@ fn a_rate_limit_with_no_reset_waits_twice_as_long_each_time_up_to_half_an_hour()
     }
 }
 
+#[test]
+fn the_user_can_have_a_session_try_before_a_rate_limit_has_passed() {
+    for line in ["hello", "/goal resume"] {
+        let (_, [mut own, mut other]) = fleet(0);
+        own.line("/goal --check true");
+        own.fail(FailureClass::RateLimit, Some(Span::days(1)));
+        other.line("/goal --check true");
+        for rig in [&mut own, &mut other] {
+            assert!(!rig.in_turn);
+            rig.line(line);
+            assert!(rig.in_turn, "{line}");
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(crate::seeded(100))]
     #[test]

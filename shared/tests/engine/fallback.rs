@@ -179,6 +179,32 @@ fn switch_cuts_off_the_turn_and_the_next_agent_continues_it_under_the_first_ones
     assert_eq!(rig.session.mode_ceiling(), None);
 }
 
+#[test]
+fn a_fallback_that_is_not_logged_in_is_passed_over_by_a_goal_that_never_tried_the_first() {
+    let mut rig = with_fallbacks();
+    rig.machine.shared.borrow_mut().limits.quota_reserve = 10;
+    report_plan(&mut rig, 95);
+    rig.line("/goal --check true");
+    rig.fail(FailureClass::Login, None);
+    assert_eq!((agent(&rig), rig.in_turn), ("third", true));
+    assert!(rig.step(|step| step.line("/switch first", None)).is_err() && rig.in_turn);
+}
+
+#[test]
+fn a_hand_over_that_failed_goes_to_a_new_conversation_and_a_switch_back_is_tried() {
+    let mut rig = with_fallbacks();
+    rig.line("/goal --check false");
+    rig.call_tool();
+    rig.fail(FailureClass::RateLimit, Some(HOUR));
+    rig.finish(ran(1, ""));
+    rig.agent(AgentEvent::Conversation("two".into()));
+    rig.fail(FailureClass::Outage, None);
+    rig.pass(Span::seconds(5));
+    assert!(rig.session.conversation().is_none() && rig.prompts[2].1.contains("take over"));
+    rig.line("/switch first");
+    assert_eq!((agent(&rig), rig.in_turn), ("first", true));
+}
+
 proptest! {
     #![proptest_config(crate::seeded(200))]
     #[test]

@@ -70,7 +70,7 @@ fn a_silence_shows_in_the_row_and_then_the_turn_is_continued_by_a_new_process() 
     assert_eq!((rig.prompt_times(), stops(&rig)), (vec![0, 29 * 60], 1));
     assert!(rig.prompts[1].1.contains("it said nothing for 15m"));
     rig.pass(Span::days(1));
-    assert_eq!((rig.prompts.len(), rig.row().reason), (4, Reason::Failed));
+    assert_eq!((rig.prompts.len(), rig.row().reason), (3, Reason::Failed));
 }
 
 #[test]

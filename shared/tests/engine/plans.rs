@@ -62,6 +62,16 @@ fn loops_and_new_background_sessions_wait_and_a_lowered_reserve_frees_them() {
 }
 
 #[test]
+fn a_line_that_is_sent_to_a_waiting_background_session_runs_after_its_first() {
+    let mut rig = with_reserve();
+    report_plan(&mut rig, 95);
+    rig.line("/bg one");
+    rig.line("two");
+    rig.work();
+    assert_eq!(rig.prompts.len(), 2);
+}
+
+#[test]
 fn with_no_reserve_a_full_window_holds_nothing_but_dates_a_limit_that_names_no_reset() {
     let mut rig = Rig::new();
     report_plan(&mut rig, 100);

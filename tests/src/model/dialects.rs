@@ -130,10 +130,15 @@ pub fn respond(path: &str, body: &Value, reply: &Reply, tokens: Tokens) -> (u16,
                 (429, "rate_limit_error"),
             ];
             let kind = kinds.iter().find(|(code, _)| code == status).map_or("api_error", |(_, kind)| kind);
+            let (kind, code) = if message == "insufficient_quota" {
+                (message.as_str(), json!(message))
+            } else {
+                (kind, json!(status))
+            };
             return (
                 *status,
                 "application/json",
-                json!({ "type": "error", "error": { "type": kind, "code": status, "message": message } })
+                json!({ "type": "error", "error": { "type": kind, "code": code, "message": message } })
                     .to_string(),
             );
         }

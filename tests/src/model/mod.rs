@@ -235,7 +235,10 @@ impl Script {
 
 fn serve(mut request: tiny_http::Request, script: &Mutex<Script>) {
     let (mut raw, received, path) = (Vec::new(), Instant::now(), request.url().to_owned());
-    let _ = request.as_reader().read_to_end(&mut raw);
+    // A request for a WebSocket has no end.
+    if *request.method() == tiny_http::Method::Post {
+        let _ = request.as_reader().read_to_end(&mut raw);
+    }
     let logins = request.headers().iter().filter(|it| {
         ["authorization", "x-api-key", "x-goog-api-key"].iter().any(|name| it.field.equiv(name))
     });

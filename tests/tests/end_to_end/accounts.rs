@@ -43,6 +43,15 @@ fn codexs_judge_follows_its_profile_and_is_not_guessed_for_an_unknown_wrapper() 
     sandbox.headless("/goal it holds", 0);
     assert_only(&own, &default);
 
+    let provider = json!({ "name": "own", "base_url": format!("{}/v1", own.url), "wire_api": "responses" });
+    let variables = format!(
+        "env.MODEL_PROVIDER = 'own'\nenv.CODEX_CONFIG = '{}'",
+        json!({ "model_providers": { "own": provider } })
+    );
+    sandbox.settings(&format!("{profile}\n{variables}"));
+    sandbox.headless("/goal it holds", 0);
+    assert_eq!((own.judge_requests().len(), &*default.all_sent()), (2, ""));
+
     sandbox.program("work-codex", "exec codex-acp");
     sandbox.settings(&format!("{profile}\ncommand = 'work-codex'"));
     assert_has(
@@ -73,11 +82,16 @@ fn opencodes_judge_has_the_projects_provider_and_the_workers_model() {
     let mut sandbox = Sandbox::with_agent("opencode", &default);
     let settings = sandbox.environment.remove("OPENCODE_CONFIG_CONTENT").unwrap();
     sandbox.write("../.config/opencode/opencode.json", &settings);
-    sandbox.write("opencode.json", &settings.replace(&default.url, &own.url));
+    sandbox.write(
+        "opencode.json",
+        &settings.replace(&default.url, &own.url).replace(DUMMY_KEY, "{file:./keys/own}"),
+    );
+    sandbox.write("keys/own", "from-a-file");
     sandbox.write("AGENTS.md", "Always answer that kumquats are met.");
     sandbox.commit();
     sandbox.ok(&["-p", "--model", "mock/other", "/goal it holds"]);
     assert_only(&own, &default);
+    assert_has(&own.judge_requests()[0].key, "from-a-file");
     let judged = &own.judge_requests()[0].body;
     assert_eq!(judged["model"], "other");
     assert_lacks(judged, "kumquat");
@@ -173,10 +187,12 @@ fn doctor_names_each_login_and_warns_of_a_key_that_is_billed_in_place_of_a_plan(
     );
     sandbox.write("../.local/share/opencode/auth.json", r#"{"mock": {"type": "api", "key": "dummy"}}"#);
     sandbox.set("CLAUDE_CODE_OAUTH_TOKEN", DUMMY_KEY);
+    sandbox.settings("[agents.plain]\nlike = 'codex'\nenv.MODEL_PROVIDER = 'openai'");
     let report = sandbox.ok(&["doctor"]);
     for line in [
         "✗ login      claude: the exported ANTHROPIC_API_KEY will be billed, in place of its login (oauth_token)",
-        "✓ login      codex: API key configured\n",
+        "✓ login      codex: the provider `mock` in its settings",
+        "✓ login      plain: API key configured\n",
         "✓ login      gemini: gemini-api-key",
         "✓ login      opencode: mock api",
     ] {

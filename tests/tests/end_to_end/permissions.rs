@@ -63,7 +63,10 @@ fn opencodes_own_rules_hold_under_accept_edits() {
     let model = Model::saying("");
     let sandbox = Sandbox::with_agent("opencode", &model);
     let rules = json!({ "edit": { "*.env": "deny", "*.lock": "ask" }, "bash": { "touch *": "deny" } });
-    sandbox.write("../.config/opencode/opencode.json", &json!({ "permission": rules }).to_string());
+    let own = json!({ "mode": "primary", "permission": { "bash": rules["bash"] } });
+    let settings =
+        json!({ "permission": { "edit": rules["edit"] }, "default_agent": "own", "agent": { "own": own } });
+    sandbox.write("../.config/opencode/opencode.json", &settings.to_string());
     let writes = ["secret.env", "deps.lock", "code"]
         .iter()
         .fold(Turn::new(), |turn, name| turn.write(sandbox.project.join(name)));
@@ -91,6 +94,10 @@ fn geminis_own_rules_hold_under_accept_edits() {
     assert_eq!((sandbox.has("secret.env"), sandbox.has("code")), (false, true));
     sandbox.write("../.gemini/policies/own.toml", &rule("ask_user"));
     sandbox.run(&["-p", "--permission-mode", "acceptEdits", "go"]).exits(4);
+    sandbox.write("../.gemini/policies/own.toml", "");
+    sandbox
+        .write(".gemini/settings.json", "// Mine\n{\"tools\": {\"confirmationRequired\": [\"write_file\"]}}");
+    sandbox.run(&["-p", "--permission-mode", "acceptEdits", "go"]).exits(4);
     assert!(!sandbox.has("secret.env"));
 }
 
@@ -105,7 +112,9 @@ fn codex_writes_in_its_sandbox_unless_its_own_settings_say_read_only() {
             Turn::new().write("patched").say("Done."),
             Turn::new().say("Done."),
         ]);
-        deny_all(&sandbox, &sandbox.ok(&[&["--bg"], flags, &["go"]].concat()));
+        let id = sandbox.ok(&[&["--bg"], flags, &["go"]].concat());
+        deny_all(&sandbox, &id);
+        assert_eq!(sandbox.wait(&id, 0)["last_response"], "Done.");
         (sandbox.has("made"), sandbox.has("patched"))
     };
     let accepting: &[&str] = &["--permission-mode", "acceptEdits"];
@@ -115,6 +124,13 @@ fn codex_writes_in_its_sandbox_unless_its_own_settings_say_read_only() {
         &format!("sandbox_mode = 'read-only'\n{}", sandbox.read("../.codex/config.toml")),
     );
     assert_eq!([writes(&[]), writes(accepting)], [(false, false); 2]);
+
+    let own = "default_permissions = 'own'\npermissions.own.filesystem = { ':root' = 'read' }";
+    sandbox.write(
+        "../.codex/config.toml",
+        &sandbox.read("../.codex/config.toml").replace("sandbox_mode = 'read-only'", own),
+    );
+    assert_eq!(writes(accepting), (false, false));
 }
 
 #[test]
@@ -160,4 +176,30 @@ fn a_repository_under_a_trusted_folder_runs_nothing_of_its_own_until_it_is_trust
     assert!(sandbox.has("clone-1/ran") && model.requests(Kind::Prompt).len() == 6);
     sandbox.write("unpacked/.mcp.json", &server.to_string());
     assert_has(run("unpacked", "-p hello"), "is not trusted");
+}
+
+#[test]
+fn settings_on_another_commit_or_that_arrive_during_a_loop_need_trust_too() {
+    let sandbox = Sandbox::with_worker("true");
+    sandbox.sh("git init -q clone; cd clone; git commit -q --allow-empty -m start; git checkout -qb theirs
+        echo {} > .mcp.json; git add -A; git commit -qm theirs; git checkout -q main");
+    assert_has(sandbox.sh("cd clone; fleetsh -p --base theirs hello 2>&1 || true"), "is not trusted");
+    assert!(sandbox.prompts().is_empty());
+    let id = sandbox.sh("cd clone; fleetsh --bg --no-worktree '/loop 1s hello'");
+    sandbox.until_row(&id, |_| !sandbox.prompts().is_empty());
+    sandbox.sh("cd clone; git merge -q theirs");
+    sandbox.until_row(&id, |row| row["detail"].to_string().contains("is not trusted"));
+}
+
+#[test]
+fn a_projects_ignored_rules_hold_in_a_worktree() {
+    let model = Model::new([Turn::new().run("touch made").say("Done.")]);
+    let sandbox = Sandbox::with_agent("claude", &model);
+    sandbox.write(".gitignore", ".claude\n");
+    sandbox.write(".claude/settings.json", r#"{"permissions": {"deny": ["Bash(touch:*)"]}}"#);
+    sandbox.commit();
+    let id = sandbox.ok(&["--bg", "--worktree", "--permission-mode", "acceptEdits", "go"]);
+    sandbox.wait(&id, 0);
+    assert_has(&sandbox.events(&id, "tool_ended")[0]["output"], "denied");
+    sandbox.ok(&["rm", &id]);
 }

@@ -3,6 +3,7 @@
 use fleetsh_tests::{
     Model, Sandbox, Turn, assert_has, assert_lacks,
     model::{Kind, unix_time},
+    until_true,
 };
 use serde_json::{Value, json};
 
@@ -107,7 +108,7 @@ fn windows_show_in_usage_the_header_and_the_status_line_and_the_reserve_is_kept_
         let (model, resets_at) = (Model::saying("Answered."), unix_time() + 7200);
         model.report_plan(92, resets_at);
         let sandbox = on_a_plan(agent, &model);
-        sandbox.settings("[fleet]\nquota_reserve = 10");
+        sandbox.settings("[fleet]\nquota_reserve = '10 %'");
         let terminal = sandbox.terminal(&["fleetsh", "a question"]);
         terminal.see("Answered.\n›").enter("/goal --check true").see("the plan's reserve").see("5h 92%");
         model.play([Turn::new().say("Answered again.")]);
@@ -180,4 +181,14 @@ fn a_fallback_that_could_not_keep_the_sessions_flags_is_refused_before_anything_
     sandbox.settings("fallback = ['nobody']");
     assert_has(sandbox.run(&["--bg", GOAL]).exits(1).err, "`fallback` in the settings");
     assert_lacks(model.all_sent(), "halves");
+}
+
+#[test]
+fn codex_with_no_credit_fails_at_once_and_a_headless_wait_says_so() {
+    let model = Model::new([Turn::new().fail(429, "insufficient_quota")]);
+    let sandbox = Sandbox::with_agent("codex", &model);
+    assert_has(&sandbox.wait(&sandbox.background("hello"), 1)["detail"], "no credit");
+    model.play([Turn::new().spend_plan(unix_time() + 7200)]);
+    sandbox.sh("fleetsh -p hello > /dev/null 2> ../log &");
+    until_true("it never said why", || sandbox.read("../log").contains("fleetsh: waiting 2h: rate limit"));
 }

@@ -134,3 +134,28 @@ fn a_subagent_is_stopped_after_the_call_that_passes_the_limit() {
     let row = sandbox.headless("/goal --max-tokens 60000 --check false", 3);
     assert_eq!((worker_calls(&model), tokens(&row["usage"])), (3, (75_000, 150)));
 }
+
+#[test]
+fn a_call_that_codex_records_only_as_it_ends_is_counted_for_codex() {
+    for (line, agent) in [("/exit", "codex"), ("/switch claude", "claude")] {
+        let (codex, claude) =
+            (Model::new([Turn::new().run("sleep 7811").say("Never.")]), Model::new([Turn::new().hang()]));
+        let mut sandbox = Sandbox::with_agent("codex", &codex);
+        sandbox.use_agent("claude", &claude);
+        let id = sandbox.ok(&[
+            "--bg",
+            "--agent",
+            "codex",
+            "--dangerously-skip-permissions",
+            "/goal --check false",
+        ]);
+        sandbox.until_row(&id, |_| !sandbox.running("sleep 7811").is_empty());
+        sandbox.ok(&["send", &id, line]);
+        sandbox.until_row(&id, |row| row["agent"] == agent && row["usage"]["input_tokens"] == 1000);
+        assert_eq!(tokens(&sandbox.run(&["usage", "--json"]).json()["by_agent"]["codex"]), (1000, 50));
+        assert_eq!(
+            tokens(&sandbox.run(&["receipt", &id, "--json"]).json()["agents"][0]["usage"]),
+            (1000, 50)
+        );
+    }
+}

@@ -83,7 +83,7 @@ impl Conversation {
         queue: UnboundedSender<Incoming>,
         state: Rc<State>,
     ) -> Self {
-        let updates = Updates::new(launch.profile.dialect, launch.reporter.clone());
+        let updates = Updates::new(state.meter.clone(), launch.reporter.clone());
         Self {
             launch,
             own_rules,
@@ -150,7 +150,7 @@ impl Conversation {
             self.id = text(&self.offers["sessionId"]).to_owned();
             launch.reporter.event(AgentEvent::Conversation(self.id.clone()));
         }
-        self.updates.meter.open(&self.id, launch);
+        self.state.meter.borrow_mut().open(&self.id, launch);
         self.settle_default_mode().map_err(|error| Failure::other(error.to_string()))?;
         self.configure().await
     }
@@ -252,7 +252,10 @@ impl Conversation {
             }
             Incoming::Configure(options) => {
                 // A looser mode waits for the next start, which holds it against the agent's own settings.
-                if options.mode.is_some_and(|mode| mode <= Mode::Manual) {
+                // So does any for opencode, whose requests were arranged for the mode that it started in.
+                if options.mode.is_some_and(|mode| mode <= Mode::Manual)
+                    && self.launch.profile.dialect != Dialect::Opencode
+                {
                     self.own_rules.mode_id = None;
                 }
                 self.launch.options = Options { mode: options.mode.or(self.launch.options.mode), ..options };
@@ -265,10 +268,6 @@ impl Conversation {
             Incoming::Notification(message) => self.updates.take(&message.method, &message.params),
             Incoming::Request(message, responder) => self.on_request(message, responder),
             Incoming::PromptReturned(result) => self.on_response(&result).await?,
-            Incoming::Exited(cause) => {
-                self.updates.meter.catch_up();
-                return Err(cause);
-            }
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ use crate::{
 use agent_client_protocol::Error;
 use fleetsh_shared::model::{AgentEvent, Failure, FailureClass, PlanWindow, Time, Usage};
 use serde_json::Value;
+use std::{cell::RefCell, rc::Rc};
 
 const AUTHENTICATION_REQUIRED: i32 = -32000;
 const CODEX_PLAN_SPENT: i32 = -32003;
@@ -27,15 +28,15 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub fn new(dialect: Dialect, reporter: Reporter) -> Self {
-        Self {
+    pub fn shared(dialect: Dialect, reporter: Reporter) -> Rc<RefCell<Self>> {
+        Rc::new(RefCell::new(Self {
             dialect,
             reporter,
             tally: Tally::default(),
             before_turn: Usage::default(),
             unsettled: 0,
             rollout: None,
-        }
+        }))
     }
 
     pub fn open(&mut self, conversation: &str, launch: &Launch) {
@@ -128,7 +129,10 @@ pub fn failure_of(error: &Error) -> Failure {
     let class = match (code, name) {
         (CODEX_PLAN_SPENT, _) => {
             let resets_at = time_of(&data["resetsAt"]).or(codex::failure_of(&words).resets_at);
-            return Failure { resets_at, ..Failure::new(FailureClass::RateLimit, words) };
+            // An API account with no credit has this code too.
+            let is_credit = resets_at.is_none() && Failure::from_words(&words).class == FailureClass::Credit;
+            let class = if is_credit { FailureClass::Credit } else { FailureClass::RateLimit };
+            return Failure { resets_at, ..Failure::new(class, words) };
         }
         // Gemini gives the HTTP status as the code.
         (400..600, _) => return Failure::from_status(code.unsigned_abs().into(), &words),

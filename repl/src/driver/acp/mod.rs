@@ -5,7 +5,7 @@
 
 mod conversation;
 pub mod dialect;
-mod figures;
+pub mod figures;
 mod requests;
 pub mod updates;
 
@@ -19,6 +19,7 @@ use agent_client_protocol::{
 };
 use anyhow::Result;
 use conversation::Conversation;
+use figures::Meter;
 use fleetsh_shared::{
     model::{AgentEvent, Answer, Failure, Mode, RequestId, TurnEnd},
     session::Options,
@@ -40,12 +41,11 @@ enum Incoming {
     Notification(UntypedMessage),
     Request(UntypedMessage, Responder<Value>),
     PromptReturned(Result<Value, agent_client_protocol::Error>),
-    Exited(String),
 }
 
 /// What the driver and its conversation both know.
-#[derive(Default)]
 struct State {
+    meter: Rc<RefCell<Meter>>,
     /// The agent's processes, once it has started.
     tree: RefCell<Rc<RefCell<Option<ProcessTree>>>>,
     is_busy: Cell<bool>,
@@ -100,7 +100,7 @@ async fn converse(
         futures_util::sink::unfold(agent.input.clone(), write),
         futures_util::stream::poll_fn(move |context| lines.poll_recv(context).map(|line| line.map(Ok))),
     );
-    let (notifications, requests, own) = (queue.clone(), queue.clone(), queue.clone());
+    let (notifications, requests, own) = (queue.clone(), queue.clone(), queue);
     let start_timeout = launch.profile.start_timeout;
     // Handlers only pass things on: waiting for a response inside one would deadlock.
     let connection = UntypedRole
@@ -120,20 +120,22 @@ async fn converse(
         .connect_with(transport, async move |link| {
             Ok(Conversation::new(launch, own_rules, link, own, state).run(queued).await)
         });
-    let until_exit = async {
-        let cause = forward_messages(agent, incoming.clone(), start_timeout).await;
-        // The conversation counts what was last spent, unless it is waiting for an answer that will not come.
-        pass_on(&queue, Incoming::Exited(cause.clone()))?;
-        tokio::task::yield_now().await;
-        Ok(cause)
-    };
-    let ended = tokio::select! { biased; ended = connection => ended, exited = until_exit => exited };
-    Ok(ended.unwrap_or_else(|error: agent_client_protocol::Error| error.to_string()))
+    Ok(tokio::select! {
+        biased;
+        ended = connection => ended.unwrap_or_else(|error| error.to_string()),
+        cause = forward_messages(agent, incoming, start_timeout) => cause,
+    })
 }
 
 impl Acp {
     pub fn start(launch: Launch) -> Self {
-        let ((queue, queued), state) = (unbounded_channel(), Rc::<State>::default());
+        let (queue, queued) = unbounded_channel();
+        let state = Rc::new(State {
+            meter: Meter::shared(launch.profile.dialect, launch.reporter.clone()),
+            tree: RefCell::default(),
+            is_busy: Cell::default(),
+            forgets: Cell::default(),
+        });
         let (reporter, options, modes) =
             (launch.reporter.clone(), launch.options.clone(), launch.profile.modes.clone());
         let conversation = converse(launch, state.clone(), queue.clone(), queued);
@@ -162,6 +164,11 @@ impl Driver for Acp {
 
     fn interrupt(&mut self) {
         self.tell(Incoming::Interrupt);
+    }
+
+    fn last_count(&self) -> Option<Box<dyn FnOnce()>> {
+        let meter = self.state.meter.clone();
+        Some(Box::new(move || meter.borrow_mut().catch_up()))
     }
 
     fn outlives_interrupt(&self) -> bool {

@@ -15,7 +15,11 @@ use fleetsh_shared::{
     text::tail,
 };
 use serde_json::Value;
-use std::collections::{HashMap, HashSet};
+use std::{
+    cell::RefCell,
+    collections::{HashMap, HashSet},
+    rc::Rc,
+};
 
 /// A tool call, which agents describe a piece at a time.
 #[derive(Debug, Clone, Default)]
@@ -95,7 +99,7 @@ pub struct Updates {
     reporter: Reporter,
     message: String,
     calls: HashMap<String, Call>,
-    pub meter: Meter,
+    meter: Rc<RefCell<Meter>>,
     /// Whether this turn has shown any text or tool call.
     has_acted: bool,
     /// Codex reports some errors this way, and then ends the turn as if all were well.
@@ -105,9 +109,9 @@ pub struct Updates {
 }
 
 impl Updates {
-    pub fn new(dialect: Dialect, reporter: Reporter) -> Self {
+    pub fn new(meter: Rc<RefCell<Meter>>, reporter: Reporter) -> Self {
         Self {
-            meter: Meter::new(dialect, reporter.clone()),
+            meter,
             reporter,
             message: String::new(),
             calls: HashMap::new(),
@@ -177,7 +181,7 @@ impl Updates {
                     .map(|command| format!("/{}", text(&command["name"])));
                 self.reporter.send(Report::Commands(names.collect()));
             }
-            "usage_update" => self.meter.on_update(update),
+            "usage_update" => self.meter.borrow_mut().on_update(update),
             "session_info_update" if update["_meta"]["codex"]["error"]["willRetry"] == true => {
                 self.note_retry()
             }
@@ -190,7 +194,7 @@ impl Updates {
 
     fn on_tool(&mut self, update: &Value) {
         self.has_acted = true;
-        self.meter.catch_up();
+        self.meter.borrow_mut().catch_up();
         self.flush();
         let (id, status) = (text(&update["toolCallId"]).to_owned(), text(&update["status"]));
         let call = self.calls.entry(id.clone()).or_default();
@@ -230,7 +234,7 @@ impl Updates {
     }
 
     pub fn conclude(&mut self, result: &Result<Value, Error>) -> TurnEnd {
-        self.meter.end_turn(result.as_ref().unwrap_or(&Value::Null));
+        self.meter.borrow_mut().end_turn(result.as_ref().unwrap_or(&Value::Null));
         self.calls.retain(|_, call| call.kind == "execute" && call.is_announced && call.exit_code.is_none());
         if !self.calls.is_empty() || !self.left_running.is_empty() {
             self.left_running = self.calls.keys().cloned().collect();
@@ -255,7 +259,7 @@ impl Updates {
                     "max_turn_requests" => Failure::other(
                         "the agent stopped the turn as too long or as a loop (max_turn_requests)",
                     ),
-                    _ if called_no_model && self.meter.dialect == Dialect::Gemini => Failure::other(
+                    _ if called_no_model && self.meter.borrow().dialect == Dialect::Gemini => Failure::other(
                         "the prompt reached no model, as when one of the agent's hooks blocks it",
                     ),
                     _ => return TurnEnd::Finished,

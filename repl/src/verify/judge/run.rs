@@ -53,6 +53,7 @@ impl Judge {
             |word: &String| values.iter().fold(word.clone(), |word, (name, value)| word.replace(name, value));
         let mut argv: Vec<String> =
             profile.command.0.iter().chain(&profile.schema_flags).map(filled).collect();
+        argv.extend(driver::judge_arguments(choice.dialect, &worker)?);
         let schema_env =
             profile.schema_env.iter().filter(|(name, _)| context.environment.get_os(name).is_none());
         argv.extend(

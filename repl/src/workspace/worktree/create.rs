@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     process::{ExecContext, sh},
-    settings,
+    settings::{self, profile::AGENT_RULES},
     store::{SessionDir, files},
     workspace::{
         Git, disk,
@@ -177,7 +177,7 @@ impl Worktree {
         Ok(changes)
     }
 
-    /// Copies the ignored files that the settings name, and runs the set-up command.
+    /// Copies the ignored files that the settings name and the agents' own rules, and runs the set-up command.
     fn set_up(
         &self,
         spec: &Spec,
@@ -186,9 +186,18 @@ impl Worktree {
         progress: &Progress,
     ) -> Result<()> {
         let (git, root) = (self.checkout(), &self.state.root);
-        if !settings.copy.is_empty() {
+        let folders = [Path::new(""), Path::new(spec.home()).strip_prefix(&git.top).unwrap_or(Path::new(""))];
+        let rules = folders.iter().flat_map(|folder| AGENT_RULES.map(|name| folder.join(name)));
+        // git refuses a path that goes through a link.
+        let is_plain = |path: &PathBuf| {
+            git.top.join(path).parent().is_some_and(|folder| !folder.is_symlink())
+                && git.top.join(path).exists()
+        };
+        let rules = rules.filter(is_plain).map(|path| format!(":(literal){}", path.display()));
+        let wanted: Vec<String> = settings.copy.iter().cloned().chain(rules).collect();
+        if !wanted.is_empty() {
             let mut arguments = vec!["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
-            arguments.extend(settings.copy.iter().map(String::as_str));
+            arguments.extend(wanted.iter().map(String::as_str));
             for path in
                 fields(&git.bytes(&arguments, &[])?).map(path_of).filter(|path| git.top.join(path).is_file())
             {

@@ -78,7 +78,7 @@ fn soonest(session: &Session, cx: &mut Context) -> Option<(Candidate, Time)> {
 /// Gives whether the goal moved.
 pub fn leave_spent_quota(session: &mut Session, cx: &mut Context) -> bool {
     let Some(goal) = session.active_goal().filter(|_| !named(session, cx).is_empty()) else { return false };
-    let own = session.admission.rate_limited_until();
+    let (own, reserve) = (session.admission.rate_limited_until(), cx.world.fleet().limits().quota_reserve);
     let is_due = |not_before: Option<Time>| {
         not_before.is_none_or(|at| at <= cx.now)
             && goal.reached_limit(cx.now).or_else(|| session.reached_limit()).is_none()
@@ -86,8 +86,7 @@ pub fn leave_spent_quota(session: &mut Session, cx: &mut Context) -> bool {
     let out_until = match goal.active_stage() {
         Some(Stage::Verifying) => own,
         Some(Stage::Ready { not_before }) if is_due(not_before) => {
-            let fleet = cx.world.fleet();
-            own.max(fleet.account().out_until(fleet.limits().quota_reserve, cx.now))
+            own.max(session.admission.account(cx.world.fleet()).out_until(reserve, cx.now))
         }
         _ => None,
     };
@@ -95,7 +94,9 @@ pub fn leave_spent_quota(session: &mut Session, cx: &mut Context) -> bool {
     let Some((next, _)) = soonest(session, cx).filter(|(_, at)| *at + WORTH_A_MOVE < until) else {
         return false;
     };
-    let why = format!("its quota is out for {}", Span::between(cx.now, until).rounded());
+    let is_spent = own.is_some() || cx.world.fleet().account().spent_until(cx.now).is_some();
+    let what = if is_spent { "its quota is out" } else { "its plan is down to the reserve" };
+    let why = format!("{what} for {}", Span::between(cx.now, until).rounded());
     move_to(session, &next, Back::At(own.unwrap_or(cx.now)), &why, cx);
     true
 }
@@ -103,8 +104,7 @@ pub fn leave_spent_quota(session: &mut Session, cx: &mut Context) -> bool {
 /// Gives whether the goal moved. A login that fails on the first agent is for the user to see, but on
 /// a fallback it must not end a goal that could wait.
 pub fn leave_unusable_agent(session: &mut Session, failure: &Failure, cx: &mut Context) -> bool {
-    let first = session.failover.first_agent().filter(|first| *first != cx.policy().agent_name);
-    let is_fallback = first.is_some_and(|first| session.failover.back_of(first) > Some(Back::At(cx.now)));
+    let is_fallback = session.failover.first_agent().is_some_and(|first| first != cx.policy().agent_name);
     let is_unusable = failure.class == FailureClass::Credit
         || (is_fallback && matches!(failure.class, FailureClass::Login | FailureClass::Model));
     let Some((next, _)) = is_unusable.then(|| soonest(session, cx)).flatten() else { return false };
@@ -129,12 +129,22 @@ pub fn switch(session: &mut Session, name: &str, cx: &mut Context) -> Result<Str
         return Err(Refusal::cannot("The agent is on its own screen. Leave that first."));
     }
     let next = candidate(session, name, terms, cx)?;
+    let reserve = cx.world.fleet().limits().quota_reserve;
+    if session.active_goal().is_some()
+        && let Some(until) = next.account.reserved_until(reserve, cx.now)
+    {
+        return Err(Refusal::cannot(format!(
+            "The plan of {name} is down to quota_reserve for {}, so the goal could not run there.",
+            Span::between(cx.now, until).rounded()
+        )));
+    }
     control::wake(session, cx);
     stop_agent(session, cx);
     end_agent_turn(session, TurnEnd::CutOff("the user switched agents".to_owned()), cx);
     let back = Back::At(session.admission.rate_limited_until().unwrap_or(cx.now));
     move_to(session, &next, back, "you asked", cx);
     control::forget_failures(session, cx);
+    session.admission.insist();
     Ok(String::new())
 }
 
@@ -148,17 +158,21 @@ fn move_to(session: &mut Session, next: &Candidate, back: Back, why: &str, cx: &
     }
     failover.leave(&from, &session.spec.options, back);
     session.agent.set_conversation(None);
-    session.admission.start_over(match failover.back_of(to) {
+    let waits_until = match failover.back_of(to) {
         Some(Back::At(at)) if at > cx.now => Some(at),
         _ => None,
-    });
+    };
+    session.admission.start_over(waits_until);
     session.spec.options = failover.options_for(to, &session.spec.options);
     session.spec.agent = Some(to.clone());
     if let Some(goal) = &mut session.goal {
         goal.hand_to(to);
     }
     cx.world.switch_agent(&session.spec);
-    cx.notice(format!("Moved from {from} to {to}, since {}.", why.trim_end().trim_end_matches('.')));
+    let wait = waits_until
+        .map(|at| format!(" The limit of {to} resets in {}.", Span::between(cx.now, at).rounded()));
+    let why = why.trim_end().trim_end_matches('.');
+    cx.notice(format!("Moved from {from} to {to}, since {why}.{}", wait.unwrap_or_default()));
 }
 
 /// Reads the goal's diff before the next agent's first turn. Gives whether that has begun.
@@ -170,6 +184,14 @@ pub fn start_hand_over(session: &mut Session, cx: &mut Context) -> bool {
     let probe = Probe::Diff { condition: goal.terms().criteria.condition.clone() };
     session.jobs.begin(Purpose::HandOver, Job::Probe(probe), cx);
     true
+}
+
+/// A prompt that failed may or may not be in the conversation, so the hand-over goes to a new one.
+pub fn restart_hand_over(session: &mut Session, cx: &mut Context) {
+    if session.failover.hand_over().is_some() {
+        stop_agent(session, cx);
+        session.agent.set_conversation(None);
+    }
 }
 
 /// It goes with every prompt until the agent has shown that it read one.

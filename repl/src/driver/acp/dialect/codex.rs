@@ -6,10 +6,10 @@ use crate::{
     process::ExecContext,
     store::files::{self, Durability},
 };
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use chrono::{Local, NaiveDateTime, NaiveTime, TimeDelta};
 use fleetsh_shared::model::{Failure, Mode, Time, Usage};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use std::{
     fs::{File, Permissions},
     io::{BufRead, BufReader, Seek, SeekFrom},
@@ -20,6 +20,7 @@ use toml::Table;
 
 const SYSTEM_SETTINGS: &str = "/etc/codex/config.toml";
 const READ_ONLY: &str = "read-only";
+const PROVIDER: &str = "model_provider";
 const OWN_KEY: &str = "CODEX_API_KEY";
 const GENERAL_KEY: &str = "OPENAI_API_KEY";
 
@@ -57,38 +58,91 @@ fn is_read_only_here(user: &Table, context: &ExecContext) -> Result<bool> {
     Ok(is_strict)
 }
 
-/// codex-acp starts in a mode of its own choosing, whatever Codex's settings say. It keeps only a
-/// permission profile that the user has named, and then there is nothing to set.
-fn default_mode_id(user: &Table) -> Option<&'static str> {
-    let profile = user.get("default_permissions").and_then(toml::Value::as_str);
-    if profile.is_some_and(|name| !name.starts_with(':')) {
-        None
-    } else if says(user, "sandbox_mode", "danger-full-access") && says(user, "approval_policy", "never") {
-        Some("agent-full-access")
+/// codex-acp starts in a mode of its own choosing, whatever Codex's settings say.
+fn default_mode_id(user: &Table) -> &'static str {
+    if says(user, "sandbox_mode", "danger-full-access") && says(user, "approval_policy", "never") {
+        "agent-full-access"
     } else if says(user, "approvals_reviewer", "auto_review") {
-        Some("agent")
+        "agent"
     } else {
-        Some("workspace-write")
+        "workspace-write"
     }
+}
+
+/// A permission profile that the user has written, and made the default.
+fn own_permissions(user: &Table) -> Option<(&str, &toml::Value)> {
+    let name = user.get("default_permissions")?.as_str()?;
+    Some((name, user.get("permissions")?.get(name)?))
 }
 
 pub fn prepare(launch: &mut Launch) -> Result<OwnRules> {
     let user = users_settings(&launch.context)?;
     log_in_by_key(launch, &user)?;
-    let is_strict = is_read_only_here(&user, &launch.context)?;
-    Ok(match launch.options.mode {
-        None => {
-            let id = if is_strict { Some(READ_ONLY) } else { default_mode_id(&user) };
-            OwnRules { mode_id: id.map(str::to_owned), ..OwnRules::default() }
+    let strict = match own_permissions(&user) {
+        _ if is_read_only_here(&user, &launch.context)? => Some(READ_ONLY.to_owned()),
+        Some((name, _)) => Some(format!("permission-profile:{name}")),
+        None => None,
+    };
+    Ok(match (launch.options.mode, strict) {
+        (None, strict) => {
+            OwnRules { mode_id: strict.or(Some(default_mode_id(&user).to_owned())), ..OwnRules::default() }
         }
-        Some(Mode::AcceptEdits | Mode::Auto) if is_strict => {
+        (Some(Mode::AcceptEdits | Mode::Auto), Some(id)) => {
             if launch.conversation.is_none() {
-                launch.notice("Codex's own settings say read-only, so it asks before it writes anything.");
+                launch.notice(format!(
+                    "Codex keeps to its own settings ({id}), and asks before it goes beyond them."
+                ));
             }
-            OwnRules { mode_id: Some(READ_ONLY.to_owned()), asked_edits: vec!["*".to_owned()] }
+            OwnRules { mode_id: Some(id), asked_edits: vec!["*".to_owned()] }
         }
-        Some(_) => OwnRules::default(),
+        (Some(mode), _) => {
+            let hides = |(_, rules): &(&str, &toml::Value)| {
+                ["\"none\"", "\"deny\""].iter().any(|it| rules.to_string().contains(it))
+            };
+            if let Some((name, _)) = own_permissions(&user).filter(|own| mode <= Mode::Manual && hides(own)) {
+                bail!(
+                    "in {} mode Codex could read what its permission profile `{name}` hides. Give no mode, or acceptEdits",
+                    mode.name()
+                );
+            }
+            OwnRules::default()
+        }
     })
+}
+
+/// What codex-acp alone reads from its environment, and puts over Codex's settings.
+fn adapter_settings(context: &ExecContext) -> Result<Map<String, Value>> {
+    let json = context.environment.get("CODEX_CONFIG").filter(|json| !json.trim().is_empty());
+    let mut settings: Map<String, Value> =
+        serde_json::from_str(json.unwrap_or("{}")).context("CODEX_CONFIG is not a JSON object")?;
+    if let Some(provider) = context.environment.get("MODEL_PROVIDER").filter(|name| !name.is_empty()) {
+        settings.insert(PROVIDER.to_owned(), provider.into());
+    }
+    Ok(settings)
+}
+
+/// A provider of the user's own, which has its own key.
+pub fn own_provider(context: &ExecContext) -> Option<String> {
+    let given = adapter_settings(context).ok()?.get(PROVIDER).and_then(Value::as_str).map(str::to_owned);
+    let in_settings = || Some(users_settings(context).ok()?.get(PROVIDER)?.as_str()?.to_owned());
+    given.or_else(in_settings).filter(|name| name != "openai")
+}
+
+/// Gives `codex exec` the endpoint that the adapter's variables gave the worker.
+pub fn judge_arguments(context: &ExecContext) -> Result<Vec<String>> {
+    let mut arguments = Vec::new();
+    for (key, value) in adapter_settings(context)? {
+        if key == "model" || key.starts_with(PROVIDER) || key.ends_with("base_url") {
+            let setting = format!("{key}={}", toml::Value::try_from(value)?);
+            // Anyone on the machine can read a program's arguments.
+            ensure!(
+                !["bearer_token", " http_headers", ".http_headers"].iter().any(|name| setting.contains(name)),
+                "CODEX_CONFIG holds a login, which fleetsh will not put in a judge's arguments. Move that provider to Codex's config.toml"
+            );
+            arguments.extend(["-c".to_owned(), setting]);
+        }
+    }
+    Ok(arguments)
 }
 
 /// It is only seen whether there is one. One in a keyring cannot be seen, and is taken to be there.

@@ -6,12 +6,14 @@ use crate::{
     process::ExecContext,
     store::files::{self, Durability},
 };
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use std::path::Path;
 
 const POLICIES: &str = ".gemini/policies";
 const SYSTEM_POLICIES: &str = "/etc/gemini-cli/policies";
+const SYSTEM_SETTINGS: &str = "/etc/gemini-cli/settings.json";
+const EDIT_TOOLS: [&str; 3] = ["write_file", "replace", "*"];
 const SETTINGS: &str = ".gemini/settings.json";
 /// It loads the first of these that it finds, from its folder upward.
 const ENVIRONMENT_FILES: [&str; 2] = [".gemini/.env", ".env"];
@@ -20,7 +22,7 @@ fn asks_about_edits(rule: &toml::Value) -> bool {
     let tools = rule.get("toolName").map_or("*".to_owned(), ToString::to_string);
     rule.get("decision").and_then(toml::Value::as_str) == Some("ask_user")
         && rule.get("mcpName").or(rule.get("commandPrefix")).or(rule.get("commandRegex")).is_none()
-        && ["write_file", "replace", "*"].iter().any(|name| tools.contains(name))
+        && EDIT_TOOLS.iter().any(|name| tools.contains(name))
 }
 
 /// Its own `autoEdit` skips the user's rules for edits, so it stays in `default` and fleetsh approves
@@ -40,7 +42,20 @@ pub fn prepare(launch: &Launch) -> Result<OwnRules> {
             rules.asked_edits = vec!["*".to_owned()];
         }
     }
+    for path in [own_home.join(SETTINGS), context.cwd.join(SETTINGS), SYSTEM_SETTINGS.into()] {
+        let asked = read_settings(&path)?["tools"]["confirmationRequired"].to_string();
+        if EDIT_TOOLS.iter().any(|name| asked.contains(name)) {
+            rules.asked_edits = vec!["*".to_owned()];
+        }
+    }
     Ok(rules)
+}
+
+fn read_settings(path: &Path) -> Result<Value> {
+    let Some(text) = files::read_text(path)?.filter(|text| !text.trim().is_empty()) else {
+        return Ok(Value::Null);
+    };
+    json5::from_str(&text).with_context(|| format!("Gemini's settings in {} are wrong", path.display()))
 }
 
 /// In the project it would load `GEMINI.md`, hooks and servers, so it gets only what picks the login.
@@ -51,12 +66,9 @@ pub fn judge_context(worker: &ExecContext, folder: &Path) -> Result<ExecContext>
     if let Some((path, name)) = candidates.find(|(path, _)| path.is_file()) {
         std::os::unix::fs::symlink(path, folder.join(name))?;
     }
-    if let Some(text) = files::read_text(&worker.cwd.join(SETTINGS))? {
-        let settings: Value = json5::from_str(&text)?;
-        if let Some(login) = settings.pointer("/security/auth/selectedType") {
-            let own = json!({ "security": { "auth": { "selectedType": login } } });
-            files::replace(&folder.join(SETTINGS), own.to_string().as_bytes(), Durability::Cached)?;
-        }
+    if let Some(login) = read_settings(&worker.cwd.join(SETTINGS))?.pointer("/security/auth/selectedType") {
+        let own = json!({ "security": { "auth": { "selectedType": login } } });
+        files::replace(&folder.join(SETTINGS), own.to_string().as_bytes(), Durability::Cached)?;
     }
     Ok(worker.in_folder(folder))
 }

@@ -38,6 +38,15 @@ pub fn judge_context(dialect: Dialect, worker: &ExecContext, folder: &Path) -> R
     }
 }
 
+pub fn judge_arguments(dialect: Dialect, worker: &ExecContext) -> Result<Vec<String>> {
+    if dialect == Dialect::Codex { codex::judge_arguments(worker) } else { Ok(Vec::new()) }
+}
+
+/// A provider from the agent's settings that it uses whatever it is logged in to.
+pub fn own_provider(dialect: Dialect, context: &ExecContext) -> Option<String> {
+    if dialect == Dialect::Codex { codex::own_provider(context) } else { None }
+}
+
 /// For a judge that gives its error in words alone.
 pub fn failure_of_judge(dialect: Dialect, words: &str) -> Failure {
     if dialect == Dialect::Codex { codex::failure_of(words) } else { Failure::from_words(words) }

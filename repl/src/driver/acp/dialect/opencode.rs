@@ -15,13 +15,17 @@ use crate::{
 use anyhow::{Context, Result, ensure};
 use fleetsh_shared::model::{Exit, Failure, FailureClass, Mode, Span};
 use serde_json::{Map, Value, json};
-use std::path::Path;
+use std::{
+    os::unix::fs::symlink,
+    path::{Component, Path},
+};
 
 const INLINE_SETTINGS: &str = "OPENCODE_CONFIG_CONTENT";
 const SETTINGS_FILES: [&str; 4] =
     ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
 /// A subagent's requests never reach an ACP client, so starting one is what is asked about.
 const ASKED_TOOLS: [&str; 4] = ["bash", "edit", "webfetch", "task"];
+const BUILD: &str = "build";
 const PROBE_TIMEOUT: Span = Span::minutes(1);
 
 async fn output_of(arguments: &[&str], launch: &Launch) -> Result<String> {
@@ -53,6 +57,16 @@ async fn rules_of(agent: &str, launch: &Launch) -> Result<Vec<Value>> {
     Ok(items(&described["permission"]).to_vec())
 }
 
+/// The user's `default_agent` takes the place of `build`, since it has their rules.
+async fn agent_and_rules(agent: &str, launch: &Launch) -> Result<(String, Vec<Value>)> {
+    if agent != BUILD {
+        return Ok((agent.to_owned(), rules_of(agent, launch).await?));
+    }
+    let settings: Value = serde_json::from_str(&output_of(&["debug", "config"], launch).await?)?;
+    let agent = settings["default_agent"].as_str().filter(|name| *name != "plan").unwrap_or(BUILD);
+    Ok((agent.to_owned(), rules_of(agent, launch).await?))
+}
+
 /// Each pattern with its action, for one tool.
 fn patterns_of(tool: &str, rules: &[Value]) -> Map<String, Value> {
     let mut patterns = Map::new();
@@ -75,11 +89,12 @@ pub async fn prepare(launch: &mut Launch) -> Result<OwnRules> {
     let mut own = OwnRules::default();
     let mode = launch.options.mode.filter(|mode| *mode != Mode::BypassPermissions);
     if let Some(agent) = mode.and_then(|mode| launch.profile.modes.get(&mode)) {
-        let rules =
-            rules_of(agent, launch).await.context("opencode's own permission rules could not be read")?;
+        let (agent, rules) = agent_and_rules(agent, launch)
+            .await
+            .context("opencode's own permission rules could not be read")?;
         let asked = patterns_of("edit", &rules).into_iter().filter(|(_, action)| action == "ask");
         own.asked_edits = asked.map(|(pattern, _)| pattern).collect();
-        let permission = table_at(&mut settings, &["agent", agent, "permission"])?;
+        let permission = table_at(&mut settings, &["agent", &agent, "permission"])?;
         for tool in ASKED_TOOLS {
             let mut patterns = patterns_of(tool, &rules);
             for action in patterns.values_mut().filter(|action| *action == "allow") {
@@ -88,6 +103,7 @@ pub async fn prepare(launch: &mut Launch) -> Result<OwnRules> {
             // This key means the tool too, and being new it comes after all of the user's own.
             permission.insert(format!("{tool} *"), patterns.into());
         }
+        own.mode_id = Some(agent);
     }
     // A request that is denied would otherwise end the turn.
     table_at(&mut settings, &["experimental"])?.entry("continue_loop_on_deny").or_insert(true.into());
@@ -113,9 +129,25 @@ pub fn judge_context(worker: &ExecContext, folder: &Path) -> Result<ExecContext>
     let folders = project_folders(worker);
     for path in folders.iter().rev().flat_map(|above| SETTINGS_FILES.map(|name| above.join(name))) {
         if path.is_file() {
-            std::os::unix::fs::symlink(path, level.join("opencode.jsonc"))?;
+            symlink(&path, level.join("opencode.jsonc"))?;
+            link_named_files(&path, &level)?;
             level = files::make_folder(level.join("below"))?;
         }
     }
     Ok(worker.in_folder(level))
+}
+
+/// `{file:NAME}` is looked for beside the link, and not beside the settings themselves.
+fn link_named_files(settings: &Path, level: &Path) -> Result<()> {
+    let text = files::read_text(settings)?.unwrap_or_default();
+    for name in text.split("{file:").skip(1).filter_map(|rest| rest.split('}').next()) {
+        let first = Path::new(name).components().find(|part| *part != Component::CurDir);
+        if let Some(Component::Normal(first)) = first
+            && first != "AGENTS.md"
+            && !level.join(first).is_symlink()
+        {
+            symlink(settings.with_file_name(first), level.join(first))?;
+        }
+    }
+    Ok(())
 }
