@@ -4,7 +4,7 @@ use fleetsh_tests::{
     Model, Sandbox, Turn,
     model::{Tokens, unix_time},
 };
-use regex_lite::Regex;
+use regex::Regex;
 use serde_json::Value;
 use std::{fs, path::PathBuf};
 

@@ -278,17 +278,15 @@ fn a_watcher_starts_again_and_its_unsent_output_is_sent() {
 }
 
 #[test]
-fn a_worktree_merges_its_work_and_leaves_the_users_own() {
+fn a_worktree_merges_its_work_and_leaves_the_users_own_though_its_branch_holds_them() {
     let sandbox = open("worktree", "true");
     assert_has(sandbox.run(&["rm", "it"]).exits(1).err, "unmerged work: one, two");
     sandbox.ok(&["merge", "it"]);
     sandbox.ok(&["rm", "it"]);
     let files = ["one", "two", "mine", "notes"].map(|name| sandbox.read(name));
     assert_eq!(files, ["committed\n", "start\nedited\n", "new\n", "untracked\n"]);
-}
 
-#[test]
-fn a_worktree_whose_branch_holds_the_users_files_is_merged_by_the_present_rules() {
+    // This is one test with the above, since both sessions have one id, by which `rm` ends processes.
     let sandbox = open("worktree", "git rm -q notes; git checkout -q main -- mine; git commit -qam tidy");
     sandbox.ok(&["-p", "-r", "it", "tidy up"]);
     assert_has(sandbox.ok(&["merge", "it"]), "Merged 2 files");
