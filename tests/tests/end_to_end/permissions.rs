@@ -203,3 +203,18 @@ fn a_projects_ignored_rules_hold_in_a_worktree() {
     assert_has(&sandbox.events(&id, "tool_ended")[0]["output"], "denied");
     sandbox.ok(&["rm", &id]);
 }
+
+#[test]
+fn a_mode_that_is_set_during_a_turn_does_not_loosen_codexs_read_only() {
+    let model = Model::new([Turn::new().run("true").write("patched").say("Done."), Turn::new().say("Done.")]);
+    let sandbox = Sandbox::with_agent("codex", &model);
+    sandbox.write(
+        "../.codex/config.toml",
+        &format!("sandbox_mode = 'read-only'\n{}", sandbox.read("../.codex/config.toml")),
+    );
+    let id = sandbox.ok(&["--bg", "--permission-mode", "manual", "go"]);
+    sandbox.wait(&id, 4);
+    sandbox.ok(&["send", &id, "/mode acceptEdits"]);
+    sandbox.ok(&["approve", &id]);
+    assert_eq!((deny_all(&sandbox, &id).len(), sandbox.has("patched")), (1, false));
+}

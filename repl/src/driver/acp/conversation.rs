@@ -169,7 +169,9 @@ impl Conversation {
         }
         let asked_for = self.launch.options.mode;
         self.launch.keep_under_ceiling(own)?;
-        if self.launch.options.mode != asked_for {
+        // Permissions of the user's own making stay, unless the ceiling allows no unasked edit at all.
+        let mode = self.launch.options.mode;
+        if mode != asked_for && (own.is_some() || mode <= Some(Mode::Manual)) {
             self.own_rules.mode_id = None;
         }
         Ok(())
@@ -251,14 +253,11 @@ impl Conversation {
                 }
             }
             Incoming::Configure(options) => {
-                // A looser mode waits for the next start, which holds it against the agent's own settings.
-                // So does any for opencode, whose requests were arranged for the mode that it started in.
-                if options.mode.is_some_and(|mode| mode <= Mode::Manual)
-                    && self.launch.profile.dialect != Dialect::Opencode
-                {
+                let mode = options.mode.filter(|mode| self.takes_at_once(*mode));
+                if mode.is_some() && self.launch.profile.dialect == Dialect::Codex {
                     self.own_rules.mode_id = None;
                 }
-                self.launch.options = Options { mode: options.mode.or(self.launch.options.mode), ..options };
+                self.launch.options = Options { mode: mode.or(self.launch.options.mode), ..options };
                 if let Err(failure) = self.configure().await {
                     self.launch
                         .reporter
@@ -270,6 +269,11 @@ impl Conversation {
             Incoming::PromptReturned(result) => self.on_response(&result).await?,
         }
         Ok(())
+    }
+
+    /// These two wait for Codex's next start, which holds them against its own settings.
+    fn takes_at_once(&self, mode: Mode) -> bool {
+        self.launch.profile.dialect != Dialect::Codex || !matches!(mode, Mode::AcceptEdits | Mode::Auto)
     }
 
     fn on_request(&mut self, message: UntypedMessage, responder: Responder<Value>) {

@@ -84,16 +84,15 @@ pub fn prepare(launch: &mut Launch) -> Result<OwnRules> {
         None => None,
     };
     Ok(match (launch.options.mode, strict) {
-        (None, strict) => {
-            OwnRules { mode_id: strict.or(Some(default_mode_id(&user).to_owned())), ..OwnRules::default() }
-        }
+        (None, None) => OwnRules { mode_id: Some(default_mode_id(&user).to_owned()), ..OwnRules::default() },
+        (None, Some(id)) => OwnRules::asking_always(Some(id)),
         (Some(Mode::AcceptEdits | Mode::Auto), Some(id)) => {
             if launch.conversation.is_none() {
                 launch.notice(format!(
                     "Codex keeps to its own settings ({id}), and asks before it goes beyond them."
                 ));
             }
-            OwnRules { mode_id: Some(id), asked_edits: vec!["*".to_owned()] }
+            OwnRules::asking_always(Some(id))
         }
         (Some(mode), _) => {
             let hides = |(_, rules): &(&str, &toml::Value)| {

@@ -31,7 +31,6 @@ pub fn prepare(launch: &Launch) -> Result<OwnRules> {
     let context = &launch.context;
     let own_home = context.environment.get_os("GEMINI_CLI_HOME").map_or_else(|| home(context), Into::into);
     let folders = [own_home.join(POLICIES), context.cwd.join(POLICIES), SYSTEM_POLICIES.into()];
-    let mut rules = OwnRules::default();
     for path in folders.iter().flat_map(|folder| files::paths_in(folder)).filter(|path| path.is_file()) {
         let policy: toml::Table = files::read_text(&path)?.unwrap_or_default().parse().unwrap_or_default();
         if policy
@@ -39,16 +38,16 @@ pub fn prepare(launch: &Launch) -> Result<OwnRules> {
             .and_then(toml::Value::as_array)
             .is_some_and(|all| all.iter().any(asks_about_edits))
         {
-            rules.asked_edits = vec!["*".to_owned()];
+            return Ok(OwnRules::asking_always(None));
         }
     }
     for path in [own_home.join(SETTINGS), context.cwd.join(SETTINGS), SYSTEM_SETTINGS.into()] {
         let asked = read_settings(&path)?["tools"]["confirmationRequired"].to_string();
         if EDIT_TOOLS.iter().any(|name| asked.contains(name)) {
-            rules.asked_edits = vec!["*".to_owned()];
+            return Ok(OwnRules::asking_always(None));
         }
     }
-    Ok(rules)
+    Ok(OwnRules::default())
 }
 
 fn read_settings(path: &Path) -> Result<Value> {

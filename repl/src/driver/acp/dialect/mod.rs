@@ -18,6 +18,12 @@ pub struct OwnRules {
     pub asked_edits: Vec<String>,
 }
 
+impl OwnRules {
+    fn asking_always(mode_id: Option<String>) -> Self {
+        Self { mode_id, asked_edits: vec!["*".to_owned()] }
+    }
+}
+
 /// Readies `launch` so that the agent is no looser than its own settings.
 pub async fn prepare(launch: &mut Launch) -> Result<OwnRules> {
     match launch.profile.dialect {
