@@ -150,7 +150,7 @@ pub trait Driver {
         false
     }
 
-    /// What to do once its processes have gone, for an agent that records its last call only as it ends.
+    /// What to do once its processes have gone, for an agent whose last call is found only by looking.
     fn last_count(&self) -> Option<Box<dyn FnOnce()>> {
         None
     }

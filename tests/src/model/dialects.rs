@@ -210,6 +210,9 @@ fn responses(text: &str, tool: Tool, id: u64, tokens: Tokens) -> Vec<Value> {
         Some((name, Value::String(input))) => {
             json!({ "type": "custom_tool_call", "id": item_id, "call_id": call_id, "name": name, "input": input })
         }
+        Some((name @ ("spawn_agent" | "wait_agent"), input)) => {
+            json!({ "type": "function_call", "id": item_id, "call_id": call_id, "namespace": "collaboration", "name": name, "arguments": input.to_string() })
+        }
         Some((name, input)) => {
             json!({ "type": "function_call", "id": item_id, "call_id": call_id, "name": name, "arguments": input.to_string() })
         }

@@ -132,6 +132,8 @@ struct Script {
     /// The judge is refused until this Unix time.
     judge_spent_until: Option<i64>,
     tokens: Tokens,
+    /// What a subagent of Codex's does, which runs beside its parent.
+    subagent: Turn,
     plan_headers: String,
     /// How many turns have reached a pause.
     pauses: usize,
@@ -162,6 +164,16 @@ fn next<T: Clone>(list: &mut VecDeque<T>) -> T {
 }
 
 impl Script {
+    fn reply_to_subagent(&mut self, body: &Value) -> (Kind, Reply, Duration) {
+        let reply = match self.subagent.0.pop_front() {
+            Some(Step::Run(command)) => {
+                dialects::plain_codex_call(&dialects::tool_names(body), &json!({ "cmd": command }))
+            }
+            _ => Reply::Text("Looked.".to_owned()),
+        };
+        (Kind::ToolResult, reply, Duration::ZERO)
+    }
+
     fn reply(&mut self, body: &Value) -> (Kind, Reply, Duration) {
         let tools = dialects::tool_names(body);
         if self.refuses_schemas && body.to_string().contains("not_met\",\"impossible") {
@@ -214,10 +226,14 @@ impl Script {
                     dialects::plain_codex_call(&tools, &json!({ "cmd": command, "yield_time_ms": 250 }))
                 }
                 // Codex reaches MCP tools through code.
-                Step::Call(name, input) if tools.iter().any(|tool| tool == "exec") => Reply::Tool(
-                    "exec".to_owned(),
-                    format!("text(await tools.mcp__fleetsh__{name}({input}))").into(),
-                ),
+                Step::Call(name, input)
+                    if tools.iter().any(|tool| tool == "exec") && !name.ends_with("_agent") =>
+                {
+                    Reply::Tool(
+                        "exec".to_owned(),
+                        format!("text(await tools.mcp__fleetsh__{name}({input}))").into(),
+                    )
+                }
                 Step::Call(name, input) => Reply::Tool(
                     tools.iter().find(|tool| tool.ends_with(&name)).cloned().unwrap_or(name),
                     input,
@@ -242,6 +258,8 @@ fn serve(mut request: tiny_http::Request, script: &Mutex<Script>) {
     let logins = request.headers().iter().filter(|it| {
         ["authorization", "x-api-key", "x-goog-api-key"].iter().any(|name| it.field.equiv(name))
     });
+    let is_subagent =
+        request.headers().iter().any(|it| it.field.equiv("x-openai-subagent") && it.value == "collab_spawn");
     let key: String = logins.map(|header| header.value.as_str()).collect();
     let (mut headers, mut is_dropped) = (script.lock().unwrap().plan_headers.clone(), false);
     let (status, content_type, text) = match serde_json::from_slice::<Value>(&raw) {
@@ -258,6 +276,7 @@ fn serve(mut request: tiny_http::Request, script: &Mutex<Script>) {
                     Some(name) => {
                         (Kind::Aside, Reply::Error(403, format!("no access to {name}")), Duration::ZERO)
                     }
+                    None if is_subagent => script.lock().unwrap().reply_to_subagent(&body),
                     None => script.lock().unwrap().reply(&body),
                 };
             std::thread::sleep(pause);
@@ -325,6 +344,12 @@ impl Model {
     /// As a gateway does that knows nothing of structured output.
     pub fn refusing_schemas(self) -> Self {
         self.script.lock().unwrap().refuses_schemas = true;
+        self
+    }
+
+    /// Only its commands are played.
+    pub fn with_codex_subagent(self, turn: Turn) -> Self {
+        self.script.lock().unwrap().subagent = turn;
         self
     }
 

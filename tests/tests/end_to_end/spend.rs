@@ -125,7 +125,7 @@ fn claude_is_counted_once_through_five_wakes_a_compaction_its_own_new_and_a_cras
 }
 
 #[test]
-fn a_subagent_is_stopped_after_the_call_that_passes_the_limit() {
+fn a_subagent_of_claudes_is_stopped_after_the_call_that_passes_the_limit() {
     let task = json!({ "description": "look", "prompt": "look", "subagent_type": "general-purpose", "run_in_background": false });
     let subagent = (0..7).fold(Turn::new(), |turn, _| turn.run("sleep 2")).say("Looked.");
     let model = Model::new([Turn::new().call("Agent", task).say("Unused."), subagent])
@@ -136,7 +136,21 @@ fn a_subagent_is_stopped_after_the_call_that_passes_the_limit() {
 }
 
 #[test]
-fn a_call_that_codex_records_only_as_it_ends_is_counted_for_codex() {
+fn a_subagent_of_codexs_is_stopped_after_the_call_that_passes_the_limit() {
+    let parent = Turn::new()
+        .call("spawn_agent", json!({ "task_name": "look", "message": "look" }))
+        .call("wait_agent", json!({ "timeout_ms": 60_000 }))
+        .say("Unused.");
+    let model = Model::new([parent])
+        .with_codex_subagent((0..7).fold(Turn::new(), |turn, _| turn.run("sleep 3")))
+        .counting(Tokens { input: 25_000, ..Tokens::default() });
+    let sandbox = Sandbox::with_agent("codex", &model);
+    let row = sandbox.headless("/goal --max-tokens 90000 --check false", 3);
+    assert_eq!((worker_calls(&model), tokens(&row["usage"])), (4, (100_000, 200)));
+}
+
+#[test]
+fn a_call_just_before_a_stop_or_a_switch_is_counted_for_codex() {
     for (line, agent) in [("/exit", "codex"), ("/switch claude", "claude")] {
         let (codex, claude) =
             (Model::new([Turn::new().run("sleep 7811").say("Never.")]), Model::new([Turn::new().hang()]));

@@ -1,6 +1,6 @@
 //! What an ACP agent says of its spend, its plan and its failures. Each vendor counts in its own way.
 
-use super::dialect::codex::{self, Rollout};
+use super::dialect::{codex, rollouts::Rollouts};
 use crate::{
     driver::{
         Launch, Reporter,
@@ -12,9 +12,10 @@ use crate::{
 use agent_client_protocol::Error;
 use fleetsh_shared::model::{AgentEvent, Failure, FailureClass, PlanWindow, Time, Usage};
 use serde_json::Value;
-use std::{cell::RefCell, rc::Rc};
+use std::{cell::RefCell, convert::Infallible, rc::Rc, time::Duration};
 
 const AUTHENTICATION_REQUIRED: i32 = -32000;
+const LOOK_EVERY: Duration = Duration::from_millis(500);
 const CODEX_PLAN_SPENT: i32 = -32003;
 
 pub struct Meter {
@@ -24,7 +25,7 @@ pub struct Meter {
     /// The tally when the turn began, since a response counts its own turn alone.
     before_turn: Usage,
     unsettled: u64,
-    rollout: Option<Rollout>,
+    rollouts: Option<Rollouts>,
 }
 
 impl Meter {
@@ -35,22 +36,31 @@ impl Meter {
             tally: Tally::default(),
             before_turn: Usage::default(),
             unsettled: 0,
-            rollout: None,
+            rollouts: None,
         }))
     }
 
     pub fn open(&mut self, conversation: &str, launch: &Launch) {
-        self.rollout = (self.dialect == Dialect::Codex).then(|| Rollout::of(conversation, &launch.context));
+        self.rollouts = (self.dialect == Dialect::Codex).then(|| Rollouts::of(conversation, &launch.context));
         if launch.conversation.as_deref() == Some(conversation) {
-            let tokens = self.rollout.as_mut().map(Rollout::totals).unwrap_or_default();
+            let tokens = self.rollouts.as_mut().map(Rollouts::totals).unwrap_or_default();
             self.tally = Tally::starting_at(Usage { cost_usd: Some(launch.cost_so_far), ..tokens });
             self.before_turn = self.tally.total();
         }
     }
 
+    /// A subagent's calls come with no message, so the records are looked at now and then.
+    pub async fn keep_up(meter: Rc<RefCell<Self>>) -> Infallible {
+        while meter.borrow().dialect == Dialect::Codex {
+            tokio::time::sleep(LOOK_EVERY).await;
+            meter.borrow_mut().catch_up();
+        }
+        std::future::pending().await
+    }
+
     pub fn catch_up(&mut self) {
-        if let Some(rollout) = &mut self.rollout {
-            self.tally.advance(rollout.totals(), &self.reporter);
+        if let Some(rollouts) = &mut self.rollouts {
+            self.tally.advance(rollouts.totals(), &self.reporter);
         }
     }
 

@@ -101,7 +101,7 @@ async fn converse(
         futures_util::stream::poll_fn(move |context| lines.poll_recv(context).map(|line| line.map(Ok))),
     );
     let (notifications, requests, own) = (queue.clone(), queue.clone(), queue);
-    let start_timeout = launch.profile.start_timeout;
+    let (start_timeout, meter) = (launch.profile.start_timeout, state.meter.clone());
     // Handlers only pass things on: waiting for a response inside one would deadlock.
     let connection = UntypedRole
         .builder()
@@ -124,6 +124,7 @@ async fn converse(
         biased;
         ended = connection => ended.unwrap_or_else(|error| error.to_string()),
         cause = forward_messages(agent, incoming, start_timeout) => cause,
+        never = Meter::keep_up(meter) => match never {},
     })
 }
 

@@ -2,17 +2,16 @@
 
 use super::{OwnRules, home, project_folders};
 use crate::{
-    driver::{Launch, stdio::sum},
+    driver::Launch,
     process::ExecContext,
     store::files::{self, Durability},
 };
 use anyhow::{Context, Result, bail, ensure};
 use chrono::{Local, NaiveDateTime, NaiveTime, TimeDelta};
-use fleetsh_shared::model::{Failure, Mode, Time, Usage};
+use fleetsh_shared::model::{Failure, Mode, Time};
 use serde_json::{Map, Value};
 use std::{
-    fs::{File, Permissions},
-    io::{BufRead, BufReader, Seek, SeekFrom},
+    fs::Permissions,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
@@ -24,7 +23,7 @@ const PROVIDER: &str = "model_provider";
 const OWN_KEY: &str = "CODEX_API_KEY";
 const GENERAL_KEY: &str = "OPENAI_API_KEY";
 
-fn own_folder(context: &ExecContext) -> PathBuf {
+pub(super) fn own_folder(context: &ExecContext) -> PathBuf {
     context.environment.get_os("CODEX_HOME").map_or_else(|| home(context).join(".codex"), PathBuf::from)
 }
 
@@ -196,57 +195,6 @@ pub fn failure_of(words: &str) -> Failure {
     let local =
         reset_in(words, Local::now().naive_local()).and_then(|at| at.and_local_timezone(Local).latest());
     Failure { resets_at: local.map(Time::from), ..Failure::from_words(words) }
-}
-
-/// Codex's own record of a conversation. It has the exact totals after each call, where codex-acp has
-/// none before a turn finishes, and none at all for a turn that a plan's limit or a kill ends.
-#[derive(Debug)]
-pub struct Rollout {
-    sessions: PathBuf,
-    name_end: String,
-    path: Option<PathBuf>,
-    offset: u64,
-    totals: Usage,
-}
-
-impl Rollout {
-    pub fn of(conversation: &str, context: &ExecContext) -> Self {
-        let (sessions, name_end) = (own_folder(context).join("sessions"), format!("{conversation}.jsonl"));
-        Self { sessions, name_end, path: None, offset: 0, totals: Usage::default() }
-    }
-
-    /// The folders are named by date, so the search starts with the newest.
-    fn find(&self) -> Option<PathBuf> {
-        let entries = walkdir::WalkDir::new(&self.sessions).sort_by(|a, b| b.file_name().cmp(a.file_name()));
-        let is_own =
-            |entry: &walkdir::DirEntry| entry.file_name().to_string_lossy().ends_with(&self.name_end);
-        entries.into_iter().flatten().find(is_own).map(walkdir::DirEntry::into_path)
-    }
-
-    fn read_on(&mut self) -> Option<()> {
-        self.path = self.path.take().or_else(|| self.find());
-        let mut file = BufReader::new(File::open(self.path.as_ref()?).ok()?);
-        file.seek(SeekFrom::Start(self.offset)).ok()?;
-        let mut line = String::new();
-        while file.read_line(&mut line).ok()? > 0 && line.ends_with('\n') {
-            self.offset += line.len() as u64;
-            if line.contains("\"total_token_usage\"")
-                && let Ok(record) = serde_json::from_str::<Value>(&line)
-                && let Some(totals) = record.pointer("/payload/info/total_token_usage")
-            {
-                self.totals.input_tokens = sum(totals, &["input_tokens"]);
-                self.totals.output_tokens = sum(totals, &["output_tokens"]);
-            }
-            line.clear();
-        }
-        Some(())
-    }
-
-    /// As far as they could be read. Without the file, each finished turn still brings its own figures.
-    pub fn totals(&mut self) -> Usage {
-        self.read_on();
-        self.totals
-    }
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 pub mod codex;
 mod gemini;
 pub mod opencode;
+pub mod rollouts;
 
 use crate::{driver::Launch, process::ExecContext, settings::profile::Dialect};
 use anyhow::Result;

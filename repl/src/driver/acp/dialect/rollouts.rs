@@ -1,0 +1,93 @@
+//! Codex's own records of a conversation and its subagents.
+//!
+//! They have each call's tokens as it ends. codex-acp gives none before a turn finishes, none for a turn
+//! that a plan's limit or a kill ends, and none for subagents.
+
+use super::codex::own_folder;
+use crate::{driver::stdio::sum, process::ExecContext};
+use fleetsh_shared::model::Usage;
+use serde_json::Value;
+use std::{
+    fs::File,
+    io::{BufRead, BufReader, Seek, SeekFrom},
+    path::{Path, PathBuf},
+};
+use walkdir::{DirEntry, WalkDir};
+
+const NEWEST_FILES: usize = 200;
+
+#[derive(Debug, Default)]
+struct Thread {
+    id: String,
+    path: Option<PathBuf>,
+    offset: u64,
+    was_sought: bool,
+}
+
+#[derive(Debug)]
+pub struct Rollouts {
+    folder: PathBuf,
+    threads: Vec<Thread>,
+    totals: Usage,
+}
+
+impl Thread {
+    /// The folders are named by date, so a file that was not there before is among the newest.
+    fn find(&mut self, folder: &Path) -> Option<PathBuf> {
+        let most = if std::mem::replace(&mut self.was_sought, true) { NEWEST_FILES } else { usize::MAX };
+        let entries = WalkDir::new(folder).sort_by(|a, b| b.file_name().cmp(a.file_name()));
+        let name_end = format!("{}.jsonl", self.id);
+        let is_own = |entry: &DirEntry| entry.file_name().to_string_lossy().ends_with(&name_end);
+        entries.into_iter().flatten().take(most).find(is_own).map(DirEntry::into_path)
+    }
+
+    /// Passes on each new record that is of use. A subagent's file may repeat its parent's.
+    fn read_on(&mut self, folder: &Path, mut take: impl FnMut(&Value)) -> Option<()> {
+        self.path = self.path.take().or_else(|| self.find(folder));
+        let mut file = BufReader::new(File::open(self.path.as_ref()?).ok()?);
+        file.seek(SeekFrom::Start(self.offset)).ok()?;
+        let mut line = String::new();
+        while file.read_line(&mut line).ok()? > 0 && line.ends_with('\n') {
+            self.offset += line.len() as u64;
+            if (line.contains("token_usage_record") || line.contains("agent_thread_id"))
+                && let Ok(record) = serde_json::from_str::<Value>(&line)
+                && record["payload"]["thread_id"] == *self.id
+            {
+                take(&record);
+            }
+            line.clear();
+        }
+        Some(())
+    }
+}
+
+impl Rollouts {
+    pub fn of(conversation: &str, context: &ExecContext) -> Self {
+        let threads = vec![Thread { id: conversation.to_owned(), ..Thread::default() }];
+        Self { folder: own_folder(context).join("sessions"), threads, totals: Usage::default() }
+    }
+
+    /// As far as they could be read. Without the files, each finished turn still brings its own figures.
+    pub fn totals(&mut self) -> Usage {
+        let mut next = 0;
+        while let Some(thread) = self.threads.get_mut(next) {
+            let mut subagents = Vec::new();
+            thread.read_on(&self.folder, |record| {
+                let payload = &record["payload"];
+                subagents.extend(payload["item"]["agent_thread_id"].as_str().map(str::to_owned));
+                if record["type"] == "token_usage_record" {
+                    let [input_tokens, output_tokens] =
+                        ["input_tokens", "output_tokens"].map(|key| sum(&payload["usage"], &[key]));
+                    self.totals += Usage { input_tokens, output_tokens, cost_usd: None };
+                }
+            });
+            for id in subagents {
+                if self.threads.iter().all(|known| known.id != id) {
+                    self.threads.push(Thread { id, ..Thread::default() });
+                }
+            }
+            next += 1;
+        }
+        self.totals
+    }
+}
