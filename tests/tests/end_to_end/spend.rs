@@ -173,3 +173,24 @@ fn a_call_just_before_a_stop_or_a_switch_is_counted_for_codex() {
         );
     }
 }
+
+#[test]
+fn a_program_that_speaks_claudes_protocol_and_gives_no_baseline_still_gets_its_prompt() {
+    let sandbox = Sandbox::trusted();
+    let turn = [
+        json!({ "type": "system", "subtype": "init", "session_id": "one" }),
+        json!({ "type": "result", "total_cost_usd": 0.25 }),
+        json!({ "type": "system", "subtype": "session_state_changed", "state": "idle" }),
+    ];
+    let replies = turn.map(|message| format!("echo '{message}'")).join("; ");
+    sandbox.program(
+        "plain",
+        &format!("echo {{}}; while read -r line; do case $line in *'\"user\"'*) {replies} ;; esac; done"),
+    );
+    sandbox
+        .settings("agent = 'own'\nsleep_after = '1ms'\n[agents.own]\ndriver = 'claude'\ncommand = ['plain']");
+    let id = sandbox.background("one");
+    sandbox.wait(&id, 0);
+    sandbox.until_gone("");
+    assert_eq!(send_and_wait(&sandbox, &id, "two")["usage"]["cost_usd"], 0.5);
+}

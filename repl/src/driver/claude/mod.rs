@@ -12,7 +12,7 @@ use fleetsh_shared::{
     session::Options,
 };
 use serde_json::json;
-use std::{cell::RefCell, rc::Rc};
+use std::{cell::RefCell, rc::Rc, time::Duration};
 use stream::Stream;
 
 const PROTOCOL: &[&str] = &[
@@ -34,6 +34,7 @@ const PROTOCOL: &[&str] = &[
 const ENVIRONMENT: [(&str, &str); 2] =
     [("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1"), ("CLAUDE_CODE_DISABLE_CRON", "1")];
 
+const BASELINE_WAIT: Duration = Duration::from_secs(10);
 const NO_CONVERSATION: &str = "No conversation found";
 const MANAGED_MCP: &str = "enterprise MCP config";
 const UNTRUSTED: &str = "has not been trusted";
@@ -95,7 +96,12 @@ async fn read_all(agent: &mut AgentProcess, stream: &RefCell<Stream>, launch: &L
 async fn read(mut agent: AgentProcess, stream: Rc<RefCell<Stream>>, mut launch: Launch) {
     let mut tools = OwnTools::Offered;
     loop {
-        let cause = read_all(&mut agent, &stream, &launch).await;
+        let patience = async {
+            tokio::time::sleep(BASELINE_WAIT).await;
+            stream.borrow_mut().stop_waiting_for_baseline();
+            std::future::pending().await
+        };
+        let cause = tokio::select! { cause = read_all(&mut agent, &stream, &launch) => cause, never = patience => never };
         if cause.contains(NO_CONVERSATION) && launch.conversation.take().is_some() {
             launch.notice("The agent no longer has this conversation, so it starts a new one.");
         } else if cause.contains(MANAGED_MCP)

@@ -40,6 +40,7 @@ pub struct Stream {
     pub prompt: Option<String>,
     /// The prompt waits until the mode and the baseline are settled.
     is_held: bool,
+    waits_for_baseline: bool,
     mode_ceiling: Option<Mode>,
     is_running: bool,
     has_background: bool,
@@ -65,6 +66,7 @@ impl Stream {
             tree,
             prompt: None,
             is_held: false,
+            waits_for_baseline: true,
             mode_ceiling: None,
             is_running: false,
             has_background: false,
@@ -109,7 +111,8 @@ impl Stream {
     }
 
     fn release_prompt(&mut self) {
-        let is_ready = self.poll != Poll::Baseline && self.mode_ceiling.is_none();
+        let is_ready =
+            (self.poll != Poll::Baseline || !self.waits_for_baseline) && self.mode_ceiling.is_none();
         let Some(text) = self.prompt.as_ref().filter(|_| self.is_held && is_ready) else { return };
         let mut message =
             json!({ "type": "user", "message": { "role": "user", "content": mention::verbatim(text) } });
@@ -119,6 +122,13 @@ impl Stream {
         }
         self.write(&message);
         self.is_held = false;
+    }
+
+    /// For a program that speaks this protocol and ignores the question. An answer still counts if it
+    /// comes before the turn's result.
+    pub fn stop_waiting_for_baseline(&mut self) {
+        self.waits_for_baseline = false;
+        self.release_prompt();
     }
 
     pub fn interrupt(&mut self) {
@@ -344,6 +354,9 @@ impl Stream {
     }
 
     fn on_result(&mut self, message: &Value) {
+        if self.poll == Poll::Baseline {
+            self.poll = Poll::Asked;
+        }
         self.tally
             .advance(figures::totals(&message["modelUsage"], &message["total_cost_usd"]), &self.reporter);
         self.result = Some(self.trouble.end_of(message));

@@ -19,6 +19,7 @@ const STREAMING: &str = r#"while read -r line; do
       sleep 0.4
       echo '{"type":"result","result":"All tests pass."}'
       echo '{"type":"system","subtype":"session_state_changed","state":"idle"}';;
+    *get_usage*) echo '{"type":"control_response","response":{"request_id":"get_usage"}}';;
     *) echo '{}';;
   esac
 done"#;
