@@ -235,7 +235,12 @@ impl Script {
                     )
                 }
                 Step::Call(name, input) => Reply::Tool(
-                    tools.iter().find(|tool| tool.ends_with(&name)).cloned().unwrap_or(name),
+                    tools
+                        .iter()
+                        .filter(|tool| tool.ends_with(&name))
+                        .min_by_key(|tool| tool.len())
+                        .cloned()
+                        .unwrap_or(name),
                     input,
                 ),
                 Step::Write(path) => dialects::write_call(&tools, &path),

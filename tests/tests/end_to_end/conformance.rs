@@ -2,7 +2,7 @@
 
 use fleetsh_tests::{
     Model, Sandbox, Terminal, Turn, assert_has, assert_lacks,
-    model::{Kind, MET, NOT_MET},
+    model::{Kind, MET, NOT_MET, unix_time},
     until, until_true,
 };
 use serde_json::json;
@@ -11,7 +11,9 @@ use std::time::Duration;
 fn two_turn_goal(agent: &str) {
     let model =
         Model::new([Turn::new().say("All done."), Turn::new().say("Now it is.")]).judging(&[NOT_MET, MET]);
-    let sandbox = Sandbox::with_agent(agent, &model);
+    model.report_plan(42, unix_time() + 3600);
+    let mut sandbox = Sandbox::with_agent(agent, &model);
+    sandbox.use_claude_plan();
     let row = sandbox.headless("/goal the work is finished", 0);
     assert_eq!(
         (&row["agent"], &row["goal"]["turns"], &row["last_response"]),
@@ -35,7 +37,10 @@ fn two_turn_goal(agent: &str) {
         _ => &[r#""model":"big""#],
     };
     signs.iter().for_each(|sign| assert_has(&sent, sign));
-    assert!(row["plan"].is_null());
+    assert_eq!(
+        row["plan"]["windows"][0]["used_percent"].as_u64(),
+        matches!(agent, "claude" | "codex").then_some(42)
+    );
     assert!(agent == "codex" || !judged.body["tools"].to_string().contains("name"), "the judge has tools");
     sandbox.until_gone("");
 }

@@ -194,3 +194,30 @@ fn a_program_that_speaks_claudes_protocol_and_gives_no_baseline_still_gets_its_p
     sandbox.until_gone("");
     assert_eq!(send_and_wait(&sandbox, &id, "two")["usage"]["cost_usd"], 0.5);
 }
+
+#[test]
+fn gemini_and_opencode_leave_their_subagents_out() {
+    let calls = [
+        ("gemini", "invoke_agent", json!({ "agent_name": "generalist", "prompt": "look" })),
+        ("opencode", "task", json!({ "description": "look", "prompt": "look", "subagent_type": "general" })),
+    ];
+    for (agent, tool, input) in calls {
+        // The subagent's first request takes the script's next turn.
+        let subagent = match agent {
+            "gemini" => Turn::new().call("complete_task", json!({ "result": { "response": "Looked." } })),
+            _ => Turn::new().say("Looked."),
+        };
+        let model =
+            Model::new([Turn::new().call(tool, input).say("Unused."), subagent, Turn::new().say("Done.")]);
+        let sandbox = Sandbox::with_agent(agent, &model);
+        let usage = &sandbox
+            .run(&["-p", "--dangerously-skip-permissions", "--output-format", "json", "go"])
+            .exits(0)
+            .json()["usage"];
+        assert_eq!(worker_calls(&model), 3, "{agent}");
+        let counted = usage["cost_usd"]
+            .as_f64()
+            .map_or(tokens(usage).0 + tokens(usage).1, |dollars| (dollars * 1e6).round() as u64);
+        assert_eq!(counted, 2 * 1050, "{agent}");
+    }
+}
