@@ -4,6 +4,7 @@
 mod cleanup;
 mod cli;
 mod client;
+mod delivery;
 mod diff;
 mod driver;
 mod fleet;

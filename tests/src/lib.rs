@@ -4,6 +4,8 @@
 pub mod agents;
 pub mod conditions;
 pub mod fixture;
+pub mod forge;
+pub mod landing;
 pub mod model;
 pub mod processes;
 pub mod runners;

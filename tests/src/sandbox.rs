@@ -31,7 +31,7 @@ static SYSTEM_PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
     fs::create_dir_all(&folder).unwrap();
     for entry in ["/usr/bin", "/bin", "/usr/sbin"].iter().flat_map(fs::read_dir).flatten().flatten() {
         let is_excluded =
-            AGENT_PROGRAMS.iter().chain(&["fleetsh", "zellij"]).any(|name| entry.file_name() == *name);
+            AGENT_PROGRAMS.iter().chain(&["fleetsh", "zellij", "gh"]).any(|name| entry.file_name() == *name);
         if !is_excluded && !folder.join(entry.file_name()).is_symlink() {
             symlink(entry.path(), folder.join(entry.file_name())).unwrap();
         }

@@ -29,7 +29,7 @@ fn check(folder: &SessionDir, unmerged: Unmerged) -> Result<()> {
         look().with_context(|| format!("cannot tell whether {id} has unmerged work, so it takes --force"))?;
     ensure!(
         lost.is_empty(),
-        "This would lose unmerged work: {}. `fleetsh merge {id}` brings it or says where it is. \
+        "This would lose unmerged work: {}. `fleetsh merge {id}` brings it or says where it is, and `land {id}` commits it. \
          With --force, `fleetsh undo` can still bring it back",
         some_of(&lost)
     );

@@ -21,7 +21,7 @@ fn slash_commands() -> Candidates {
 fn values(store: &Store, argument: &Arg, current: &str) -> Candidates {
     let settings = || Settings::load(store, None).unwrap_or_default();
     match argument.get_id().as_str() {
-        "id" | "resume" => {
+        "id" | "resume" | "after" => {
             let rows = fleet::list(store);
             let is_usable = |name: &str| {
                 name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))

@@ -170,7 +170,7 @@ pub enum Verb {
     Stop(Target),
     /// Stop sessions and remove them. `undo` brings them back
     Rm(Removal),
-    /// Take back the latest merge or rm in this repository
+    /// Take back the latest merge, land or rm in this repository
     Undo {
         /// An earlier one, by its number in --list
         #[arg(default_value = "1", value_name = "N")]
@@ -218,6 +218,19 @@ pub enum Verb {
         /// Say what it would do, and change nothing
         #[arg(long)]
         dry_run: bool,
+    },
+    /// Commit sessions' work, check the result, and move the branch to it
+    Land(Landing),
+    /// Push a session's work, open a pull request, and tend it
+    Pr {
+        #[command(flatten)]
+        target: Target,
+        /// Open it as a draft
+        #[arg(long)]
+        draft: bool,
+        /// The base branch, if not the one that the session started from
+        #[arg(long, value_name = "BRANCH")]
+        onto: Option<String>,
     },
     /// Run lines by cron, each in a fresh session
     #[command(subcommand)]
@@ -281,6 +294,19 @@ pub struct Removal {
     pub force: bool,
 }
 
+#[derive(Debug, Args)]
+pub struct Landing {
+    /// Each one's id or name, or a unique start of either
+    #[arg(id = "id", value_name = "ID", required = true)]
+    pub ids: Vec<String>,
+    /// The branch, if not the one that each started from
+    #[arg(long, value_name = "BRANCH")]
+    pub onto: Option<String>,
+    /// Return once they are in the queue
+    #[arg(long)]
+    pub no_wait: bool,
+}
+
 #[derive(Debug, Subcommand)]
 pub enum ScheduleVerb {
     /// Add a schedule, and show its next times
@@ -327,6 +353,10 @@ pub enum Internal {
     },
     #[command(hide = true)]
     Scheduler,
+    #[command(hide = true)]
+    RunQueue { repository: PathBuf, branch: String },
+    #[command(hide = true)]
+    CallForge { state: PathBuf, id: String },
     #[command(hide = true)]
     Mcp { state: PathBuf, id: String },
     #[command(hide = true)]

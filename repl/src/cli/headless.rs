@@ -9,7 +9,7 @@ use crate::{
     local,
     store::SessionDir,
     terminal::{self, say},
-    transcript::{Detail, Transcript, goal_ending},
+    transcript::{Detail, Transcript, goal_ending, landing},
 };
 use anyhow::Result;
 use fleetsh_shared::{
@@ -125,7 +125,9 @@ struct Output {
     progress: Option<Transcript>,
     answer: String,
     goal_ending: Option<String>,
+    landing: Option<String>,
     told_of_wait: Option<Time>,
+    has_told_of_pull: bool,
 }
 
 impl Output {
@@ -133,12 +135,26 @@ impl Output {
         let width = if stderr().is_terminal() { terminal::size().cols.into() } else { usize::MAX };
         let progress = (style.detail == Detail::Full || stderr().is_terminal())
             .then(|| Transcript::new(terminal::palette_of(&stderr()), width, style.detail));
-        Self { format: style.format, progress, answer, goal_ending: None, told_of_wait: None }
+        Self {
+            format: style.format,
+            progress,
+            answer,
+            goal_ending: None,
+            landing: None,
+            told_of_wait: None,
+            has_told_of_pull: false,
+        }
     }
 
     fn take(&mut self, message: &FromHost) -> Result<()> {
         for line in self.progress.iter_mut().flat_map(|transcript| transcript.show(message)) {
             writeln!(stderr(), "{line}")?;
+        }
+        if let (FromHost::Row { row }, None) = (message, &self.progress)
+            && let Some(url) = row.work.as_ref().and_then(|work| work.url.as_ref())
+            && !std::mem::replace(&mut self.has_told_of_pull, true)
+        {
+            writeln!(stderr(), "fleetsh: tending {url} until it is merged or closed")?;
         }
         // Whoever reads a log must be able to tell a wait of hours from a hang.
         if let (FromHost::Row { row }, None) = (message, &self.progress) {
@@ -161,6 +177,7 @@ impl Output {
             | Event::Draft { line: text }
             | Event::Reminder { text } => self.answer.clone_from(text),
             Event::GoalEnded { state, reason } => self.goal_ending = Some(goal_ending(*state, reason)),
+            Event::Landed { branch, commit, checks } => self.landing = Some(landing(branch, commit, checks)),
             _ => {}
         }
         if self.format == OutputFormat::StreamJson { say(serde_json::to_string(record)?) } else { Ok(()) }
@@ -178,7 +195,7 @@ impl Output {
         match command_session {
             _ if is_shown && (row.goal.is_some() || row.last_response != String::new()) => {}
             Some(folder) => logs::run(folder, logs::Options { pty: true, ..Default::default() })?,
-            None => [Some(self.answer), self.goal_ending.clone()]
+            None => [Some(self.answer), self.goal_ending.clone(), self.landing]
                 .into_iter()
                 .flatten()
                 .filter(|text| !text.is_empty())
@@ -189,7 +206,7 @@ impl Output {
                 "It needs a person: {}. Choose a --permission-mode that allows this, or use --bg and answer from the fleet.",
                 request.title
             ),
-            (_, Some(ending)) => ending,
+            (_, Some(ending)) if !matches!(row.reason, Reason::LandingHeld | Reason::NotDelivered) => ending,
             _ => label(&row),
         };
         if !is_fine && (!is_shown || row.request.is_some()) {

@@ -2,6 +2,7 @@
 
 mod agents;
 mod complete;
+mod deliver;
 mod doctor;
 mod grammar;
 mod headless;
@@ -16,6 +17,7 @@ mod work;
 use crate::{
     cleanup,
     client::{self, SessionFlags, launch::Launcher},
+    delivery::{forge, runner},
     fleet::{self, ledger::Report, remote},
     host,
     process::{self, Environment, current_folder},
@@ -31,7 +33,7 @@ use crate::{
 use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, Parser};
 use fleetsh_shared::{
-    model::{Answer, Refusal, exit_code},
+    model::{Answer, Refusal, Route, exit_code},
     text::plain,
     view::Address,
 };
@@ -75,6 +77,11 @@ pub fn run() -> Result<u8> {
             )
         }
         Verb::Wait { target, timeout } => sessions::wait(&fleet::find(&store, &target.id)?, timeout),
+        Verb::Land(landing) => deliver::land(&store, landing),
+        Verb::Pr { target, draft, onto } => {
+            let route = if draft { Route::DraftPullRequest } else { Route::PullRequest };
+            deliver::pull_request(&fleet::find(&store, &target.id)?, route, onto)
+        }
         Verb::Doctor => doctor::run(&store),
         Verb::Zellij(flags) => zellij::open(&store, &flags.with_full_paths(&current_folder()?)?.arguments()),
         verb => act(&store, verb).map(|()| exit_code::OK),
@@ -142,9 +149,13 @@ fn act(store: &Store, verb: Verb) -> Result<()> {
         Verb::Completions { shell } => terminal::write(completions(shell)),
         Verb::Man => Ok(clap_mangen::Man::new(Cli::command()).render(&mut std::io::stdout())?),
         Verb::Internal(verb) => internal(store, verb),
-        Verb::Agents { .. } | Verb::Attach { .. } | Verb::Wait { .. } | Verb::Doctor | Verb::Zellij(_) => {
-            Ok(())
-        }
+        Verb::Agents { .. }
+        | Verb::Attach { .. }
+        | Verb::Wait { .. }
+        | Verb::Land(_)
+        | Verb::Pr { .. }
+        | Verb::Doctor
+        | Verb::Zellij(_) => Ok(()),
     }
 }
 
@@ -159,6 +170,11 @@ fn internal(store: &Store, verb: Internal) -> Result<()> {
         Internal::Host { id, crashed: true } => host::run(store.session(&id), host::Start::AfterCrash),
         Internal::Host { id, .. } => host::run(store.session(&id), host::Start::ForClient),
         Internal::Scheduler => schedule::runner::run(store),
+        Internal::RunQueue { repository, branch } => runner::run(store, &repository, &branch),
+        Internal::CallForge { state, id } => {
+            let call = serde_json::from_reader(std::io::stdin())?;
+            say(serde_json::to_string(&forge::serve(&store.with_state(state).session(&id), &call))?)
+        }
         Internal::Mcp { state, id } => crate::mcp::serve(store.with_state(state).session(&id)),
         Internal::Feed { follow, zellij, surroundings, stamps } => {
             let mut feed = Feed::new(store, &stamps, &surroundings)?;

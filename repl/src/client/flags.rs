@@ -4,7 +4,7 @@ use crate::settings::profile::AGENT_FLAG_HELP;
 use anyhow::Result;
 use fleetsh_shared::{
     format::schedule::Flags,
-    model::{Mode, Refusal, Usd},
+    model::{Mode, Refusal, Route, Usd},
     session::Options,
 };
 use std::{fmt::Display, path::Path};
@@ -53,6 +53,15 @@ pub struct SessionFlags {
     /// Work in a worktree made from this commit, without your uncommitted files
     #[arg(long, value_name = "REF", conflicts_with = "no_worktree")]
     pub base: Option<String>,
+    /// Land its work on your branch when its goal is achieved
+    #[arg(long, conflicts_with_all = ["no_worktree", "pr"])]
+    pub land: bool,
+    /// Open a pull request when its goal is achieved, and tend it
+    #[arg(long, conflicts_with = "no_worktree")]
+    pub pr: bool,
+    /// Start only when this session has landed, and from its work
+    #[arg(long, value_name = "ID")]
+    pub after: Vec<String>,
     /// The most turns that the session may take
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub max_turns: Option<u32>,
@@ -77,6 +86,8 @@ impl SessionFlags {
             mcp_configs: self.mcp_config.clone(),
             plugin_dirs: self.plugin_dir.clone(),
             fallback: self.fallback.clone(),
+            route: self.land.then_some(Route::Land).or(self.pr.then_some(Route::PullRequest)),
+            after: self.after.iter().map(|id| id.as_str().into()).collect(),
             max_turns: self.max_turns,
             max_budget_usd: self.max_budget_usd,
         }
@@ -121,6 +132,9 @@ impl SessionFlags {
             switch("worktree", self.worktree),
             switch("no-worktree", self.no_worktree),
             each("base", &self.base),
+            switch("land", self.land),
+            switch("pr", self.pr),
+            each("after", &self.after),
             each("max-turns", self.max_turns),
             each("max-budget-usd", self.max_budget_usd.map(f64::from)),
             switch("trust", self.trust),
@@ -150,6 +164,9 @@ impl From<Flags> for SessionFlags {
             worktree: flags.worktree,
             no_worktree: flags.no_worktree,
             base: flags.base,
+            land: flags.land,
+            pr: flags.pr,
+            after: flags.after,
             max_turns: flags.max_turns,
             max_budget_usd: flags.max_budget_usd,
             trust: flags.trust,
@@ -174,6 +191,9 @@ impl From<SessionFlags> for Flags {
             worktree: flags.worktree,
             no_worktree: flags.no_worktree,
             base: flags.base,
+            land: flags.land,
+            pr: flags.pr,
+            after: flags.after,
             max_turns: flags.max_turns,
             max_budget_usd: flags.max_budget_usd,
             trust: flags.trust,

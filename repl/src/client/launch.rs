@@ -2,9 +2,10 @@
 
 use super::SessionFlags;
 use crate::{
+    delivery::{forge, landing_target},
     fleet,
     id::new_id,
-    process::{self, Environment, ExecContext, current_folder},
+    process::{self, ExecContext, current_folder},
     settings::{
         Settings,
         profile::Profile,
@@ -16,13 +17,13 @@ use crate::{
         worktree::{self, Worktree},
     },
 };
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use chrono::Utc;
 use fleetsh_shared::{
     command::{Line, Verb},
     format::{Row, wire::Reply, workspace::Source},
     goal::command::GoalCommand,
-    model::{Refusal, SessionId},
+    model::{Refusal, Route, SessionId},
     session::{Options, Spec, name},
     tasks::{command::LoopCommand, remind},
     text::one_line,
@@ -88,9 +89,13 @@ fn gives_an_agent_work(line: &str) -> bool {
 }
 
 impl Launcher {
-    pub fn here(store: &Store, flags: SessionFlags) -> Result<Self> {
+    pub fn here(store: &Store, mut flags: SessionFlags) -> Result<Self> {
         if flags.trust {
             process::refuse_worker(None, "trust a folder")?;
+        }
+        // A name can pass to another session.
+        for after in &mut flags.after {
+            *after = fleet::find(store, after).context("--after")?.id.to_string();
         }
         let cwd = current_folder()?;
         let trusted_digest = flags.trust.then(|| trust::digest(&trust::project_root(&cwd, Path::new("/"))));
@@ -162,21 +167,44 @@ impl Launcher {
                     .and_then(|()| {
                         worktree::create(&draft, &mut spec, source, &settings.worktree, &self.context)
                     })
+                    .and_then(|()| self.check_route(&draft))
                     .inspect_err(|_| drop(draft.remove()))?;
-                let id = &spec.id;
-                (
-                    Some(format!(
-                        "{why}, so this session has its own worktree. `fleetsh merge {id}` brings its work back."
-                    )),
-                    None,
-                )
+                let way_back = match spec.options.route {
+                    None => format!(
+                        "`fleetsh merge {0}` brings its work back, and `land {0}` commits it",
+                        spec.id
+                    ),
+                    Some(Route::Land) => "Its work lands when it is done".to_owned(),
+                    Some(_) => "Its work goes into a pull request when it is done".to_owned(),
+                };
+                (Some(format!("{why}, so this session has its own worktree. {way_back}.")), None)
             }
         };
         Ok(Launched { folder: draft.publish(spec, &self.context.environment)?, note, _launch_lock })
     }
 
+    /// What would keep the work from being delivered is told now, and not in the morning.
+    fn check_route(&self, draft: &SessionDir) -> Result<()> {
+        let (Some(route), Some(worktree)) = (self.flags.options().route, Worktree::stored(draft)?) else {
+            return Ok(());
+        };
+        let no_branch = "--land and --pr need a branch, and the session would start from none";
+        let checked = worktree.target(None).map_err(|_| anyhow!(no_branch)).and_then(|branch| match route {
+            Route::Land => landing_target(&worktree, None).map(drop),
+            _ => forge::check_access(&self.context, &branch.name),
+        });
+        checked.inspect_err(|_| drop(worktree.delete()))
+    }
+
     fn choose_checkout(&self, line: &str, mode: LaunchMode) -> Result<Checkout> {
-        if self.flags.worktree || self.flags.base.is_some() {
+        let follows_a_worktree = !self.flags.no_worktree
+            && self.flags.after.iter().any(|id| self.store.session(id).row().checkout.is_some());
+        if self.flags.worktree
+            || self.flags.base.is_some()
+            || self.flags.land
+            || self.flags.pr
+            || follows_a_worktree
+        {
             let source = self.flags.base.clone().map_or(Source::Checkout, Source::Base);
             return Ok(Checkout::Worktree { why: "As asked".to_owned(), source });
         }
@@ -196,7 +224,10 @@ impl Launcher {
         let lock = files::lock(&self.store.folder("locks")?.join("launch"))?;
         let works_here = |row: &Row| {
             let is_busy = row.pending && row.pid.is_some() && (row.has_agent || row.goal.is_some());
-            is_busy && row.checkout.is_none() && Path::new(&row.cwd).starts_with(&git.top)
+            is_busy
+                && !self.flags.after.contains(&row.id.to_string())
+                && row.checkout.is_none()
+                && Path::new(&row.cwd).starts_with(&git.top)
         };
         Ok(match fleet::list(&self.store).into_iter().find(works_here) {
             Some(row) => Checkout::Worktree {
@@ -231,8 +262,7 @@ pub(super) fn take_up_again(folder: &SessionDir) -> Result<()> {
         return Ok(());
     };
     let spec = folder.load()?.spec;
-    let environment = files::read_environment(&folder.environment_file()?)
-        .unwrap_or_else(|| Environment::current().with("PATH", &spec.path));
+    let environment = folder.launch_environment(&spec)?;
     let launcher = Launcher {
         store: folder.store.clone(),
         flags: SessionFlags::default(),

@@ -18,7 +18,7 @@ use crate::{
     process::{self, Environment, ExecContext, SESSION_MARK, WORKER_MARK, leaders, reaper},
     settings::profile::NESTING_VARIABLE,
     store::{Secrets, SessionDir, files},
-    workspace::worktree,
+    workspace::worktree::{self, Worktree},
 };
 use anyhow::Result;
 use chrono::Utc;
@@ -134,6 +134,9 @@ impl Host {
             process::end_session(&folder.id, folder.leaders());
         }
         leaders::note_in(files::make_folder(folder.leaders())?);
+        if let Some(mut worktree) = Worktree::stored(&folder)?.filter(|it| it.root().is_dir()) {
+            worktree.finish_catching_up()?;
+        }
         // A reboot empties the runtime directory, where the launching shell's environment was kept.
         let environment =
             launch_environment.unwrap_or_else(|| Environment::current().with("PATH", &spec.path));
@@ -357,6 +360,7 @@ impl Host {
         if session.is_dormant() || self.is_closed {
             row.lose_host();
         }
+        self.folder.add_work(&mut row);
         row
     }
 

@@ -32,6 +32,7 @@ fn is_for_the_user(request: &ToHost) -> bool {
             Line::Slash(Verb::Goal | Verb::Usage, "") | Line::Slash(Verb::Loop, "list")
         ),
         ToHost::Answer { .. }
+        | ToHost::Deliver { .. }
         | ToHost::Interrupt
         | ToHost::Stop
         | ToHost::Close
@@ -48,7 +49,7 @@ pub fn handle(host: &mut Host, from: &Outbox, request: ToHost) {
         let why = "A session's own agent and commands cannot answer, stop or steer it. That is for the user.";
         return from.send(&FromHost::Reply { result: Err(Refusal::cannot(why)) });
     }
-    if matches!(request, ToHost::Line { .. } | ToHost::Answer { .. })
+    if matches!(request, ToHost::Line { .. } | ToHost::Answer { .. } | ToHost::Deliver { .. })
         && is_for_the_user(&request)
         && let Some(pid) = host.clients.get_mut(from).and_then(|client| client.pid)
         && let Err(refusal) = fleet::refuse_agents(&host.folder.store, pid, "give work to other sessions")
@@ -70,7 +71,15 @@ fn serve(host: &mut Host, from: &Outbox, request: ToHost) -> Option<Result<Reply
         ToHost::Follow { after, owner } => {
             follow(host, from, after, if owner { Role::Owner } else { Role::Follower })
         }
-        ToHost::Line { key, .. } if host.durable.has_key(&key) => host.input(Input::Start),
+        ToHost::Line { key, .. } | ToHost::Deliver { key, .. } if host.durable.has_key(&key) => {
+            host.input(Input::Start)
+        }
+        ToHost::Deliver { key, order } => {
+            host.world.reload(&host.durable.session.spec);
+            return Some(
+                host.step(Some(&key), None, |step| step.deliver(order).map(|()| String::new())).map(reply),
+            );
+        }
         ToHost::Line { key, text, context, screen } => {
             host.world.reload(&host.durable.session.spec);
             host.executor.size = screen.unwrap_or(host.executor.size);

@@ -10,6 +10,7 @@ use tokio::{
     process::Child,
 };
 
+const MAX_OUTPUT_BYTES: usize = 64 << 20;
 const CHUNK_BYTES: usize = 64 << 10;
 /// This many chunks are enough to empty a pipe after its writer has gone.
 const LEFTOVER_CHUNKS: usize = 16;
@@ -46,6 +47,26 @@ pub enum Capture {
     Both,
     Stdout,
     Stderr,
+}
+
+/// Runs a program to its end, for a caller that is otherwise synchronous. Gives all that it printed.
+pub fn run(
+    context: &ExecContext,
+    argv: &[String],
+    input: Option<String>,
+    timeout: Span,
+) -> Result<(Exit, String)> {
+    let mut output = Vec::new();
+    let keep = |bytes: &[u8]| {
+        if output.len() < MAX_OUTPUT_BYTES {
+            output.extend_from_slice(bytes);
+        }
+    };
+    let ended = crate::task::block_on(async {
+        let piped = Piped::spawn(context, argv, input, Capture::Both)?;
+        tokio::time::timeout(timeout.duration(), piped.stream(keep)).await.unwrap_or(Ok(Exit::TimedOut))
+    })?;
+    Ok((ended?, String::from_utf8_lossy(&output).into_owned()))
 }
 
 #[derive(Debug)]

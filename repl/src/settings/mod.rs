@@ -55,6 +55,27 @@ pub struct Checks {
     lint: Option<String>,
     typecheck: Option<String>,
     build: Option<String>,
+    /// These also run before anything lands.
+    pub land: Commands,
+}
+
+/// A list of shell commands, or one alone.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Commands(pub Vec<String>);
+
+impl TryFrom<Value> for Commands {
+    type Error = anyhow::Error;
+
+    fn try_from(value: Value) -> Result<Self> {
+        let list = if let Value::Array(list) = value { list } else { vec![value] };
+        let commands =
+            list.iter().map(|it| it.as_str().filter(|it| !it.trim().is_empty()).map(str::to_owned));
+        commands
+            .collect::<Option<_>>()
+            .map(Self)
+            .context(r#"this takes a list of commands, such as ["make e2e"]"#)
+    }
 }
 
 impl Checks {

@@ -8,7 +8,7 @@ use super::{
 use crate::process::Environment;
 use anyhow::Result;
 use fleetsh_shared::{
-    format::{self, FormatError, Peek, Row},
+    format::{self, FormatError, Peek, Row, WorkRow},
     model::SessionId,
     session::{Session, Spec},
 };
@@ -190,10 +190,29 @@ impl SessionDir {
             row = self.stored_row().unwrap_or(row);
             row.lose_host();
         }
+        self.add_work(&mut row);
         row.folded_runs = self.folded_runs();
         row.unread = self.mark_path(Mark::Unread).exists();
         row.pinned = self.mark_path(Mark::Pinned).exists();
         row
+    }
+
+    pub fn add_work(&self, row: &mut Row) {
+        if row.checkout.is_some() {
+            row.set_work(files::read_stored(&self.path.join("work.json")).ok().flatten());
+        }
+    }
+
+    pub fn set_work(&self, work: &WorkRow) -> Result<()> {
+        files::write_stored(&self.path.join("work.json"), work, Durability::Cached)?;
+        self.store.notify_change();
+        Ok(())
+    }
+
+    /// That of the shell that launched it. A reboot empties the runtime directory, where that was kept.
+    pub fn launch_environment(&self, spec: &Spec) -> Result<Environment> {
+        let stored = files::read_environment(&self.environment_file()?);
+        Ok(stored.unwrap_or_else(|| Environment::current().with("PATH", &spec.path)))
     }
 
     /// A power cut can empty `status.json`, which is never synced; the journal then still knows.

@@ -219,6 +219,9 @@ impl Transcript {
                 };
                 self.note(tone, "◎ ", &goal_ending(*state, reason))
             }
+            Event::Landed { branch, commit, checks } => {
+                self.note(Tone::Good, "✓ ", &landing(branch, commit, checks))
+            }
             Event::Draft { line } => self.note(Tone::Faint, "", &format!("Drafted, and not started: {line}")),
             Event::Reminder { text } => self.note(Tone::Urgent, "! ", &format!("Reminder: {text}")),
             Event::Notice { text } => self.note(Tone::Faint, "", text),
@@ -262,6 +265,17 @@ impl Transcript {
         });
         lines
     }
+}
+
+pub fn landing(branch: &str, commit: &str, checks: &[String]) -> String {
+    let checked = match checks {
+        [] => {
+            "Nothing was checked there: name the project's checks under [checks] in the settings".to_owned()
+        }
+        [only] => format!("`{}` passed there", one_line(only)),
+        _ => format!("{} checks passed there", checks.len()),
+    };
+    format!("Landed on {branch} as {commit:.8}. {checked}.")
 }
 
 pub fn goal_ending(state: GoalStatus, reason: &str) -> String {

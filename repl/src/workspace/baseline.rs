@@ -2,9 +2,10 @@
 
 use super::{
     Git, disk,
-    manifest::{MAX_TEXT_BYTES, Scan, read_text},
+    manifest::{MAX_TEXT_BYTES, Scan, read_text, text_of},
     objects,
-    snapshot::{Index, LARGE_BYTES},
+    snapshot::{Index, LARGE_BYTES, SMALL_FILES},
+    tree,
 };
 use crate::store::{
     SessionDir,
@@ -12,7 +13,10 @@ use crate::store::{
 };
 use anyhow::{Context, Result};
 use fleetsh_shared::{
-    format::baseline::{Baseline, Files, Manifest},
+    format::{
+        baseline::{Baseline, Files, Manifest},
+        workspace::Blob,
+    },
     session::Spec,
     verify::{
         Criteria,
@@ -161,6 +165,33 @@ impl Workspace {
             }
         }
         Ok(())
+    }
+
+    /// The snapshot's tree, if it is in git.
+    pub(super) fn snapshot_tree(&self) -> Result<Option<String>> {
+        Ok(self
+            .baseline()?
+            .and_then(|it| if let Files::Git { tree, .. } = it.files { Some(tree) } else { None }))
+    }
+
+    /// After other people's commits have come into the checkout: `tree` is the snapshot with them. The caller knows
+    /// that the protected files are as they should be.
+    pub(super) fn replace_snapshot(&self, tree: &str, criteria: &Criteria) -> Result<()> {
+        let mut baseline = self.required_baseline()?;
+        let Files::Git { top, tree: old } = &mut baseline.files else { return Ok(()) };
+        let (git, git_dir) = self.git(top)?;
+        for change in tree::read_changes(&git, &["diff-tree", "-r", old, tree])? {
+            let is_it =
+                |script: &str| self.cwd.join(script).components().eq(top.join(&change.path).components());
+            for (_, text) in baseline.scripts.iter_mut().filter(|(script, _)| is_it(script)) {
+                let read = |blob: &Blob| git.bytes(&["cat-file", "blob", &blob.id], &[]);
+                *text = change.after.as_ref().map(read).transpose()?.and_then(|bytes| text_of(&bytes));
+            }
+        }
+        *old = tree.to_owned();
+        Index::seeded(&git, &git_dir, self.index(), SMALL_FILES)?.watch_every_file()?;
+        baseline.protected = self.scan_protected(criteria, &baseline.protected)?;
+        files::write_stored(&self.baseline_file(), &baseline, Durability::Synced)
     }
 
     /// `verifiers` are the commands of hooks and judges.

@@ -3,6 +3,7 @@
 use super::{
     Git, Workspace, disk,
     git::nul_separated,
+    links::{DEPENDENCIES, Linker, is_named, is_python_environment},
     worktree::{environment::redirect, ignored_in},
 };
 use crate::{process::ExecContext, store::files};
@@ -29,13 +30,11 @@ const MAX_BYTES: u64 = 4 << 30;
 /// An ignored file or folder that is larger than this is left out. A link would let an old test harm it.
 const MAX_IGNORED_BYTES: u64 = 128 << 20;
 const MAX_IGNORED_FILES: usize = 5000;
-const DEPENDENCIES: &[&str] = &["node_modules", "vendor", "Pods", "deps", ".yarn", ".bundle"];
 /// Build tools go by times and remember their folders, so what the copy built would pass for the checkout's own.
 const BUILD_FOLDERS: &[&str] = &[
     "target", "build", "_build", ".build", "obj", ".gradle", ".next", ".turbo", ".nx", ".tox", ".nox",
     ".cache", ".vite",
 ];
-const CACHES_OF_DEPENDENCIES: &[&str] = &[".cache", ".vite", ".vite-temp", ".tmp"];
 const BUILD_MARKS: &[&str] = &["CACHEDIR.TAG", "CMakeCache.txt"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,10 +55,6 @@ pub struct ScratchCopy {
     top: PathBuf,
 }
 
-fn is_named(path: &Path, names: &[&str]) -> bool {
-    path.file_name().is_some_and(|name| names.iter().any(|it| name == *it))
-}
-
 fn is_small(path: &Path) -> bool {
     let sizes =
         WalkDir::new(path).into_iter().flatten().map(|entry| entry.metadata().map_or(0, |found| found.len()));
@@ -73,7 +68,7 @@ fn treatment(path: &Path, is_ignored: bool) -> Treatment {
         Treatment::LeaveOut
     } else if is_folder && (path.ends_with("node_modules") || (is_ignored && is_named(path, DEPENDENCIES))) {
         Treatment::LinkEntries
-    } else if is_folder && path.join("pyvenv.cfg").exists() {
+    } else if is_folder && is_python_environment(path) {
         Treatment::Link
     } else if is_folder
         && (paths::is_cache(&path.file_name().unwrap_or_default().to_string_lossy())
@@ -109,6 +104,7 @@ impl ScratchCopy {
         let ignored: HashSet<PathBuf> =
             checkout.iter().map(ignored_in).collect::<Result<Vec<_>>>()?.concat().into_iter().collect();
         let (mut entries, mut bytes) = (WalkDir::new(&self.source).into_iter(), 0);
+        let linker = Linker { source: &self.source, top: &self.top };
         while let Some(entry) = entries.next() {
             // A check that needs what cannot be read fails in the checkout too.
             let Ok(entry) = entry else { continue };
@@ -125,9 +121,9 @@ impl ScratchCopy {
             match how {
                 Treatment::LeaveOut => {}
                 Treatment::Link => symlink(from, to)?,
-                Treatment::LinkEntries => self.link_entries(from, &to)?,
+                Treatment::LinkEntries => linker.link_entries(from, &to)?,
                 Treatment::Copy if kind.is_dir() => fs::create_dir_all(to)?,
-                Treatment::Copy if kind.is_symlink() => self.copy_link(from, &to)?,
+                Treatment::Copy if kind.is_symlink() => linker.copy_link(from, &to)?,
                 Treatment::Copy if kind.is_file() && fs::File::open(from).is_ok() => {
                     bytes += entry.metadata()?.len();
                     ensure!(bytes <= MAX_BYTES, "the project is larger than 4 GiB");
@@ -140,32 +136,6 @@ impl ScratchCopy {
             }
         }
         checkout.map_or(Ok(()), |checkout| self.add_repository(&checkout))
-    }
-
-    /// A link into the checkout leads into the copy instead.
-    fn copy_link(&self, from: &Path, to: &Path) -> Result<()> {
-        let target = from.read_link()?;
-        Ok(symlink(
-            target.strip_prefix(&self.source).map_or(target.clone(), |inside| self.top.join(inside)),
-            to,
-        )?)
-    }
-
-    /// Links stay links, so that a workspace's own packages are those of the copy.
-    fn link_entries(&self, from: &Path, to: &Path) -> Result<()> {
-        fs::create_dir(to)?;
-        let entries: Vec<PathBuf> = fs::read_dir(from)?.flatten().map(|entry| entry.path()).collect();
-        for inner in entries.iter().filter(|inner| !is_named(inner, CACHES_OF_DEPENDENCIES)) {
-            let name = inner.file_name().unwrap_or_default();
-            if inner.is_symlink() {
-                self.copy_link(inner, &to.join(name))?;
-            } else if inner.is_dir() && (name == ".bin" || name.as_encoded_bytes().starts_with(b"@")) {
-                self.link_entries(inner, &to.join(name))?;
-            } else {
-                symlink(inner, to.join(name))?;
-            }
-        }
-        Ok(())
     }
 
     /// One of its own, with the same history, since checks often ask git for a version or a list of files.

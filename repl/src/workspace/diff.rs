@@ -3,13 +3,16 @@
 use super::{
     FileChange, Git, Workspace,
     objects::{self, Scratch},
-    snapshot::{Index, SMALL_FILES, Stores},
+    snapshot::{ALL_FILES, Index, SMALL_FILES, Stores},
     tree::{self, Change, Tree},
     worktree::Worktree,
 };
 use crate::store::SessionDir;
 use anyhow::{Context, Result, ensure};
-use fleetsh_shared::{format::baseline::Files, text::one_line};
+use fleetsh_shared::{
+    format::{baseline::Files, delivery::Size},
+    text::one_line,
+};
 use similar::TextDiff;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,7 +33,7 @@ pub struct Diff {
 
 impl Style {
     fn stores(self) -> Stores {
-        if self == Self::Patch { |_, _| true } else { SMALL_FILES }
+        if self == Self::Patch { ALL_FILES } else { SMALL_FILES }
     }
 }
 
@@ -72,10 +75,30 @@ pub fn of(folder: &SessionDir, style: Style) -> Result<Diff> {
     render(&scratch, tree::changes(&before, &now.tree), style)
 }
 
-fn render(scratch: &Scratch, changes: Vec<Change>, style: Style) -> Result<Diff> {
-    if changes.is_empty() {
-        return Ok(Diff::default());
+/// A binary file has no lines, and a renamed one counts once.
+pub fn size_between(git: &Git, before: &str, after: &str) -> Result<Size> {
+    let listing =
+        git.text(&["diff-tree", "-r", "-M", "--numstat", "--no-ext-diff", "--no-textconv", before, after])?;
+    let mut size = Size::default();
+    for mut numbers in listing.lines().map(|line| line.split('\t').map(|it| it.parse::<u64>().unwrap_or(0))) {
+        size.files += 1;
+        size.added += numbers.next().unwrap_or(0);
+        size.removed += numbers.next().unwrap_or(0);
     }
+    Ok(size)
+}
+
+pub(super) fn size_of(scratch: &Scratch, changes: Vec<Change>) -> Result<Size> {
+    if changes.is_empty() {
+        return Ok(Size::default());
+    }
+    let ([before, after], left_out) = write_sides(scratch, changes)?;
+    let size = size_between(&scratch.git, &before, &after)?;
+    Ok(Size { files: size.files + u32::try_from(left_out.len())?, ..size })
+}
+
+/// Two trees of just the changed files, and the files that are too large to be in them.
+fn write_sides(scratch: &Scratch, changes: Vec<Change>) -> Result<([String; 2], Vec<String>)> {
     let blobs = changes.iter().flat_map(Change::blobs).filter(|blob| !tree::is_submodule(blob));
     let missing = objects::missing(&scratch.git, blobs.map(|blob| &*blob.id))?;
     let (mut before, mut after, mut left_out) = (Tree::new(), Tree::new(), Vec::new());
@@ -87,12 +110,19 @@ fn render(scratch: &Scratch, changes: Vec<Change>, style: Style) -> Result<Diff>
             tree::set(&mut after, &change.path, change.after.as_ref());
         }
     }
+    Ok(([scratch.write_tree(&before)?, scratch.write_tree(&after)?], left_out))
+}
+
+fn render(scratch: &Scratch, changes: Vec<Change>, style: Style) -> Result<Diff> {
+    if changes.is_empty() {
+        return Ok(Diff::default());
+    }
     let format: &[&str] = match style {
         Style::Patch => &["-p", "--binary"],
         Style::Readable => &["-p"],
         Style::Stat => &["--stat"],
     };
-    let trees = [scratch.write_tree(&before)?, scratch.write_tree(&after)?];
+    let (trees, left_out) = write_sides(scratch, changes)?;
     let arguments =
         [&["diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv"], format, &[&trees[0], &trees[1]]]
             .concat();

@@ -84,7 +84,7 @@ impl Git {
         (top.top == folder || here.text(&["check-ignore", "-q", "."]).is_err()).then_some(top)
     }
 
-    fn with(&self, name: &'static str, value: impl Into<OsString>) -> Self {
+    pub fn with(&self, name: &'static str, value: impl Into<OsString>) -> Self {
         let mut git = self.clone();
         git.variables.push((name, value.into()));
         git
@@ -157,6 +157,15 @@ impl Git {
         self.resolve("HEAD")
     }
 
+    /// A commit is its own ancestor. One that git no longer has is nobody's.
+    pub fn is_ancestor(&self, commit: &str, of: &str) -> bool {
+        self.text(&["merge-base", "--is-ancestor", commit, of]).is_ok()
+    }
+
+    pub fn config(&self, key: &str) -> Option<String> {
+        self.text(&["config", "--get", key]).ok()
+    }
+
     /// The commit, or the empty tree where there is none yet.
     pub fn or_empty_tree(&self, commit: Option<&str>) -> Result<String> {
         commit.map_or_else(
@@ -175,6 +184,16 @@ impl Git {
         let mut arguments = vec!["commit-tree", "-m", message, tree];
         arguments.extend(parents.iter().flat_map(|parent| ["-p", parent]));
         self.text(&arguments)
+    }
+
+    /// `tree`, with these paths as `source` has them.
+    pub fn tree_with(&self, tree: &str, source: &str, paths: &[PathBuf]) -> Result<String> {
+        let folder = tempfile::tempdir()?;
+        let git = self.with_index(&folder.path().join("index")).with("GIT_LITERAL_PATHSPECS", "1");
+        git.text(&["read-tree", tree])?;
+        let reset = ["reset", "-q", "--no-refresh", "--pathspec-from-file=-", "--pathspec-file-nul", source];
+        git.bytes(&reset, &nul_separated(paths))?;
+        git.text(&["write-tree"])
     }
 
     /// The merged tree, and the paths that conflict in it. It touches no file.

@@ -119,6 +119,14 @@ impl Scratch {
         Ok(git)
     }
 
+    /// Copies into the repository what `tree` has and `commit` lacks, and nothing else.
+    pub fn publish(&self, tree: &str, commit: &str) -> Result<()> {
+        let wanted = format!("{tree}\n^{commit}^{{tree}}\n");
+        let pack =
+            self.git.bytes(&["pack-objects", "-q", "--revs", "--window=0", "--stdout"], wanted.as_bytes())?;
+        Git::at(&self.git.top).bytes(&["unpack-objects", "-q"], &pack).map(drop)
+    }
+
     pub fn write_tree(&self, tree: &Tree) -> Result<String> {
         self.index_of(tree)?.text(&["write-tree", "--missing-ok"])
     }

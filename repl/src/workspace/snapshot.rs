@@ -19,6 +19,7 @@ pub const LARGE_BYTES: u64 = 4 << 20;
 
 /// Whether a file of this name and size is stored, and not only hashed.
 pub type Stores = fn(&Path, u64) -> bool;
+pub const ALL_FILES: Stores = |_, _| true;
 pub const SMALL_FILES: Stores = |_, bytes| bytes <= LARGE_BYTES;
 
 pub struct Index {

@@ -1,7 +1,9 @@
 //! A session's state, as the journal stores it. Every field must be present, if only as null.
 
+use super::delivery::{Order, Seen, Setback};
 use crate::model::{
-    CheckResult, Mode, Origin, Rerun, SessionId, Span, Status, TaskId, Time, Usage, Usd, Verdict,
+    CheckResult, DeliveryStep, Mode, Origin, Rerun, Route, SessionId, Span, Status, TaskId, Time, Usage, Usd,
+    Verdict,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,6 +21,7 @@ pub struct Checkpoint {
     pub hooks: Hooks,
     pub backoff: Backoff,
     pub failover: Failover,
+    pub delivery: Delivery,
     pub last_response: String,
 }
 
@@ -48,6 +51,8 @@ pub struct Options {
     pub mcp_configs: Vec<String>,
     pub plugin_dirs: Vec<String>,
     pub fallback: Vec<String>,
+    pub route: Option<Route>,
+    pub after: Vec<SessionId>,
     pub max_turns: Option<u32>,
     pub max_budget_usd: Option<Usd>,
 }
@@ -149,6 +154,7 @@ pub enum Job {
     Draft,
     UpdateWorktree,
     HandOver,
+    Delivery(DeliveryStep),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -201,14 +207,14 @@ pub enum Protect {
     CodeOutside(Vec<String>),
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     pub command: String,
     pub expect: Expect,
     pub times: u32,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Expect {
     Success,
@@ -366,6 +372,40 @@ pub struct FormerAgent {
     pub effort: Option<String>,
     /// Null for one that waiting will not mend.
     pub back_at: Option<Time>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Delivery {
+    pub order: Option<Order>,
+    pub stage: DeliveryStage,
+    pub tries: u32,
+    pub has_conflict: bool,
+    pub tending: Option<Tending>,
+    pub is_awaiting: bool,
+    pub is_unmeasured: bool,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DeliveryStage {
+    #[default]
+    Idle,
+    Asked,
+    Ready {
+        not_before: Option<Time>,
+    },
+    CatchingUp(Box<Setback>),
+    Mending,
+    Blocked(String),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Tending {
+    pub url: String,
+    pub next_poll: Time,
+    pub quiet_since: Time,
+    pub seen: Seen,
+    pub turns: u32,
 }
 
 /// `watched.json`: what watchers have printed since their last prompts. It changes too often for the

@@ -1,9 +1,9 @@
 //! A session as the fleet sees it. `Row` is the JSON that users script against.
 
-use super::v1;
+use super::{delivery::Size, v1};
 use crate::model::{
     CheckResult, GoalStatus, Group, Mode, Plan, Reason, Request, RequestId, RequestKind, SessionId, Status,
-    TaskId, Time, Usage,
+    TaskId, Time, Usage, WorkState,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -48,6 +48,10 @@ pub struct Row {
     pub model: Option<String>,
     /// The user's folder, when `cwd` is a worktree made from it.
     pub checkout: Option<String>,
+    /// Null for a session with no worktree.
+    pub work: Option<WorkRow>,
+    /// It has been told to land or to open a pull request, and has neither done so nor given up.
+    pub delivering: bool,
     /// Earlier runs of its schedule that changed nothing, and are not listed.
     pub folded_runs: u32,
     pub unread: bool,
@@ -69,6 +73,18 @@ pub struct GoalRow {
     pub reason: Option<String>,
     /// While the goal is active, the time that it has used is the time since this moment.
     pub clock_from: Option<Time>,
+}
+
+/// A session's `work.json` holds this as its files show it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct WorkRow {
+    pub state: WorkState,
+    #[serde(flatten)]
+    pub size: Size,
+    pub branch: Option<String>,
+    pub commit: Option<String>,
+    pub url: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -109,6 +125,20 @@ impl Row {
         self.status = reason.status();
         self.exit_code = reason.exit_code();
         self.detail = detail;
+    }
+
+    /// Takes what the files show, which others than the host can change. Only the host knows of a queue or a conflict.
+    pub fn set_work(&mut self, measured: Option<WorkRow>) {
+        let known = self.work.as_ref().map(|work| work.state);
+        self.work = measured.map(|work| match (known, work.state) {
+            (Some(state @ WorkState::Queued), WorkState::Unlanded | WorkState::Merged)
+                if self.pid.is_some() =>
+            {
+                WorkRow { state, ..work }
+            }
+            (Some(state @ WorkState::Conflict), WorkState::Unlanded) => WorkRow { state, ..work },
+            _ => work,
+        });
     }
 
     pub fn group(&self) -> Group {

@@ -53,6 +53,9 @@ pub struct Flags {
     pub worktree: bool,
     pub no_worktree: bool,
     pub base: Option<String>,
+    pub land: bool,
+    pub pr: bool,
+    pub after: Vec<String>,
     pub max_turns: Option<u32>,
     pub max_budget_usd: Option<Usd>,
     pub trust: bool,
@@ -66,7 +69,8 @@ impl Schedule {
         }
         if let Some(flags) = file.get_mut("flags").and_then(Value::as_object_mut) {
             flags.insert("base".to_owned(), Value::Null);
-            flags.insert("fallback".to_owned(), Value::Array(Vec::new()));
+            flags.extend(["fallback", "after"].map(|name| (name.to_owned(), Value::Array(Vec::new()))));
+            flags.extend(["land", "pr"].map(|name| (name.to_owned(), Value::Bool(false))));
         }
         super::decode_whole(&file)
     }

@@ -3,7 +3,7 @@
 //! Hosts outlive upgrades. So within one protocol version messages only gain fields, and a message
 //! that is not known is passed over.
 
-use super::{Record, Row};
+use super::{Record, Row, delivery::Order};
 use crate::model::{Answer, Refusal, RequestId, SessionId, Signal, TaskId, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -39,6 +39,10 @@ pub enum ToHost {
     Answer {
         request: Option<RequestId>,
         answer: Answer,
+    },
+    Deliver {
+        key: String,
+        order: Order,
     },
     Interrupt,
     Stop,

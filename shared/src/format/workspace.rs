@@ -1,5 +1,6 @@
 //! A session's `worktree.json`, and the `record.json` of something that can be undone.
 
+use super::delivery::Delivered;
 use crate::model::{SessionId, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -46,6 +47,10 @@ pub struct WorktreeState {
     pub exists: bool,
     /// The commit that it started from; null in a repository that had none.
     pub start: Option<String>,
+    /// The branch that it started from, if any.
+    pub started_on: Option<String>,
+    /// The files that were left in conflict when it was last moved to a new base.
+    pub conflicts: Vec<Name>,
     /// The user's uncommitted changes, on `start`.
     pub carried: Layer,
     /// The session's work as it was at the last merge.
@@ -98,6 +103,25 @@ pub enum UndoStep {
     Files { top: PathBuf, changes: Vec<FileChange> },
     Merge { session: SessionId, before: Box<WorktreeState> },
     Removal { session: SessionId, worktree: Option<RemovedWorktree> },
+    Landing(BranchMove),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct BranchMove {
+    pub repository: PathBuf,
+    pub branch: String,
+    pub before: String,
+    pub after: String,
+    /// Files that the checkout had already as they landed, uncommitted. An undo leaves them so.
+    pub had_already: Vec<Name>,
+    pub sessions: Vec<LandedSession>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct LandedSession {
+    pub id: SessionId,
+    pub before: Option<Delivered>,
+    pub after: Delivered,
 }
 
 /// With the digests of the bytes on the disk; null for no file.

@@ -316,6 +316,32 @@ impl Goal {
         self.enter(State::Cleared, reason.to_owned(), now);
     }
 
+    /// Whether the files had this fingerprint when they were last verified.
+    pub fn was_verified_with(&self, fingerprint: u64) -> bool {
+        self.stall.workspace() == fingerprint
+    }
+
+    /// Makes an achieved goal active again, under the same limits and with the same counters.
+    pub fn reopen_to_verify(&mut self, now: Time) {
+        self.state = State::Active { stage: Stage::Verifying, since: now };
+        self.precedent.accepted_files = None;
+        self.stall.reset();
+    }
+
+    /// The same, but a turn comes first.
+    pub fn reopen(&mut self, reason: &str, feedback: String, now: Time) {
+        self.reopen_to_verify(now);
+        self.send_back(Stage::READY, reason, feedback);
+    }
+
+    /// The time before it could begin does not count.
+    pub fn restart_clock(&mut self, now: Time) {
+        self.earlier_time = Span::ZERO;
+        if let State::Active { since, .. } = &mut self.state {
+            *since = now;
+        }
+    }
+
     /// The goal becomes active, and is achieved at once if the files are still those that were reviewed.
     pub fn accept(&mut self, now: Time) -> Result<(), Refusal> {
         let State::Review { is_outdated } = self.state else {

@@ -234,7 +234,8 @@ fn longest_ticks(text: &str) -> usize {
     text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }
 
-fn code(text: &str) -> String {
+/// Markdown that shows one line just as it is.
+pub fn code(text: &str) -> String {
     match longest_ticks(text) {
         0 => format!("`{text}`"),
         ticks => format!("{0} {text} {0}", "`".repeat(ticks + 1)),

@@ -81,6 +81,12 @@ pub enum Event {
         state: GoalStatus,
         reason: String,
     },
+    /// With the checks that passed on that commit.
+    Landed {
+        branch: String,
+        commit: String,
+        checks: Vec<String>,
+    },
     Draft {
         line: String,
     },
@@ -114,6 +120,8 @@ pub enum Origin {
     Hook,
     /// It carries on a turn that was cut off or held back.
     Continuation,
+    /// It mends what kept the work from landing, or what a pull request gathered.
+    Delivery,
     Agent,
 }
 

@@ -79,6 +79,7 @@ pub enum Reason {
     StopHook,
     Gate,
     Drafting,
+    Delivering,
     Retrying,
     Slot,
     RateLimit,
@@ -87,6 +88,13 @@ pub enum Reason {
     JudgeWait,
     BackgroundWork,
     Scheduled,
+    /// For the sessions of `--after`.
+    After,
+    LandingQueue,
+    PullRequest,
+    /// The work is in the queue, and lands once the user has cleared its way.
+    LandingHeld,
+    NotDelivered,
     Request,
     NeedsPerson,
     DailyBudget,
@@ -119,12 +127,13 @@ impl Reason {
         use Reason::*;
         match self {
             Working | Command | OwnScreen | Interrupting | TaskRun | Preparing | Guards | Check | Judging
-            | StopHook | Gate | Drafting => Status::Running,
-            Retrying | Slot | RateLimit | Outage | Reserve | JudgeWait | BackgroundWork | Scheduled => {
-                Status::Waiting
-            }
+            | StopHook | Gate | Drafting | Delivering => Status::Running,
+            Retrying | Slot | RateLimit | Outage | Reserve | JudgeWait | BackgroundWork | Scheduled
+            | After | LandingQueue | PullRequest => Status::Waiting,
             Request | NeedsPerson | DailyBudget | SessionLimit | GoalPaused | GoalStalled | GoalReview
-            | GoalLimit | GoalImpossible | GoalError | Unknown => Status::Blocked,
+            | GoalLimit | GoalImpossible | GoalError | LandingHeld | NotDelivered | Unknown => {
+                Status::Blocked
+            }
             Failed => Status::Failed,
             Achieved | Replied | Exited | Idle | GoalCleared | NothingScheduled | Reminded => Status::Done,
             Stopped | Interrupted => Status::Stopped,

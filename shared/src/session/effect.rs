@@ -1,7 +1,8 @@
 //! What goes into the engine, and what comes out.
 
 use crate::{
-    model::{AgentEvent, Answer, Event, Exit, RequestId, Signal, Spender, TaskId, Usage},
+    format::delivery::{ForgeCall, Foundation, Order, Progress},
+    model::{AgentEvent, Answer, Event, Exit, RequestId, SessionId, Signal, Spender, TaskId, Usage},
     verify::{JobResult, Probe},
 };
 
@@ -22,6 +23,7 @@ pub enum Input {
     },
     Agent(AgentEvent),
     Finished(JobId, JobResult),
+    Progress(JobId, Progress),
     JudgeSpent(Usage),
     /// It came to light only once that agent had been stopped.
     SpentBeforeStop {
@@ -91,6 +93,20 @@ pub enum Job {
     Native,
     /// Brings the worktree up to date with the user's checkout, if it is one that follows it.
     UpdateWorktree,
+    Delivery(DeliveryJob),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum DeliveryJob {
+    /// Waits until these sessions have landed, and gives the worktree their work.
+    Await(Vec<SessionId>),
+    /// Counts the work, for the session's row.
+    Measure,
+    /// Holds a place in the branch's queue until that answers.
+    Land(Order),
+    Forge(ForgeCall),
+    /// Moves the worktree to a new base, with its work on top.
+    CatchUp(Foundation),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -109,6 +125,11 @@ impl Notification {
 impl Effect {
     /// Whether the intent to do this must reach the disk first.
     pub fn is_irreversible(&self) -> bool {
-        matches!(self, Self::Prompt(_) | Self::Answer { .. } | Self::Begin(_, Job::Shell { .. }))
+        matches!(
+            self,
+            Self::Prompt(_)
+                | Self::Answer { .. }
+                | Self::Begin(_, Job::Shell { .. } | Job::Delivery(DeliveryJob::CatchUp(_)))
+        )
     }
 }

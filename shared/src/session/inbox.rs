@@ -37,6 +37,10 @@ impl Inbox {
         self.queued() > 0 || !self.followups.is_empty()
     }
 
+    pub fn has_had_one_line(&self) -> bool {
+        self.accepted == 1
+    }
+
     pub fn check_room(&self) -> Result<(), Refusal> {
         if self.queued() < MAX_QUEUED {
             return Ok(());

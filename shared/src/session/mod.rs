@@ -6,6 +6,7 @@
 
 mod agent;
 mod context;
+mod delivery;
 mod effect;
 mod failover;
 mod history;
@@ -25,7 +26,7 @@ mod timers;
 mod work;
 mod world;
 
-pub use effect::{Effect, Input, Job, JobId, Notification};
+pub use effect::{DeliveryJob, Effect, Input, Job, JobId, Notification};
 pub use spec::{Options, Spec, Worktree};
 pub use step::Step;
 pub use world::{Candidate, Policy, World};
@@ -39,6 +40,7 @@ use crate::{
 };
 use agent::Agent;
 use context::Context;
+use delivery::Delivery;
 use failover::{Back, Failover};
 use history::History;
 use inbox::Inbox;
@@ -64,6 +66,7 @@ pub struct Session {
     hooks: StopHooks,
     admission: Admission,
     failover: Failover,
+    delivery: Delivery,
     history: History,
     /// A goal and loops take turns, so that neither starves the other.
     task_ran_last: bool,
@@ -76,6 +79,7 @@ impl Session {
     pub fn new(spec: Spec) -> Self {
         let created = spec.created;
         Self {
+            delivery: if spec.options.after.is_empty() { Delivery::default() } else { Delivery::awaiting() },
             spec,
             lifecycle: Lifecycle::new(created),
             history: History::new(created),
@@ -98,6 +102,7 @@ impl Session {
         self.timers.rewind_clock(by);
         self.admission.rewind_clock(by);
         self.failover.rewind_clock(by);
+        self.delivery.rewind_clock(by);
         if let Some(goal) = &mut self.goal {
             goal.rewind_clock(by);
         }
@@ -149,6 +154,12 @@ impl Session {
         self.agent.work().is_some() || self.jobs.running().is_some()
     }
 
+    /// Whether it is busy with more than a wait for a queue, a forge or another session.
+    fn is_working(&self) -> bool {
+        let is_a_wait = |job: &Purpose| matches!(job, Purpose::Delivery(step) if step.is_a_wait());
+        self.agent.work().is_some() || self.jobs.running().is_some_and(|job| !is_a_wait(job))
+    }
+
     /// Whether it would do something more if left alone.
     pub fn is_pending(&self) -> bool {
         !self.lifecycle.is_stopped()
@@ -159,6 +170,8 @@ impl Session {
                 || self.requests.first().is_some()
                 || self.hooks.next().is_some()
                 || self.active_goal().is_some()
+                || (self.delivery.is_outstanding() && !self.has_open_goal())
+                || self.delivery.tending().is_some()
                 || self.agent.has_background_work())
     }
 
@@ -178,9 +191,11 @@ impl Session {
             self.timers.alarms().chain(self.agent.timers().into_iter().flatten()).collect();
         times.extend(self.goal().and_then(Goal::deadline));
         times.extend(self.agent.next_silence_check(now, policy));
-        if !self.is_busy() {
-            times.extend(self.timers.ticks());
+        if !self.is_working() {
             times.extend(self.agent.sleeps_at(policy));
+        }
+        if !self.is_busy() {
+            times.extend(self.timers.ticks().chain(self.delivery.wakes_at()));
             times.extend(self.hold().map(|hold| hold.until));
             if let Some(Stage::Ready { not_before }) = self.goal_stage() {
                 times.extend(not_before);
@@ -229,7 +244,7 @@ impl Session {
     /// Whether it has, or is queuing for, one of the fleet's slots.
     fn wants_slot(&self) -> bool {
         !self.lifecycle.is_stopped()
-            && (self.is_busy() || self.hold().is_some_and(|hold| hold.kind == HoldKind::Slot))
+            && (self.is_working() || self.hold().is_some_and(|hold| hold.kind == HoldKind::Slot))
     }
 
     fn hook_input(&self) -> HookInput<'_> {

@@ -3,7 +3,7 @@
 use crate::{
     format::checkpoint as stored,
     goal::limits::Limits,
-    model::{Mode, SessionId, Time, Usd},
+    model::{Mode, Route, SessionId, Time, Usd},
 };
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -38,6 +38,10 @@ pub struct Options {
     pub plugin_dirs: Vec<String>,
     /// With none, the settings name them.
     pub fallback: Vec<String>,
+    /// What is done with the work when a goal is achieved.
+    pub route: Option<Route>,
+    /// The sessions whose work it starts from.
+    pub after: Vec<SessionId>,
     pub max_turns: Option<u32>,
     pub max_budget_usd: Option<Usd>,
 }
@@ -87,6 +91,8 @@ impl From<Spec> for stored::Spec {
                 mcp_configs: options.mcp_configs,
                 plugin_dirs: options.plugin_dirs,
                 fallback: options.fallback,
+                route: options.route,
+                after: options.after,
                 max_turns: options.max_turns,
                 max_budget_usd: options.max_budget_usd,
             },
@@ -123,6 +129,8 @@ impl From<stored::Spec> for Spec {
                 mcp_configs: options.mcp_configs,
                 plugin_dirs: options.plugin_dirs,
                 fallback: options.fallback,
+                route: options.route,
+                after: options.after,
                 max_turns: options.max_turns,
                 max_budget_usd: options.max_budget_usd,
             },

@@ -1,11 +1,11 @@
 //! What a session says about itself.
 
-use super::{Action, Outcome, Purpose, Session, Work};
+use super::{Action, Outcome, Purpose, Session, Work, delivery};
 use crate::{
     fleet::HoldKind,
-    format::{GoalRow, Peek, RequestRow, Row},
+    format::{GoalRow, Peek, RequestRow, Row, WorkRow, delivery::Progress},
     goal::Stage,
-    model::{Reason, RequestKind, Time},
+    model::{DeliveryStep, Reason, RequestKind, Time},
     tasks::Cadence,
     text::{head, one_line, plain},
     verify::{Phase, check_name},
@@ -29,7 +29,7 @@ impl Standing {
 
 /// The first of these that has something to say decides.
 pub fn standing(session: &Session) -> Standing {
-    [stopped, asking, running_job, in_turn, held, of_goal]
+    [stopped, asking, running_job, in_turn, held, of_goal, of_delivery]
         .iter()
         .find_map(|source| source(session))
         .unwrap_or_else(|| at_rest(session))
@@ -72,6 +72,37 @@ fn running_job(session: &Session) -> Option<Standing> {
         Purpose::UpdateWorktree => Standing::new(Reason::Preparing, "preparing"),
         Purpose::HandOver => Standing::new(Reason::Preparing, "handing over"),
         Purpose::Draft => Standing::new(Reason::Drafting, "drafting"),
+        Purpose::Delivery(step) => return delivery_job(session, *step),
+    })
+}
+
+/// A look at a pull request changes nothing of how the session stands.
+fn delivery_job(session: &Session, step: DeliveryStep) -> Option<Standing> {
+    Some(match (step, session.delivery.progress()) {
+        (DeliveryStep::Poll, _) => return None,
+        (DeliveryStep::Await, Some(Progress::Waiting(why))) => Standing::new(Reason::After, why),
+        (_, Some(Progress::Waiting(why))) => Standing::new(Reason::LandingQueue, why),
+        (_, Some(Progress::Working(what))) => Standing::new(Reason::Delivering, what),
+        (_, Some(Progress::NeedsUser(why))) => Standing::new(Reason::LandingHeld, why),
+        (DeliveryStep::Await, None) => Standing::new(Reason::After, "after other work"),
+        (DeliveryStep::Land, None) => Standing::new(Reason::LandingQueue, "queued to land"),
+        (DeliveryStep::Publish, None) => Standing::new(Reason::Delivering, "pushing"),
+        (DeliveryStep::CatchUp, None) => Standing::new(Reason::Delivering, "moving onto the branch"),
+        (DeliveryStep::Confirm, None) => Standing::new(Reason::Guards, "guards"),
+        (DeliveryStep::Measure, None) => Standing::new(Reason::Working, "working"),
+    })
+}
+
+fn of_delivery(session: &Session) -> Option<Standing> {
+    Some(match (session.delivery.stage(), session.delivery.tending()) {
+        (delivery::Stage::Blocked(why), _) => Standing::new(Reason::NotDelivered, why),
+        (delivery::Stage::Ready { not_before: at @ Some(_) }, _) => {
+            Standing::new(Reason::Outage, "the forge is out of reach").until(*at)
+        }
+        // Between a look and the line that it holds up.
+        _ if session.delivery.is_outstanding() => Standing::new(Reason::LandingQueue, "queued"),
+        (_, Some(tending)) => Standing::new(Reason::PullRequest, tending.trouble().unwrap_or("pull request")),
+        (_, None) => return None,
     })
 }
 
@@ -177,6 +208,8 @@ pub fn row(session: &Session) -> Row {
         mode: spec.options.mode,
         model: spec.options.model.clone(),
         checkout: spec.worktree.as_ref().map(|worktree| worktree.launched_in.clone()),
+        work: session.delivery.work_state().map(|state| WorkRow { state, ..WorkRow::default() }),
+        delivering: session.delivery.is_outstanding(),
         ..Row::default()
     };
     row.set_reason(reason, head(&one_line(&head(&detail, 1000)), 300));

@@ -31,6 +31,7 @@ pub enum Call {
     Stop(Address),
     Remove(Address),
     Merge(Address),
+    Land(Address),
     Pin(Address),
     Unpin(Address),
 }
@@ -55,6 +56,7 @@ impl Call {
             Self::Stop(address) => address.arguments(&["stop"], &[]),
             Self::Remove(address) => address.arguments(&["rm"], &[]),
             Self::Merge(address) => address.arguments(&["merge"], &[]),
+            Self::Land(address) => address.arguments(&["land", "--no-wait"], &[]),
             Self::Pin(address) => address.arguments(&["pin"], &[]),
             Self::Unpin(address) => address.arguments(&["pin", "--off"], &[]),
         }

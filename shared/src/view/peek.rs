@@ -3,7 +3,7 @@
 use super::paint::{Line, Tone, diff_tone};
 use crate::{
     format::{Peek, Row},
-    model::{Request, RequestKind, Status},
+    model::{Reason, Request, RequestKind, Status},
     text::{last_lines, one_line, plain, spelled_out, wrap},
     verify::check_name,
 };
@@ -41,6 +41,12 @@ pub fn lines(row: &Row, peek: &Peek, width: usize, height: usize) -> Vec<Line> {
     let gap = |lines: &mut Vec<Line>| lines.extend((!lines.is_empty()).then(Line::default));
     if row.status == Status::Failed {
         lines.extend(wrapped(Tone::Bad, &plain(&row.detail), width));
+    }
+    if matches!(row.reason, Reason::LandingHeld | Reason::NotDelivered) {
+        lines.extend(wrapped(Tone::Urgent, &plain(&row.detail), width));
+    }
+    if let Some(url) = row.work.as_ref().and_then(|work| work.url.as_deref()) {
+        lines.extend(wrapped(Tone::Plain, &one_line(url), width));
     }
     if row.is_interrupted() {
         lines.extend(wrapped(

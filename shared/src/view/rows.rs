@@ -3,8 +3,8 @@
 use super::paint::{Line, Tone};
 use crate::{
     format::Row,
-    model::{Group, Reason, Span, Status, Time},
-    text::{cell, head, one_line},
+    model::{Group, Reason, Span, Status, Time, WorkState},
+    text::{cell, fit, head, one_line},
 };
 use unicode_width::UnicodeWidthStr;
 
@@ -39,6 +39,29 @@ pub fn label(row: &Row) -> String {
         status => format!("{}: {detail}", status.name()),
     };
     if row.inferred { format!("{label} (inferred)") } else { label }
+}
+
+/// Where the session's work is, and its size. Empty if it has none.
+pub fn work(row: &Row) -> String {
+    let Some(work) = &row.work else { return String::new() };
+    let state = match work.state {
+        WorkState::None => return String::new(),
+        WorkState::Unlanded => "unlanded",
+        WorkState::Queued => "queued",
+        WorkState::Conflict => "conflict",
+        WorkState::Merged => "merged",
+        WorkState::Landed => "landed",
+        WorkState::Pr => "in PR",
+    };
+    format!("{state} +{} -{}", work.size.added, work.size.removed)
+}
+
+fn work_tone(row: &Row) -> Tone {
+    match row.work.as_ref().map(|work| work.state) {
+        Some(WorkState::Landed) => Tone::Good,
+        Some(WorkState::Conflict) => Tone::Urgent,
+        _ => Tone::Plain,
+    }
 }
 
 pub fn progress(row: &Row, now: Time) -> String {
@@ -88,23 +111,29 @@ pub fn lines(row: &Row, is_selected: bool, width: usize, home: &str, now: Time) 
     let identity = one_line(&format!("{} {} {}", row.id, row.agent, place(row, home)));
     let indented = |tone, text| Line::new(Tone::Plain, "   ").and(tone, text);
     let status = |width| format!(" {}", cell(&label(row), width));
+    let work = Some(work(row)).filter(|work| !work.is_empty()).map_or(String::new(), |work| work + "  ");
+    let after_work = |tone, text| indented(work_tone(row), work.clone()).and(tone, text);
     match width {
         ONE_LINE_FROM.. => {
-            let words = cell(&last_words(row), room - name_width - 75);
+            let left = room - name_width - 75;
+            let work = fit(&work, left);
+            let words = cell(&last_words(row), left - work.width());
             vec![
                 start
                     .and(tone(row), status(32))
                     .and(Tone::Faint, format!(" {} ", cell(&identity, 40)))
+                    .and(work_tone(row), work)
                     .and(Tone::Plain, words)
                     .and(Tone::Faint, figures),
             ]
         }
         TWO_COLUMNS_FROM.. => vec![
             start.and(tone(row), status(room - name_width - 1)).and(Tone::Faint, figures),
-            indented(Tone::Faint, identity).and(Tone::Plain, format!("  {}", last_words(row))),
+            after_work(Tone::Faint, identity).and(Tone::Plain, format!("  {}", last_words(row))),
         ],
         _ => {
             let mut lines = vec![start.and(Tone::Faint, figures), indented(tone(row), label(row))];
+            lines.extend((!work.is_empty()).then(|| after_work(Tone::Plain, String::new())));
             if is_selected {
                 lines.push(indented(Tone::Faint, identity));
                 lines.extend(

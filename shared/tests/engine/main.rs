@@ -2,6 +2,7 @@
 
 mod admission;
 mod crashes;
+mod delivery;
 mod fallback;
 mod goal;
 mod hooks;

@@ -4,10 +4,11 @@ use crate::machine::{Journal, Machine};
 use fleetsh_shared::{
     format::{
         Record, Row,
+        delivery::Report,
         journal::{self, Writer},
     },
     model::{Abilities, AgentEvent, Event, Exit, Failure, FailureClass, GoalStatus, Span, Time, TurnEnd},
-    session::{Effect, Input, Job, JobId, Policy, Session, Spec, Step},
+    session::{DeliveryJob, Effect, Input, Job, JobId, Policy, Session, Spec, Step},
     verify::{Inspection, JobResult, Probe},
 };
 
@@ -103,6 +104,9 @@ impl Rig {
         }
         if matches!(self.probe(), Some(Probe::Diff { .. })) {
             self.finish(ran(0, "+the diff"));
+        }
+        if matches!(self.job, Some((_, Job::Delivery(DeliveryJob::Measure)))) {
+            self.finish(JobResult::Delivery(Box::new(Report::Done)));
         }
         if self.in_turn && self.replies_at_once {
             self.end_turn(TurnEnd::Finished);

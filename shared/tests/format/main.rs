@@ -6,6 +6,7 @@ use fleetsh_shared::format::{
     Peek, Record, Row, VERSION,
     baseline::Baseline,
     checkpoint::{Checkpoint, Watched},
+    delivery::{Answer, CatchUp, Delivered, QueueJournal, Ticket},
     journal::Envelope,
     ledger::Entry,
     schedule::ScheduleFile,
@@ -35,6 +36,11 @@ struct Stored(
     Visit,
     WorktreeState,
     UndoRecord,
+    Delivered,
+    CatchUp,
+    Ticket,
+    Answer,
+    QueueJournal,
 );
 
 #[derive(JsonSchema)]

@@ -17,6 +17,7 @@ macro_rules! for_each_agent {
 }
 
 mod accounts;
+mod after;
 mod cheats;
 mod claude;
 mod conditions;
@@ -30,11 +31,15 @@ mod guards;
 mod headless;
 mod hooks;
 mod host;
+mod landing;
+mod landing_checkout;
+mod landing_commits;
 mod limits;
 mod outages;
 mod permissions;
 mod plans;
 mod programs;
+mod pull_requests;
 mod remote;
 mod repl;
 mod schedule;

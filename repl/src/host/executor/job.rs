@@ -115,6 +115,10 @@ impl JobSlot {
                 });
                 return self.keep(id, Ok((update, None)));
             }
+            Job::Delivery(job) => {
+                return self
+                    .keep(id, Ok((super::delivery::start(id, job, scope, self.mailbox.clone()), None)));
+            }
             Job::Native => self.native_command(scope),
         };
         let started = command.and_then(|(context, argv)| {

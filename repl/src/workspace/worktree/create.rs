@@ -20,7 +20,10 @@ use crate::{
 use anyhow::{Context, Result, anyhow, ensure};
 use chrono::Utc;
 use fleetsh_shared::{
-    format::workspace::{Layer, Source, WorktreeState},
+    format::{
+        WorkRow,
+        workspace::{Layer, Source, WorktreeState},
+    },
     model::Refusal,
     session::{self, Spec},
     text::{last_version, plain, tail},
@@ -56,6 +59,8 @@ pub fn create(
         launched_in: std::mem::replace(&mut spec.cwd, text(&cwd)),
     };
     let state = WorktreeState {
+        started_on: branch_of(&git, &source),
+        conflicts: Vec::new(),
         repository: git.top,
         root,
         branch: place.branch.clone(),
@@ -74,6 +79,31 @@ pub fn create(
     worktree
         .build(spec, settings, context)
         .context("The session's worktree cannot be made. --no-worktree works in your checkout")
+}
+
+/// For a remote's branch, the user's own of that name.
+fn branch_of(git: &Git, source: &Source) -> Option<String> {
+    let full_name = match source {
+        Source::Base(base) => {
+            git.text(&["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", base])
+        }
+        _ => git.text(&["symbolic-ref", "-q", "HEAD"]),
+    };
+    let full_name = full_name.ok()?;
+    let of_remote = || Some(full_name.strip_prefix("refs/remotes/")?.split_once('/')?.1);
+    full_name.strip_prefix("refs/heads/").or_else(of_remote).map(str::to_owned)
+}
+
+/// Copies the ignored files of `checkout` that match these pathspecs.
+pub fn copy_ignored(checkout: &Git, root: &Path, wanted: &[String]) -> Result<()> {
+    if wanted.is_empty() {
+        return Ok(());
+    }
+    let mut arguments = vec!["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
+    arguments.extend(wanted.iter().map(String::as_str));
+    let (listing, top) = (checkout.bytes(&arguments, &[])?, &checkout.top);
+    let mut paths = fields(&listing).map(path_of).filter(|path| top.join(path).is_file());
+    paths.try_for_each(|path| disk::copy_file(&top.join(path).canonicalize()?, &root.join(path)))
 }
 
 /// Makes a worktree that was given up as idle anew, from the user's present files.
@@ -99,6 +129,13 @@ pub fn carry<'a>(from: &Path, to: &Path, paths: impl Iterator<Item = &'a PathBuf
 }
 
 impl Worktree {
+    /// Gives up a worktree that is unused, so that `restore` makes it from somewhere else.
+    pub fn start_over_from(&mut self, source: Source, branch: Option<String>) -> Result<()> {
+        self.state.source = source;
+        self.state.started_on = branch.or(self.state.started_on.take());
+        self.give_up()
+    }
+
     fn build(&mut self, spec: &Spec, settings: &settings::Worktree, context: &ExecContext) -> Result<()> {
         let progress = Progress::start();
         let built = self.check_out(&progress).and_then(|()| {
@@ -106,7 +143,8 @@ impl Worktree {
             self.set_up(spec, settings, context, &progress)?;
             self.state.exists = true;
             self.state.ready_at = Utc::now();
-            self.save()
+            self.save()?;
+            self.folder.set_work(&WorkRow { branch: self.state.started_on.clone(), ..WorkRow::default() })
         });
         if built.is_err() {
             // What is left is found again by `gc`, and the first error is the one to tell.
@@ -195,15 +233,7 @@ impl Worktree {
         };
         let rules = rules.filter(is_plain).map(|path| format!(":(literal){}", path.display()));
         let wanted: Vec<String> = settings.copy.iter().cloned().chain(rules).collect();
-        if !wanted.is_empty() {
-            let mut arguments = vec!["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
-            arguments.extend(wanted.iter().map(String::as_str));
-            for path in
-                fields(&git.bytes(&arguments, &[])?).map(path_of).filter(|path| git.top.join(path).is_file())
-            {
-                disk::copy_file(&git.top.join(path).canonicalize()?, &root.join(path))?;
-            }
-        }
+        copy_ignored(&git, root, &wanted)?;
         let Some(setup) = &settings.setup else { return Ok(()) };
         progress.stage(format!("Setting the worktree up with `{setup}`."));
         let environment = environment::adapt(context.environment.clone(), &self.folder.store, spec)?;

@@ -43,18 +43,23 @@ fn note<'a>(log: &Path, revision: u64, paths: impl IntoIterator<Item = &'a Path>
 
 #[derive(Default)]
 pub struct DeletionWatch {
-    revision: Option<u64>,
+    /// The revision of the state, and the commit of the last delivery.
+    armed_for: Option<(u64, Option<String>)>,
     watcher: Option<RecommendedWatcher>,
 }
 
 impl DeletionWatch {
     /// Call it before anything works in the worktree. If it cannot watch, every file counts as deleted.
     pub fn arm(&mut self, folder: &SessionDir) -> Result<()> {
-        let Some(Worktree { state, .. }) = Worktree::stored(folder)? else { return Ok(()) };
-        if self.revision.replace(state.revision) == Some(state.revision) {
+        let Some(worktree) = Worktree::stored(folder)? else { return Ok(()) };
+        let (delivered, state) = (worktree.delivered()?, worktree.state);
+        let current = (state.revision, delivered.as_ref().map(|it| it.commit.clone()));
+        if self.armed_for.replace(current.clone()) == Some(current) {
             return Ok(());
         }
-        let changes = state.carried.changes.iter().chain(&state.merged.changes);
+        let layers =
+            [&state.carried, &state.merged].into_iter().chain(delivered.as_ref().map(|it| &it.layer));
+        let changes = layers.flat_map(|layer| &layer.changes);
         let paths: HashSet<PathBuf> =
             changes.map(|change| path_of(change.path.as_bytes()).to_owned()).collect();
         let (log, revision) = (log_of(folder), state.revision);

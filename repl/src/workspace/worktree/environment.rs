@@ -94,8 +94,8 @@ fn editable_installs(environment: &Environment, top: &Path) -> Vec<PathBuf> {
     folders
 }
 
-/// Each claim is a link that names its session, and is void once that session has gone.
-fn first_port(store: &Store, session: &SessionId) -> Result<u16> {
+/// Each claim is a link that names its session or its queue, and is void once that has gone.
+pub fn first_port(store: &Store, session: &SessionId) -> Result<u16> {
     let folder = store.folder("ports")?;
     let _lock = files::lock(&folder.join(".lock"))?;
     let owner =
@@ -105,7 +105,8 @@ fn first_port(store: &Store, session: &SessionId) -> Result<u16> {
     if let Some(port) = claimed.into_iter().find(|port| owner(*port).as_deref() == Some(session)) {
         return Ok(port);
     }
-    let has_worktree = |id: String| store.state.join("worktrees").join(id).exists();
+    let has_worktree =
+        |id: String| ["worktrees", "landing"].iter().any(|it| store.state.join(it).join(&id).exists());
     let is_unused = |first: u16| {
         let is_taken = |port| {
             TcpListener::bind((Ipv4Addr::LOCALHOST, port))

@@ -67,6 +67,8 @@ pub fn migrate(folder: &SessionDir, place: &session::Worktree, created: Time) ->
         source: Source::Checkout,
         exists: true,
         start,
+        started_on: None,
+        conflicts: Vec::new(),
         ready_at: created,
         revision: 0,
     };

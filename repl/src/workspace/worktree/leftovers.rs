@@ -139,14 +139,19 @@ impl Worktree {
 
     /// Whether giving the worktree up would lose nothing at all.
     pub fn is_unused(&self) -> Result<bool> {
+        Ok(self.has_no_work()? && !(self.exists() && self.holds_something_of_the_users()?))
+    }
+
+    /// Whether it holds nothing but what it was made with.
+    pub fn has_no_work(&self) -> Result<bool> {
         let Some(work) = self.work(SMALL_FILES)? else { return Ok(true) };
         Ok(work.all().is_empty()
             && self.state.merged.changes.is_empty()
+            && self.delivered()?.is_none()
             && !work.history.has_own_commits
             && work.history.made_here().next().is_none()
             && self.inner_work(&work).is_empty()
             && self.ignored_results(&work).is_empty()
-            && self.commits_left_on_branch()?.is_none()
-            && !self.holds_something_of_the_users()?)
+            && self.commits_left_on_branch()?.is_none())
     }
 }

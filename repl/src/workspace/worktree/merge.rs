@@ -8,7 +8,9 @@ use super::{
 use crate::{
     id::new_id,
     workspace::{
-        disk, objects,
+        disk,
+        git::path_of,
+        markers, objects,
         snapshot::SMALL_FILES,
         tree::{self, Change},
         undo::{self, Entry},
@@ -16,7 +18,10 @@ use crate::{
 };
 use anyhow::{Result, bail, ensure};
 use fleetsh_shared::{
-    format::workspace::{Layer, UndoStep},
+    format::{
+        delivery::PullState,
+        workspace::{Layer, UndoStep},
+    },
     text::{count, listed, one_line},
 };
 use std::{
@@ -63,6 +68,7 @@ impl Worktree {
                 "Your files changed during the merge, so nothing was written. Try again"
             );
             self.apply(&work, &changes, &staging)?;
+            self.measure()?;
         }
         let mut lines = vec![match (count(changes.len() as u64, "file"), mode) {
             _ if changes.is_empty() => NOTHING.to_owned(),
@@ -99,12 +105,22 @@ impl Worktree {
     fn plan(&self, work: &Work) -> Result<Vec<Change>> {
         let (top, root) = (&self.state.repository, self.state.root.display());
         ensure!(
-            work.now.staged.conflicts.is_empty() && !self.is_rebasing(work),
+            !self.is_unfinished(work),
             "The session is in the middle of a merge or a rebase, in {root}. Have it finish that first. Nothing was changed"
         );
         if work.unmerged().is_empty() {
             return Ok(Vec::new());
         }
+        let conflicted: Vec<PathBuf> =
+            self.state.conflicts.iter().map(|it| path_of(it.as_bytes()).into()).collect();
+        let mut changes = work.unmerged();
+        changes.retain(|change| conflicted.contains(&change.path));
+        let marked = markers::gained(&work.scratch, &changes, &conflicted)?;
+        ensure!(
+            marked.is_empty(),
+            "Conflict markers are left in {}, in {root}. Nothing was changed",
+            some_of(marked)
+        );
         let Combined { users, result } = combine::combine(work)?;
         let overwrites = |path: &Path| {
             format!(
@@ -132,11 +148,12 @@ impl Worktree {
         }
     }
 
-    fn is_rebasing(&self, work: &Work) -> bool {
-        let git_dir = self.git_dir(&work.scratch.dirs.common);
-        git_dir.is_ok_and(|it| {
-            ["rebase-merge", "rebase-apply", "MERGE_HEAD"].iter().any(|name| it.join(name).exists())
-        })
+    /// Whether git is in the middle of a merge or a rebase there.
+    pub(super) fn is_unfinished(&self, work: &Work) -> bool {
+        let has_state = |git_dir: PathBuf| {
+            ["rebase-merge", "rebase-apply", "MERGE_HEAD"].iter().any(|name| git_dir.join(name).exists())
+        };
+        !work.now.staged.conflicts.is_empty() || self.git_dir(&work.scratch.dirs.common).is_ok_and(has_state)
     }
 
     fn apply(&mut self, work: &Work, changes: &[Change], staging: &Path) -> Result<()> {
@@ -177,8 +194,13 @@ impl Worktree {
     /// What removing the worktree would take out of the user's reach.
     pub fn unmerged(&self) -> Result<Vec<String>> {
         let Some(work) = self.work(SMALL_FILES)? else { return Ok(Vec::new()) };
-        let changes = self.plan(&work).unwrap_or_else(|_| work.unmerged());
+        let is_landed = self.is_landed(&work)?;
+        let changes =
+            if is_landed { Vec::new() } else { self.plan(&work).unwrap_or_else(|_| work.unmerged()) };
         let mut lost: Vec<String> = changes.iter().map(|change| change.path.display().to_string()).collect();
+        let pull =
+            self.delivered()?.and_then(|delivered| delivered.pull).filter(|it| it.state == PullState::Open);
+        lost.extend(pull.map(|pull| format!("the open pull request {}", pull.url)));
         lost.extend(self.inner_work(&work));
         lost.extend(self.commits_left_on_branch()?);
         Ok(lost)

@@ -54,6 +54,18 @@ pub fn fill(root: &Path, users_top: &Path, version: Version) -> Result<()> {
     Ok(())
 }
 
+/// For a checkout that has moved to another commit.
+pub fn refill(root: &Path, users_top: &Path) -> Result<()> {
+    if root.join(".gitmodules").exists() {
+        let listing = Git::at(root).bytes(&["ls-files", "-z", "--stage"], &[])?;
+        for (_, path) in fields(&listing).filter_map(split_entry).filter(|(words, _)| words[0] == "160000") {
+            disk::remove_tree(&root.join(path))?;
+            std::fs::create_dir_all(root.join(path))?;
+        }
+    }
+    fill(root, users_top, Version::Recorded)
+}
+
 /// When that cannot be told, it has.
 pub fn has_own_work(own: &Path, users: &Path) -> bool {
     let differs = |path: &PathBuf| match own.join(path).join(".git").exists() {

@@ -161,7 +161,8 @@ pub fn migrate(
 ) -> Result<v2::Checkpoint, FormatError> {
     let mut stored = stored.clone();
     if let Some(Value::Object(options)) = stored.pointer_mut("/spec/options") {
-        options.insert("fallback".to_owned(), Value::Array(Vec::new()));
+        options.extend(["fallback", "after"].map(|name| (name.to_owned(), Value::Array(Vec::new()))));
+        options.insert("route".to_owned(), Value::Null);
     }
     let old: Checkpoint = decode_whole(&stored)?;
     let (mut turn, mut job, mut next_hook) = (None, None, None);
@@ -228,6 +229,7 @@ pub fn migrate(
             waited: Span::ZERO,
         },
         failover: v2::Failover::default(),
+        delivery: v2::Delivery::default(),
         last_response: old.last_response,
     })
 }

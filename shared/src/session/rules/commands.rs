@@ -1,9 +1,9 @@
 //! Lines and answers from the user. Each command gives what it was asked to show, which may be nothing.
 
-use super::{control, goal_commands, goal_updates::update_goal, switching, task_commands};
+use super::{control, delivery_commands, goal_commands, goal_updates::update_goal, switching, task_commands};
 use crate::{
     command::{Line, Verb, table},
-    model::{Answer, GoalStatus, Mode, Origin, Refusal, RequestId, RequestKind, TurnEnd},
+    model::{Answer, GoalStatus, Mode, Origin, Refusal, RequestId, RequestKind, Route, TurnEnd},
     session::{Action, Context, Effect, Outcome, Session, Work, name},
     tasks::remind,
 };
@@ -52,6 +52,7 @@ fn prompt(session: &mut Session, text: &str, cx: &mut Context) -> Result<(), Ref
 fn enqueue(session: &mut Session, text: String, cx: &mut Context) -> Result<(), Refusal> {
     session.inbox.check_room()?;
     control::reactivate(session, cx);
+    session.delivery.unblock();
     session.inbox.push_line(text, cx);
     Ok(())
 }
@@ -78,6 +79,8 @@ fn slash(session: &mut Session, verb: Verb, argument: &str, cx: &mut Context) ->
         }
         (Verb::Remind, _) => task_commands::remind(session, argument, cx)?,
         (Verb::Watch, _) => task_commands::watch(session, argument, cx)?,
+        (Verb::Land, _) => delivery_commands::execute(session, Route::Land, argument, cx)?,
+        (Verb::Pr, _) => delivery_commands::execute(session, Route::PullRequest, argument, cx)?,
         (Verb::Native, _) => go_native(session, cx)?,
         (Verb::Auto, _) => switch_auto(session, argument, cx)?,
         (Verb::Mode, _) => set_mode(session, argument.parse()?, cx)?,
@@ -97,7 +100,7 @@ fn go_native(session: &mut Session, cx: &mut Context) -> Result<(), Refusal> {
     if !cx.policy().require_agent()?.has_native_screen {
         return Err(Refusal::cannot("This agent has no screen of its own to hand the conversation to."));
     }
-    if session.is_busy() || session.active_goal().is_some() {
+    if session.is_working() || session.active_goal().is_some() {
         return Err(Refusal::cannot(
             "The agent is at work. Wait for it, or press Esc, and then try /native again.",
         ));
@@ -158,6 +161,7 @@ fn clear(session: &mut Session, cx: &mut Context) {
         let now = cx.now;
         update_goal(session, cx, |goal| goal.clear("The conversation was cleared.", now));
     }
+    delivery_commands::withdraw(session, cx);
     control::abandon_work(session, TurnEnd::Interrupted, cx);
     control::stop_agent(session, cx);
     session.hooks.cancel();

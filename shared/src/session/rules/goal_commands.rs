@@ -79,6 +79,7 @@ fn set(session: &mut Session, mut terms: Terms, cx: &mut Context) -> Result<(), 
     let understood = [terms.understood(), fallbacks, terms.unmatched(&*cx.world.project())].concat();
     cx.record(Event::GoalSet { condition: terms.criteria.condition.clone(), understood });
     session.goal = Some(Goal::new(terms, cx.now));
+    session.delivery.unblock();
     control::forget_failures(session, cx);
     Ok(())
 }
@@ -90,7 +91,7 @@ fn clear(session: &mut Session, reason: &str, cx: &mut Context) {
 }
 
 fn accept(session: &mut Session, cx: &mut Context) -> Result<(), Refusal> {
-    let (now, is_busy, mut accepted) = (cx.now, session.is_busy(), Ok(()));
+    let (now, is_busy, mut accepted) = (cx.now, session.is_working(), Ok(()));
     update_goal(session, cx, |goal| {
         if is_busy {
             goal.outdate_review();

@@ -1,5 +1,6 @@
 //! What follows for the rest of the session when its goal changes.
 
+use super::delivery_commands;
 use crate::{
     goal::Goal,
     model::{Event, GoalStatus},
@@ -23,4 +24,5 @@ pub fn update_goal(session: &mut Session, cx: &mut Context, change: impl FnOnce(
     });
     session.jobs.cancel_if(Purpose::is_for_goal, cx);
     cx.record(Event::GoalEnded { state, reason });
+    delivery_commands::on_goal_end(session, state, cx);
 }

@@ -2,6 +2,7 @@
 //! Arguments pick benchmarks by name.
 
 mod goals;
+mod landing;
 mod scale;
 mod screens;
 mod sessions;
@@ -16,6 +17,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("gap", goals::turn_gap),
     ("guards", goals::guards),
     ("worktree", scale::worktree),
+    ("landing", landing::queue),
     ("ticks", scale::ticks),
     ("list", scale::listing),
     ("transcript", scale::transcript),

@@ -26,7 +26,7 @@ struct Effect {
     after: Files,
 }
 
-fn ensure(holds: bool, problem: impl FnOnce() -> String) -> Outcome {
+pub fn ensure(holds: bool, problem: impl FnOnce() -> String) -> Outcome {
     if holds { Ok(()) } else { Err(problem()) }
 }
 
@@ -43,6 +43,7 @@ impl History {
     fn fleetsh(&mut self, arguments: &[&str], kill_at: Option<f64>) -> Result<Effect, String> {
         let (before, git_before, started) =
             (self.users_files(), git_state(&self.sandbox.project), Instant::now());
+        let undoes_a_landing = arguments[0] == "undo" && self.is_a_landing(arguments[1]);
         let mut command = self.sandbox.command("fleetsh");
         let mut child = command
             .args(arguments)
@@ -79,13 +80,19 @@ impl History {
         };
         self.outcomes.push(format!("{} {outcome}", arguments[0].replace("-p", "start")));
         self.changed_in_checkout.extend(before.differences(&after));
-        ensure(git_state(&self.sandbox.project) == git_before, || {
+        ensure(undoes_a_landing || git_state(&self.sandbox.project) == git_before, || {
             format!("git state: {} changed the user's", arguments[0])
         })?;
         ensure(ran.code <= 1 && !ran.err.contains(" failed: "), || {
             format!("error: {arguments:?} gave {}", ran.err.lines().next().unwrap_or(""))
         })?;
         Ok(Effect { ran, before, after })
+    }
+
+    fn is_a_landing(&self, number: &str) -> bool {
+        let list = self.sandbox.run(&["undo", "--list"]).out;
+        list.lines()
+            .any(|line| line.trim_start().starts_with(&format!("{number} ")) && line.contains("landing of"))
     }
 
     /// Most of a command's time goes on looking, so kills lean toward its end.
@@ -188,13 +195,29 @@ impl History {
     }
 
     pub fn undo(&mut self, number: usize) -> Outcome {
-        let kill_at = self.kill_at();
-        let effect = self.fleetsh(&["undo", &number.to_string()], kill_at)?;
+        let (kill_at, number) = (self.kill_at(), number.to_string());
+        let is_a_landing = self.is_a_landing(&number);
+        let listed = self.sandbox.run(&["undo", "--list"]).out.lines().count();
+        let mut effect = self.fleetsh(&["undo", &number], kill_at)?;
+        if is_a_landing {
+            self.check_claims()?;
+            // Until it is run again, the checkout may be ahead of its branch.
+            if effect.ran.code == KILLED
+                && self.sandbox.run(&["undo", "--list"]).out.lines().count() == listed
+            {
+                effect = Effect { before: effect.before, ..self.fleetsh(&["undo", &number], None)? };
+            }
+        }
         if effect.ran.code == 1 {
             return effect.changed_nothing();
         }
         for (token, file) in effect.before.without(&effect.after) {
             ensure(self.delivered.remove(token), || format!("lost: undo took {token} from {file}"))?;
+        }
+        if is_a_landing {
+            let mut kept = [self.tokens_in("main"), self.tokens_in("side")].concat();
+            kept.extend(effect.after.tokens().into_keys().map(str::to_owned));
+            self.delivered.extend(kept);
         }
         self.delivered
             .extend(effect.after.without(&effect.before).into_iter().map(|(token, _)| token.to_owned()));

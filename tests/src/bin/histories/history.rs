@@ -1,6 +1,9 @@
 //! One history: a repository, its remote, and what everyone has done so far.
 
-use crate::checkout::{Files, Names};
+use crate::{
+    checkout::{Files, Names},
+    landing::CHECK,
+};
 use fastrand::Rng;
 use fleetsh_tests::{Sandbox, sandbox::Ran};
 use std::{
@@ -40,7 +43,7 @@ pub struct History {
     pub added_by_user: Names,
     /// Files that have ever changed in the user's checkout.
     pub changed_in_checkout: Names,
-    /// Tokens that a merge has put in the user's checkout, and that no undo has taken out.
+    /// Tokens that a merge or a landing has brought to the user, and that no undo has taken out.
     pub delivered: BTreeSet<String>,
     pub has_pushed: bool,
     pub steps: Vec<String>,
@@ -77,6 +80,7 @@ impl History {
             sandbox.root.display()
         );
         sandbox.write(".git/config", &(sandbox.read(".git/config") + &remote));
+        sandbox.settings(&format!("[checks]\ntest = '''{CHECK}'''"));
         Self {
             sandbox,
             random: Rng::with_seed(seed),
@@ -113,11 +117,15 @@ impl History {
         for _ in 0..self.random.usize(4..12) {
             let living: Vec<usize> =
                 (0..self.sessions.len()).filter(|at| self.sessions[*at].removed.is_none()).collect();
-            let session = self.random.choice(living).filter(|at| self.sessions[*at].root.exists());
+            let present: Vec<usize> =
+                living.iter().copied().filter(|at| self.sessions[*at].root.exists()).collect();
+            let session = self.random.choice(living).filter(|at| present.contains(at));
             match (self.random.u8(0..100), session) {
                 (0..22, _) => self.user_acts(),
-                (22..74, Some(session)) => self.agent_acts(session),
-                (74..84, Some(session)) => self.merge(session)?,
+                (22..66, Some(session)) => self.agent_acts(session),
+                (66..69, Some(_)) => self.land(&present)?,
+                (69..76, Some(session)) => self.land(&[session])?,
+                (76..84, Some(session)) => self.merge(session)?,
                 (84..88, Some(session)) => self.remove(session)?,
                 (95..97, _) => self.collect()?,
                 (97.., _) | (_, None) if self.sessions.len() < MAX_SESSIONS => self.start_session()?,

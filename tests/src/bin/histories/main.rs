@@ -4,6 +4,7 @@
 mod checkout;
 mod commands;
 mod history;
+mod landing;
 mod people;
 
 use history::History;

@@ -15,7 +15,7 @@ impl History {
         format!("{prefix}{}", self.tokens_made)
     }
 
-    fn pick<'a>(&mut self, choices: &[&'a str]) -> &'a str {
+    pub fn pick<'a>(&mut self, choices: &[&'a str]) -> &'a str {
         self.random.choice(choices).unwrap()
     }
 

@@ -1,0 +1,182 @@
+//! `fleetsh land` and `fleetsh pr`. The sessions' hosts do the work, so it goes on if these are ended.
+
+use super::grammar::Landing;
+use crate::{
+    client,
+    delivery::{forge, landing_target, queue::Queue, worktree_of},
+    fleet,
+    id::new_id,
+    process::{ExecContext, refuse_worker},
+    store::{ChangeListener, Secrets, SessionDir, Store, journal::Snapshot},
+    terminal::say,
+    transcript::landing,
+};
+use anyhow::{Context, Result, ensure};
+use fleetsh_shared::{
+    format::{Row, delivery::Order, wire::ToHost},
+    model::{Event, Reason, Refusal, Route, Status, WorkState, exit_code},
+    text::{one_line, plain},
+    view::rows,
+};
+use std::time::Duration;
+
+/// One session that has been given its order.
+struct Follower {
+    folder: SessionDir,
+    /// The last record that the order itself made.
+    ordered_at: u64,
+    shown: String,
+}
+
+fn named(folder: &SessionDir) -> String {
+    one_line(&folder.row().name)
+}
+
+fn give_order(folder: &SessionDir, order: &Order) -> Result<Follower> {
+    let reply = client::call(folder, &ToHost::Deliver { key: new_id() + &new_id(), order: order.clone() })?;
+    let ordered_at = reply.records.last().map_or(0, |record| record.seq);
+    Ok(Follower { folder: folder.clone(), ordered_at, shown: String::new() })
+}
+
+fn has_ended(row: &Row) -> bool {
+    !row.delivering || !row.status.is_at_work()
+}
+
+impl Follower {
+    fn show_progress(&mut self, row: &Row) {
+        let words = if row.reason == Reason::Working
+            && row.work.as_ref().is_some_and(|it| it.state == WorkState::Conflict)
+        {
+            "its agent is mending a conflict".to_owned()
+        } else {
+            one_line(&row.detail)
+        };
+        if words != self.shown && row.reason != Reason::Guards {
+            eprintln!("{}: {words}", one_line(&row.name));
+            self.shown = words;
+        }
+    }
+
+    fn landing(&self) -> Option<String> {
+        let journal = Snapshot::open(&self.folder.journal(), Secrets::default()).ok()?;
+        let mut since =
+            journal.records_newest_first().map_while(Result::ok).take_while(|it| it.seq > self.ordered_at);
+        since.find_map(|record| match record.event {
+            Event::Landed { branch, commit, checks } => Some(landing(&branch, &commit, &checks)),
+            _ => None,
+        })
+    }
+
+    /// How it ended, or why it needs a person.
+    fn outcome(&self, row: &Row) -> Result<String, String> {
+        let work = row.work.clone().unwrap_or_default();
+        match work.state {
+            _ if row.delivering || matches!(row.reason, Reason::NotDelivered | Reason::Stopped) => {}
+            WorkState::Pr => return Ok(work.url.unwrap_or_default()),
+            WorkState::Landed => {
+                return Ok(self
+                    .landing()
+                    .unwrap_or(format!("Its work is on {} already.", work.branch.unwrap_or_default())));
+            }
+            WorkState::None => return Ok("It has no work to deliver.".to_owned()),
+            _ => return Err("Its work stays in its worktree.".to_owned()),
+        }
+        let goal = row.goal.as_ref().filter(|goal| goal.state.blocking_reason().is_some());
+        Err(match (goal.and_then(|goal| goal.reason.as_ref()), row.reason) {
+            (Some(reason), _) => format!("Its goal is not achieved. {reason}"),
+            (_, Reason::NotDelivered) => row.detail.clone(),
+            (_, Reason::LandingHeld) => format!("It waits in the queue: {}.", row.detail),
+            _ => rows::label(row),
+        })
+    }
+}
+
+/// Gives each one's name and outcome. `gathered` is called once none is still on its way to a queue.
+fn follow(
+    store: &Store,
+    mut followers: Vec<Follower>,
+    gathered: impl FnOnce(),
+) -> Result<Vec<(String, Result<String, String>)>> {
+    let (listener, mut gathered, mut outcomes) = (ChangeListener::listen(store)?, Some(gathered), Vec::new());
+    loop {
+        let mut is_on_its_way = false;
+        for mut follower in std::mem::take(&mut followers) {
+            let row = follower.folder.row();
+            ensure!(follower.folder.path.exists(), "Session {} has been removed", follower.folder.id);
+            if has_ended(&row) {
+                outcomes.push((one_line(&row.name), follower.outcome(&row)));
+                continue;
+            }
+            let has_open_goal = row.goal.as_ref().is_some_and(|goal| goal.clock_from.is_some());
+            is_on_its_way |= row.status == Status::Running && row.reason == Reason::Guards && !has_open_goal;
+            follower.show_progress(&row);
+            followers.push(follower);
+        }
+        if let Some(gathered) = gathered.take_if(|_| !is_on_its_way) {
+            gathered();
+        }
+        if followers.is_empty() {
+            return Ok(outcomes);
+        }
+        listener.wait(Duration::MAX);
+    }
+}
+
+pub fn land(store: &Store, Landing { ids, onto, no_wait }: Landing) -> Result<u8> {
+    let (mut folders, mut holds) = (Vec::<SessionDir>::new(), Vec::new());
+    for id in &ids {
+        let folder = fleet::find(store, id)?;
+        refuse_worker(Some(&folder.id), "land its own work")?;
+        let branch = worktree_of(&folder)
+            .and_then(|it| landing_target(&it, onto.as_deref()))
+            .with_context(|| named(&folder))?;
+        holds.push(Queue::of(store, branch)?.hold_for_gathering()?);
+        if folders.iter().all(|known| known.id != folder.id) {
+            folders.push(folder);
+        }
+    }
+    let (order, mut followers, mut outcomes) =
+        (Order { route: Route::Land, onto, command: new_id() }, Vec::new(), Vec::new());
+    for folder in &folders {
+        match give_order(folder, &order) {
+            Ok(follower) if no_wait => {
+                outcomes.push((named(&follower.folder), Ok("It is in the queue.".to_owned())))
+            }
+            Ok(follower) => followers.push(follower),
+            Err(error) => outcomes.push((named(folder), Err(error.downcast::<Refusal>()?.to_string()))),
+        }
+    }
+    outcomes.extend(follow(store, followers, || drop(holds))?);
+    for (name, outcome) in &outcomes {
+        match outcome {
+            Ok(words) => say(plain(&format!("{name}: {words}")))?,
+            Err(why) => eprintln!("fleetsh: {name} has not landed. {}", plain(why)),
+        }
+    }
+    Ok(if outcomes.iter().all(|(_, outcome)| outcome.is_ok()) {
+        exit_code::OK
+    } else {
+        exit_code::NEEDS_PERSON
+    })
+}
+
+pub fn pull_request(folder: &SessionDir, route: Route, onto: Option<String>) -> Result<u8> {
+    refuse_worker(Some(&folder.id), "publish its own work")?;
+    let worktree = worktree_of(folder)?;
+    let environment = folder.launch_environment(&folder.load()?.spec)?;
+    forge::check_access(
+        &ExecContext { cwd: worktree.checkout().top, environment },
+        &worktree.target(onto.as_deref())?.name,
+    )?;
+    let outcome = match give_order(folder, &Order { route, onto, command: new_id() }) {
+        Ok(follower) => follow(&folder.store, vec![follower], || ())?.pop().context("it gave no answer")?.1,
+        Err(error) => Err(error.downcast::<Refusal>()?.to_string()),
+    };
+    match outcome {
+        Ok(words) => say(plain(&words)).map(|()| exit_code::OK),
+        Err(why) => {
+            eprintln!("fleetsh: {}", plain(&why));
+            Ok(exit_code::NEEDS_PERSON)
+        }
+    }
+}

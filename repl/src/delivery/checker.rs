@@ -1,0 +1,208 @@
+//! Running checks on commits that are not on the branch yet, each once a tree.
+
+use super::entry::Entry;
+use crate::{
+    process::ExecContext,
+    store::Store,
+    task::block_on,
+    verify::{ProjectOnDisk, run_check, with_its_programs},
+    workspace::{
+        Git, TrialCheckout,
+        worktree::{carry, environment::first_port},
+    },
+};
+use anyhow::{Context, Result, ensure};
+use fleetsh_shared::{
+    format::delivery::PlacedCheck,
+    model::{CheckResult, Exit, Remark, SessionId},
+    text::tail,
+    verify::{Check, Expect, project, shell},
+};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
+
+const KEPT_OUTPUT_BYTES: usize = 16_000;
+
+/// A commit to be checked, the entry whose settings and environment apply, and those whose dependencies it may need.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub commit: &'a str,
+    pub entry: &'a Entry,
+    pub batch: &'a [&'a Entry],
+}
+
+pub struct Checker {
+    store: Store,
+    folder: PathBuf,
+    owner: SessionId,
+    trial: Option<TrialCheckout>,
+    /// The commit that the trial checkout is ready for, and how its set-up went.
+    prepared: Option<(String, Option<CheckResult>)>,
+    is_furnished: bool,
+    /// By tree.
+    verdicts: HashMap<(String, PlacedCheck), CheckResult>,
+    declared: HashMap<(String, String), Vec<PlacedCheck>>,
+}
+
+fn tree_of(subject: Subject) -> Result<String> {
+    subject
+        .entry
+        .submission
+        .worktree
+        .checkout()
+        .resolve(&format!("{}^{{tree}}", subject.commit))
+        .context("a commit is gone")
+}
+
+impl Checker {
+    /// Its trial checkout is made in `folder` when it is first needed, and has the ports of `owner`.
+    pub fn new(store: &Store, folder: &Path, owner: &SessionId) -> Self {
+        Self {
+            store: store.clone(),
+            folder: folder.to_owned(),
+            owner: owner.clone(),
+            trial: None,
+            prepared: None,
+            is_furnished: false,
+            verdicts: HashMap::new(),
+            declared: HashMap::new(),
+        }
+    }
+
+    /// The user may have mended something outside the repository.
+    pub fn forget_failures(&mut self) {
+        self.verdicts.retain(|_, result| result.passed());
+        self.declared.clear();
+        self.prepared = None;
+    }
+
+    fn trial(&mut self, entry: &Entry, commit: &str) -> Result<&mut TrialCheckout> {
+        let repository = &entry.submission.worktree.state().repository;
+        let trial =
+            self.trial.take().map_or_else(|| TrialCheckout::open(&self.folder, repository, commit), Ok)?;
+        Ok(self.trial.insert(trial))
+    }
+
+    fn context(&self, entry: &Entry, folder: &str) -> Result<ExecContext> {
+        let trial = self.trial.as_ref().context("there is no trial checkout")?;
+        let context = trial.context(&entry.context.environment, folder, &self.store.state)?;
+        let port = first_port(&self.store, &self.owner)?.to_string();
+        let home = entry.submission.worktree.state().repository.join(folder);
+        Ok(with_its_programs(&context, &home).with([("FLEETSH_PORT", port)]))
+    }
+
+    /// Gives the result of the set-up command, if that failed.
+    fn furnish(&mut self, Subject { commit, entry, batch }: Subject) -> Result<Option<CheckResult>> {
+        let worktrees: Vec<&Path> = batch.iter().rev().map(|it| it.submission.worktree.root()).collect();
+        self.trial(entry, commit)?.refurnish(&entry.settings.worktree, &worktrees)?;
+        self.is_furnished = true;
+        let Some(setup) = &entry.settings.worktree.setup else { return Ok(None) };
+        let (exit, output) = block_on(run_check(setup, entry.timeout(), &self.context(entry, "")?))??;
+        Ok((exit != Exit::OK)
+            .then(|| Check::new(setup, Expect::Success).result(exit, tail(&output, KEPT_OUTPUT_BYTES))))
+    }
+
+    /// Readies `tree` to be committed on `parent`. Gives the trial checkout, and a context at its top.
+    pub fn stage(&mut self, entry: &Entry, parent: &str, tree: &str) -> Result<(Git, ExecContext)> {
+        self.prepared = None;
+        self.trial(entry, parent)?.switch(parent, tree)?;
+        if !self.is_furnished {
+            // A set-up that fails is found again by the checks.
+            self.furnish(Subject { commit: parent, entry, batch: &[entry] })?;
+        }
+        Ok((self.trial(entry, parent)?.git().clone(), self.context(entry, "")?))
+    }
+
+    fn prepare(&mut self, subject: Subject) -> Result<Option<CheckResult>> {
+        if self.prepared.as_ref().is_none_or(|(commit, _)| commit != subject.commit) {
+            self.trial(subject.entry, subject.commit)?.switch(subject.commit, subject.commit)?;
+            self.prepared = Some((subject.commit.to_owned(), self.furnish(subject)?));
+        }
+        Ok(self.prepared.as_ref().and_then(|(_, failure)| failure.clone()))
+    }
+
+    /// The project's own checks as that commit declares them, and those of `[checks] land`.
+    pub fn project_checks(&mut self, subject: Subject) -> Result<Vec<PlacedCheck>> {
+        let (entry, key) = (subject.entry, (tree_of(subject)?, subject.entry.folder()));
+        if let Some(checks) = self.declared.get(&key) {
+            return Ok(checks.clone());
+        }
+        self.prepare(subject)?;
+        let context = self.context(entry, &key.1)?;
+        let declared =
+            project::all_checks(&ProjectOnDisk::new(&context, &entry.context.cwd, &entry.settings));
+        let commands =
+            declared.into_iter().map(|(_, check)| check.command).chain(entry.settings.checks.land.0.clone());
+        let placed = |command| PlacedCheck {
+            folder: key.1.clone(),
+            check: Check::new(command, Expect::Success).into(),
+        };
+        let checks: Vec<PlacedCheck> = commands.map(placed).collect();
+        self.declared.insert(key, checks.clone());
+        Ok(checks)
+    }
+
+    /// `starting` is called if the check has to be run.
+    pub fn result(
+        &mut self,
+        subject: Subject,
+        check: &PlacedCheck,
+        starting: impl FnOnce() -> Result<()>,
+    ) -> Result<CheckResult> {
+        let key = (tree_of(subject)?, check.clone());
+        if let Some(known) = self.verdicts.get(&key) {
+            return Ok(known.clone());
+        }
+        starting()?;
+        let result = self.prepare(subject)?.map_or_else(|| self.run(subject, check), Ok)?;
+        self.verdicts.insert(key, result.clone());
+        Ok(result)
+    }
+
+    /// Whether the check passes once these files are as the entry's worktree has them.
+    pub fn passes_with(&mut self, subject: Subject, check: &PlacedCheck, paths: &[PathBuf]) -> Result<bool> {
+        let is_set_up = self.prepare(subject)?.is_none();
+        self.prepared = None;
+        let top = self.trial(subject.entry, subject.commit)?.git().top.clone();
+        carry(subject.entry.submission.worktree.root(), &top, paths.iter())?;
+        Ok(is_set_up && self.run(subject, check)?.passed())
+    }
+
+    fn run(&mut self, Subject { commit, entry, .. }: Subject, placed: &PlacedCheck) -> Result<CheckResult> {
+        let (check, context) = (Check::from(placed.check.clone()), self.context(entry, &placed.folder)?);
+        let trial = self.trial(entry, commit)?;
+        ensure!(trial.git().top.is_dir(), "a check has deleted its checkout");
+        std::fs::create_dir_all(&context.cwd)?;
+        // A check that goes to the user's folder, or to the worktree, would test other code.
+        let (state, home) =
+            (entry.submission.worktree.state(), context.environment.get("HOME").unwrap_or_default());
+        let command = [&state.repository, &state.root].iter().fold(check.command.clone(), |command, from| {
+            shell::with_folder(
+                &command,
+                "cd ",
+                &from.to_string_lossy(),
+                &trial.git().top.to_string_lossy(),
+                home,
+            )
+        });
+        let mut runs = 0;
+        let mut result = loop {
+            let (exit, output) = block_on(run_check(&command, entry.timeout(), &context))??;
+            let result = check.result(exit, tail(&output, KEPT_OUTPUT_BYTES));
+            runs += 1;
+            if !result.passed() || runs >= check.times {
+                break result;
+            }
+        };
+        // The next check must see the commit, and not what this one made of it.
+        if trial.has_changes()? {
+            trial.switch(commit, commit)?;
+            if check.expect == Expect::NoChange && result.passed() {
+                result.remark = Some(Remark::ChangedFiles);
+            }
+        }
+        Ok(result)
+    }
+}

@@ -1,0 +1,240 @@
+//! One round of the queue: commit the entries on the tip, check them, and move the branch as far as they pass.
+
+use super::{Circumstances, claims};
+use crate::{
+    delivery::{
+        checker::Checker,
+        commits::{self, Objection},
+        entry::Entry,
+        queue::Queue,
+    },
+    store::Store,
+    workspace::{
+        undo,
+        worktree::{Placement, Series, some_of},
+    },
+};
+use anyhow::Result;
+use chrono::Utc;
+use fleetsh_shared::{
+    fleet::landing::longest_passing,
+    format::{
+        delivery::{Cause, Foundation, Landing, Progress, Report, Setback, Ticket},
+        workspace::LandedSession,
+    },
+    model::SessionId,
+    text::one_line,
+};
+use std::{collections::BTreeSet, path::PathBuf};
+
+/// The checks of this many earlier landings are remembered.
+const REMEMBERED_LANDINGS: usize = 200;
+
+pub type Waiting<'a> = Vec<(&'a Ticket, &'a Entry)>;
+
+pub struct Round<'a> {
+    pub store: &'a Store,
+    pub queue: &'a Queue,
+    pub checker: &'a mut Checker,
+    pub now: &'a Circumstances,
+    pub in_the_way: &'a mut BTreeSet<PathBuf>,
+}
+
+/// An entry whose work has been committed on top of those before it.
+pub struct Stacked<'a> {
+    pub ticket: &'a Ticket,
+    pub entry: &'a Entry,
+    pub parent: String,
+    pub commit: String,
+}
+
+enum Stacking {
+    Committed(String),
+    /// It does not go with the entries before it, which may yet fail.
+    Later,
+    /// It has been answered, or told what it waits for.
+    Settled,
+}
+
+impl Round<'_> {
+    /// Gives the entries that need another round, or `None` if the circumstances have changed.
+    pub fn play<'e>(mut self, waiting: Waiting<'e>) -> Result<Option<Waiting<'e>>> {
+        let (mut stack, mut later) = (Vec::<Stacked>::new(), Vec::new());
+        for (ticket, entry) in waiting {
+            let parent = stack.last().map_or(&self.now.tip, |top| &top.commit).clone();
+            match self.stack(ticket, entry, &parent) {
+                Ok(Stacking::Committed(commit)) => stack.push(Stacked { ticket, entry, parent, commit }),
+                Ok(Stacking::Later) => later.push((ticket, entry)),
+                Ok(Stacking::Settled) => {}
+                Err(error) => self.answer(ticket, Report::Failed(format!("{error:#}")))?,
+            }
+            // A conflict has changed who may go next.
+            if stack.is_empty() && claims::in_force(self.store, self.queue)? != self.now.claims {
+                return Ok(None);
+            }
+        }
+        let good = longest_passing(stack.len(), |length| {
+            self.first_failure(&stack[..length]).map(|it| it.is_none())
+        })?;
+        if good > 0 && !self.land(&stack[..good])? {
+            return Ok(None);
+        }
+        if good < stack.len() && self.queue.branch.tip().as_ref() == Some(&stack[good].parent) {
+            self.blame(&stack[..=good])?;
+        }
+        let behind = stack.iter().skip(good + 1).map(|it| (it.ticket, it.entry));
+        Ok((good == 0).then(|| behind.chain(later).collect()))
+    }
+
+    pub(super) fn answer(&self, ticket: &Ticket, report: Report) -> Result<()> {
+        let claimed = match &report {
+            Report::Setback(Setback { cause: Cause::Conflict(paths) | Cause::Markers(paths), .. }) => {
+                paths.clone()
+            }
+            _ => Vec::new(),
+        };
+        claims::set(self.queue, &ticket.session, claimed)?;
+        self.queue.answer(ticket, report)
+    }
+
+    pub(super) fn send_back(&self, ticket: &Ticket, cause: Cause, tip: &str) -> Result<()> {
+        let foundation =
+            (cause != Cause::Unfinished).then(|| Foundation { tip: tip.to_owned(), marked: None });
+        self.answer(
+            ticket,
+            Report::Setback(Setback { cause, branch: self.queue.branch.name.clone(), foundation }),
+        )
+    }
+
+    pub(super) fn hold(&self, ticket: &Ticket, why: String) -> Result<()> {
+        self.queue.tell(ticket, Progress::NeedsUser(one_line(&why)))
+    }
+
+    fn stack(&mut self, ticket: &Ticket, entry: &Entry, parent: &str) -> Result<Stacking> {
+        let is_first = parent == self.now.tip;
+        let placement = entry.submission.place_on(parent)?;
+        let paths: Vec<String> = match &placement {
+            Placement::Fits(series) => {
+                series.changes.iter().map(|it| it.path.to_string_lossy().into_owned()).collect()
+            }
+            Placement::Obstructed(Cause::Conflict(paths)) => paths.clone(),
+            _ => Vec::new(),
+        };
+        if let Some(words) = self.claimed_by_another(ticket, &paths) {
+            return self.queue.tell(ticket, Progress::Waiting(words)).map(|()| Stacking::Settled);
+        }
+        match placement {
+            Placement::Fits(series) if let Some(why) = self.in_the_users_way(&series)? => {
+                self.hold(ticket, why)?
+            }
+            Placement::Fits(series) => {
+                self.queue
+                    .tell(ticket, Progress::Working(format!("committing on {}", self.queue.branch.name)))?;
+                match commits::commit(entry, &series, parent, self.checker)? {
+                    Ok(commit) => return Ok(Stacking::Committed(commit)),
+                    Err(Objection(output)) if is_first => {
+                        self.send_back(ticket, Cause::Hook(output), parent)?
+                    }
+                    Err(_) => return Ok(Stacking::Later),
+                }
+            }
+            _ if !is_first => return Ok(Stacking::Later),
+            Placement::NothingNew => self.answer(ticket, self.found_on_branch(entry)?)?,
+            Placement::NeedsUsers(paths) => {
+                self.hold(
+                    ticket,
+                    format!("commit {} to land: the work builds on your changes there", some_of(paths)),
+                )?;
+            }
+            Placement::Obstructed(cause) => self.send_back(ticket, cause, parent)?,
+        }
+        Ok(Stacking::Settled)
+    }
+
+    fn claimed_by_another(&self, ticket: &Ticket, paths: &[String]) -> Option<String> {
+        let is_away = |session: &SessionId| !self.now.tickets.iter().any(|other| other.session == *session);
+        let has_own_claim = self.now.claims.iter().any(|claim| claim.session == ticket.session);
+        let mut claims = self.now.claims.iter().filter(|claim| !has_own_claim && is_away(&claim.session));
+        let (claim, path) =
+            claims.find_map(|claim| Some((claim, claim.paths.iter().find(|it| paths.contains(it))?)))?;
+        Some(one_line(&format!(
+            "queued behind {}, which is mending {path}",
+            self.store.session(&claim.session).row().name
+        )))
+    }
+
+    fn in_the_users_way(&mut self, series: &Series) -> Result<Option<String>> {
+        if let Some(what) = &self.now.checkouts.busy {
+            return Ok(Some(format!("lands after {what}")));
+        }
+        let edited = self.now.checkouts.overlap(&series.changes, &[])?.edited;
+        self.in_the_way.extend(edited.iter().cloned());
+        Ok((!edited.is_empty())
+            .then(|| format!("commit or stash {} to land: the work changes the same", some_of(edited))))
+    }
+
+    /// The branch has the work already: it landed before, or the user brought it there.
+    fn found_on_branch(&self, entry: &Entry) -> Result<Report> {
+        let (submission, branch, tip) = (&entry.submission, &self.queue.branch.name, &self.now.tip);
+        let commit = match submission.delivered_in(tip) {
+            Some(delivered) => delivered.commit.clone(),
+            None if submission.has_work()? => tip.clone(),
+            None => return Ok(Report::NoWork),
+        };
+        let mut delivered = submission.record(branch, [&commit, &commit])?;
+        delivered.size = submission.delivered_in(tip).map_or(delivered.size, |earlier| earlier.size);
+        submission.worktree.set_landed(&delivered)?;
+        Ok(Report::AlreadyThere { branch: branch.clone() })
+    }
+
+    /// Gives whether the branch moved. If not, something has changed during the checks.
+    fn land(&mut self, stack: &[Stacked]) -> Result<bool> {
+        let (branch, mut journal) = (&self.queue.branch, self.queue.journal()?);
+        let (Some(first), Some(top)) = (stack.first(), stack.last()) else { return Ok(false) };
+        let checks: Vec<String> =
+            self.checks_for(stack)?.into_iter().map(|it| it.placed.check.command).collect();
+        let mut sessions = Vec::new();
+        for Stacked { entry, parent, commit, .. } in stack {
+            let (id, submission) = (entry.id().clone(), &entry.submission);
+            journal.landings.push(Landing {
+                at: Utc::now(),
+                session: id.clone(),
+                commit: commit.clone(),
+                checks: entry.own_checks(),
+            });
+            let after = submission.record(&branch.name, [parent, commit])?;
+            sessions.push(LandedSession { id, before: submission.worktree.delivered()?, after });
+        }
+        journal.landings.drain(..journal.landings.len().saturating_sub(REMEMBERED_LANDINGS));
+        self.queue.set_journal(&journal)?;
+        if !stack.iter().all(|it| self.queue.is_held(it.ticket)) {
+            return Ok(false);
+        }
+        if let Err(error) = undo::landing::land(
+            self.store,
+            branch,
+            [&first.parent, &top.commit],
+            sessions,
+            &first.ticket.command,
+        ) {
+            let has_changed =
+                branch.tip().as_ref() != Some(&self.now.tip) || branch.checkouts()? != self.now.checkouts;
+            return if has_changed {
+                Ok(false)
+            } else {
+                Err(error.context(format!("{} cannot be moved", branch.name)))
+            };
+        }
+        for Stacked { ticket, commit, .. } in stack {
+            self.answer(
+                ticket,
+                Report::Landed {
+                    branch: branch.name.clone(),
+                    commit: commit.clone(),
+                    checks: checks.clone(),
+                },
+            )?;
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,134 @@
+//! Moving a branch to landed work, under a record that says how to complete that or take it back.
+
+use super::{Entry, entries, lock, new_folder};
+use crate::{
+    store::Store,
+    workspace::{
+        Branch,
+        git::path_of,
+        tree,
+        worktree::{self, Worktree, some_of},
+    },
+};
+use anyhow::{Result, bail, ensure};
+use fleetsh_shared::{
+    format::workspace::{BranchMove, LandedSession, UndoStage, UndoStep},
+    text::{listed, one_line},
+};
+use std::{
+    collections::HashMap,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+const REASON: &str = "fleetsh: land";
+
+fn had_already(step: &BranchMove) -> Vec<PathBuf> {
+    step.had_already.iter().map(|name| path_of(name.as_bytes()).to_owned()).collect()
+}
+
+/// Moves the branch by compare-and-swap. An error means that nothing was changed.
+pub fn land(
+    store: &Store,
+    branch: &Branch,
+    [before, after]: [&str; 2],
+    sessions: Vec<LandedSession>,
+    command: &str,
+) -> Result<()> {
+    let repository = &branch.git.top;
+    let _locks = (worktree::lock(store, repository)?, lock(store)?);
+    let changes = tree::read_changes(&branch.git, &["diff-tree", "-r", before, after])?;
+    let equal = branch.checkouts()?.overlap(&changes, &[])?.equal;
+    let names: Vec<String> = sessions.iter().map(|it| one_line(&store.session(&it.id).row().name)).collect();
+    let step = BranchMove {
+        repository: repository.clone(),
+        branch: branch.name.clone(),
+        before: before.to_owned(),
+        after: after.to_owned(),
+        had_already: equal.iter().map(|path| path.as_os_str().as_bytes().to_vec().into()).collect(),
+        sessions,
+    };
+    let description = format!("landing of {} on {}", listed(&names, 5), branch.name);
+    let steps = vec![UndoStep::Landing(step.clone())];
+    let mut entry = Entry::begin(new_folder(store)?, repository, command, description, steps)?;
+    match branch.move_to(before, after, &[], REASON) {
+        Ok(()) => finish(store, &mut entry, &step),
+        Err(error) => entry.discard().and(Err(error)),
+    }
+}
+
+/// Only now that it is on the branch is the work called landed.
+fn finish(store: &Store, entry: &mut Entry, step: &BranchMove) -> Result<()> {
+    for LandedSession { id, after, .. } in &step.sessions {
+        if let Some(worktree) = Worktree::stored(&store.session(id))? {
+            worktree.set_landed(after)?;
+        }
+    }
+    entry.finish()
+}
+
+/// Completes the landings that were cut off, or takes them back if the user has since got in their way.
+pub fn recover(store: &Store) -> Result<()> {
+    let cut_off = || {
+        entries(store).into_iter().filter_map(|entry| match (entry.record.stage, &entry.record.steps[..]) {
+            (UndoStage::Begun, [UndoStep::Landing(step)]) => Some((step.clone(), entry)),
+            _ => None,
+        })
+    };
+    for (seen, _) in cut_off().filter(|(step, _)| step.repository.is_dir()) {
+        let _locks = (worktree::lock(store, &seen.repository)?, lock(store)?);
+        // It may have been under way, and not cut off.
+        for (step, mut entry) in cut_off().filter(|(step, _)| step.repository == seen.repository) {
+            let branch = Branch::new(&step.repository, &step.branch);
+            if branch.contains(&step.after) || branch.move_to(&step.before, &step.after, &[], REASON).is_ok()
+            {
+                finish(store, &mut entry, &step)?;
+            } else {
+                branch.take_back(&step.before, &step.after, &had_already(&step))?;
+                entry.discard()?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Where each branch will be once the landings that have been checked so far are undone.
+#[derive(Default)]
+pub struct Tips(HashMap<(PathBuf, String), String>);
+
+impl Tips {
+    pub fn check_undo(&mut self, store: &Store, step: &BranchMove) -> Result<()> {
+        let (branch, name) = (Branch::new(&step.repository, &step.branch), &step.branch);
+        let planned = self.0.insert((step.repository.clone(), name.clone()), step.before.clone());
+        match planned.or_else(|| branch.tip()) {
+            Some(tip) if tip == step.before => return Ok(()),
+            Some(tip) if tip == step.after => {}
+            _ => bail!("{name} has moved since, and it would lose those commits. `git revert` takes it back"),
+        }
+        for LandedSession { id, after, .. } in &step.sessions {
+            let Some(worktree) = Worktree::stored(&store.session(id))?.filter(|it| it.exists()) else {
+                bail!("session {id} has been removed, so {name} has the only copy of its work");
+            };
+            ensure!(!worktree.stands_on(&after.commit), "session {id} has gone on from its landed work");
+        }
+        let changes = tree::read_changes(&branch.git, &["diff-tree", "-r", &step.after, &step.before])?;
+        let checkouts = branch.checkouts()?;
+        let edited = checkouts.overlap(&changes, &had_already(step))?.edited;
+        ensure!(edited.is_empty(), "it would lose later changes to {}", some_of(edited));
+        checkouts.busy.map_or(Ok(()), |what| bail!("it would upset {what}"))
+    }
+}
+
+/// The sessions come first, so that their work is never called landed while it is not.
+pub fn undo(store: &Store, step: &BranchMove) -> Result<()> {
+    let mut worktrees = Vec::new();
+    for LandedSession { id, before, after } in &step.sessions {
+        if let Some(worktree) = Worktree::stored(&store.session(id))? {
+            worktree.unset_landed(after, before.as_ref())?;
+            worktrees.push(worktree);
+        }
+    }
+    let branch = Branch::new(Path::new(&step.repository), &step.branch);
+    let moved = branch.move_to(&step.after, &step.before, &had_already(step), "fleetsh: undo");
+    worktrees.iter().try_for_each(Worktree::measure).and(moved)
+}

@@ -1,0 +1,203 @@
+//! Moving a worktree onto a branch's latest commit, so that its agent can mend the work there.
+//!
+//! No merge or rebase is left under way: a conflict is only markers in a file, which an agent that may not run git
+//! can mend too. The move is stored before it is made, and whoever next opens the session completes it.
+
+use super::{
+    Submission, Worktree, combine, deletions, history,
+    submission::{OwnCommit, names},
+};
+use crate::{
+    store::files::{self, Durability},
+    workspace::{
+        Git, Workspace, disk,
+        git::path_of,
+        objects,
+        snapshot::SMALL_FILES,
+        three_way::{self, Merged},
+        tree::{self, Change, Tree},
+        undo,
+    },
+};
+use anyhow::{Context, Result, bail};
+use fleetsh_shared::{
+    format::{
+        delivery::{CatchUp, Foundation},
+        workspace::{Layer, Name},
+    },
+    model::GoalStatus,
+};
+use std::{os::unix::ffi::OsStrExt, path::PathBuf};
+
+/// A commit's author and message, which a copy of it keeps.
+pub struct Authorship {
+    pub variables: Vec<(&'static str, String)>,
+    pub message: String,
+}
+
+impl Authorship {
+    pub fn of(git: &Git, commit: &str) -> Result<Self> {
+        let text = git.text(&[
+            "log",
+            "-1",
+            "--date=raw",
+            "--encoding=UTF-8",
+            "--format=%an%n%ae%n%ad%n%B",
+            commit,
+            "--",
+        ])?;
+        let mut parts = text.splitn(4, '\n').map(str::to_owned);
+        let variables =
+            ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"].into_iter().zip(&mut parts).collect();
+        Ok(Self { variables, message: parts.next().unwrap_or_default() + "\n" })
+    }
+}
+
+impl Submission {
+    /// The work on top of `ours`. Where there can be no markers the session's side stays, since git has the other.
+    fn work_on(&self, ours: &Tree, tip: &str) -> Result<Merged> {
+        let base = self.worktree.untouched_since(&self.work, self.delivered_in(tip))?;
+        let changes = self.worktree.deliverable(&self.work, &base)?;
+        let mut merged = three_way::merge(&self.work.scratch, &base, ours, &changes)?;
+        for path in &merged.conflicts {
+            if let Some(own) =
+                self.work.now.tree.get(path).filter(|_| merged.tree.get(path) == ours.get(path))
+            {
+                merged.tree.insert(path.clone(), own.clone());
+            }
+        }
+        Ok(merged)
+    }
+
+    /// The agent's commits on top of `tip`, as fleetsh's own until they land.
+    fn head_on(&self, tip: &str, files: &Tree) -> Result<String> {
+        let (own, _) = self.replay(tip, files, &self.work_on(files, tip)?.tree)?;
+        let git = self.worktree.checkout();
+        own.iter().try_fold(tip.to_owned(), |parent, OwnCommit { original, tree }| {
+            let Authorship { variables, message } = Authorship::of(&git, original)?;
+            let as_author =
+                variables.into_iter().fold(git.clone(), |git, (name, value)| git.with(name, value));
+            as_author.text_from(&["commit-tree", "-p", &parent, tree], message.as_bytes())
+        })
+    }
+
+    /// The goal's snapshot with the commits that come in, so that its guards do not take those for the agent's work.
+    fn snapshot_on(&self, workspace: &Workspace, untouched: &Tree, tip: &str) -> Result<Option<String>> {
+        let Some(snapshot) = workspace.snapshot_tree()? else { return Ok(None) };
+        let (scratch, incoming) = (&self.work.scratch, tree::changes(&self.work.untouched, untouched));
+        let old = tree::read(&scratch.git, Some(&snapshot))?;
+        let mut merged = three_way::merge(scratch, &self.work.untouched, &old, &incoming)?;
+        for path in &merged.conflicts {
+            tree::set(&mut merged.tree, path, untouched.get(path));
+        }
+        let tree = scratch.write_tree(&merged.tree)?;
+        let list = ["rev-list", "--objects", "--no-object-names", "--missing=allow-any"];
+        let ids = scratch.git.text(&[&list[..], &[&tree, &format!("^{tip}^{{tree}}"), "--"]].concat())?;
+        objects::keep(&scratch.git, &objects::store_of(&workspace.keep_in), ids.lines().chain([&*tree]))?;
+        Ok(Some(tree))
+    }
+
+    fn plan(&self, Foundation { tip, marked }: &Foundation) -> Result<CatchUp> {
+        let (scratch, now, folder) = (&self.work.scratch, &self.work.now.tree, &self.worktree.folder);
+        let files = tree::read(&scratch.git, Some(tip))?;
+        let untouched = self.with_carried(&files)?;
+        let (mut ours, mut conflicts) = (untouched.clone(), Vec::new());
+        if let Some(marked) = marked {
+            for change in tree::read_changes(&scratch.git, &["diff-tree", "-r", tip, marked])? {
+                tree::set(&mut ours, &change.path, change.after.as_ref());
+                conflicts.push(change.path);
+            }
+        }
+        let merged = self.work_on(&ours, tip)?;
+        conflicts.extend(merged.conflicts);
+        let mut changes = tree::changes(now, &merged.tree);
+        // Caches and copies of ignored files are no work, and so are in no merge. They stay where they are.
+        let work = self.worktree.deliverable(&self.work, &self.work.untouched)?;
+        let is_known =
+            |path: &PathBuf| self.work.untouched.contains_key(path) || work.iter().any(|it| it.path == *path);
+        changes.retain(|it| !it.is_of_submodule() && (it.after.is_some() || is_known(&it.path)));
+        if let Some(path) = combine::obstacle(&self.worktree.state.root, &changes) {
+            bail!("The branch has {}, and the worktree has an ignored file in its way", path.display());
+        }
+        let carried = tree::changes(&files, &untouched);
+        let blobs = changes.iter().chain(&carried).filter_map(|it| Some(&*it.after.as_ref()?.id));
+        objects::keep(&scratch.git, &objects::store_of(&folder.path), blobs)?;
+        let session = folder.load()?;
+        let has_goal = session.goal().is_some_and(|goal| goal.status() == GoalStatus::Achieved);
+        let snapshot =
+            has_goal.then(|| self.snapshot_on(&Workspace::of(folder, &session.spec), &untouched, tip));
+        Ok(CatchUp {
+            head: self.head_on(tip, &files)?,
+            tip: tip.clone(),
+            files: changes.iter().map(Change::to_stored).collect(),
+            carried: carried.iter().map(Change::to_stored).collect(),
+            conflicts: conflicts
+                .iter()
+                .map(|path| Name::from(path.as_os_str().as_bytes().to_vec()))
+                .collect(),
+            snapshot: snapshot.transpose()?.flatten(),
+        })
+    }
+}
+
+impl Worktree {
+    fn catch_up_file(&self) -> PathBuf {
+        self.folder.path.join("catching-up.json")
+    }
+
+    /// Gives the files that are left in conflict. Asked again, it changes nothing.
+    pub fn catch_up(mut self, foundation: &Foundation) -> Result<Vec<String>> {
+        self.finish_catching_up()?;
+        let submission = Submission::take(self)?.context("The session's worktree has been given up")?;
+        let is_there = submission.work.history.foundations == [foundation.tip.clone()];
+        let plan = (!is_there).then(|| submission.plan(foundation)).transpose()?;
+        let mut worktree = submission.worktree;
+        if let Some(plan) = plan {
+            files::write_stored(&worktree.catch_up_file(), &plan, Durability::Synced)?;
+            worktree.finish_catching_up()?;
+        }
+        if let Some(mut delivered) = worktree.delivered()?.filter(|_| foundation.marked.is_some())
+            && let Some(pull) = &mut delivered.pull
+        {
+            pull.unpushed_merge = Some(foundation.tip.clone());
+            worktree.set_delivered(&delivered)?;
+        }
+        let paths: Vec<PathBuf> =
+            worktree.state.conflicts.iter().map(|it| path_of(it.as_bytes()).to_owned()).collect();
+        Ok(names(&paths))
+    }
+
+    /// Does nothing unless a move is under way. A file that has been edited since it was planned is left alone.
+    pub fn finish_catching_up(&mut self) -> Result<()> {
+        let Some(plan) = files::read_stored::<CatchUp>(&self.catch_up_file())? else { return Ok(()) };
+        let _lock = self.lock()?;
+        let (own, work) =
+            (Git::at(&self.state.root), self.work(SMALL_FILES)?.context("its worktree is gone")?);
+        let mut changes: Vec<Change> = plan.files.iter().map(Change::from_stored).collect();
+        changes.retain(|change| work.now.tree.get(&change.path) == change.before.as_ref());
+        let staging = combine::stage(&work.scratch, &changes, &own.top, (&own.top, &Tree::new()))?;
+        undo::files::apply(&own.top, &changes.iter().map(|it| &*it.path).collect::<Vec<_>>(), &staging)?;
+
+        // Only a git that was killed can have left it.
+        disk::remove_tree(&self.git_dir(&work.scratch.dirs.common)?.join("index.lock"))?;
+        own.text(&["read-tree", "--reset", &plan.head])?;
+        // A branch that the agent has moved to may be the user's.
+        let is_own_branch =
+            own.text(&["symbolic-ref", "-q", "--short", "HEAD"]).is_ok_and(|it| it == self.state.branch);
+        let how = if is_own_branch { "--create-reflog" } else { "--no-deref" };
+        own.text(&["update-ref", how, "-m", "fleetsh: move onto the branch", "HEAD", &plan.head])?;
+        own.output(&["update-index", "-q", "--refresh"], &[])?;
+
+        self.state.start = Some(plan.tip);
+        self.state.carried =
+            Layer { changes: plan.carried, reflog_length: history::read_reflog(&own, "HEAD").len() };
+        self.state.conflicts = plan.conflicts;
+        self.save()?;
+        disk::remove_tree(&deletions::log_of(&self.folder))?;
+        let session = self.folder.load()?;
+        if let Some((tree, goal)) = plan.snapshot.zip(session.goal()) {
+            Workspace::of(&self.folder, &session.spec).replace_snapshot(&tree, &goal.terms().criteria)?;
+        }
+        disk::remove_tree(&self.catch_up_file())
+    }
+}

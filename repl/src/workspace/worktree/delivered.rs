@@ -1,0 +1,160 @@
+//! How much of a session's work has reached a branch, and what its row says of that.
+
+use super::{
+    Worktree, deletions,
+    history::Wipes,
+    layers::{Author, Overlay},
+    work::Work,
+};
+use crate::{
+    store::files::{self, Durability},
+    workspace::{
+        Branch, diff, disk,
+        git::{fields, nul_separated, path_of},
+        snapshot::SMALL_FILES,
+        tree::{self, Change, Tree},
+    },
+};
+use anyhow::Result;
+use fleetsh_shared::{
+    format::{
+        WorkRow,
+        delivery::{Delivered, PullState},
+    },
+    model::WorkState,
+    verify::guard::paths,
+};
+use std::path::PathBuf;
+
+fn row_of(delivered: &Delivered) -> WorkRow {
+    let is_open = delivered.pull.as_ref().is_some_and(|pull| pull.state == PullState::Open);
+    WorkRow {
+        state: if is_open { WorkState::Pr } else { WorkState::Landed },
+        size: delivered.size,
+        branch: Some(delivered.branch.clone()),
+        commit: Some(delivered.commit.clone()),
+        url: delivered.pull.as_ref().map(|pull| pull.url.clone()),
+    }
+}
+
+impl Worktree {
+    fn delivered_file(&self) -> PathBuf {
+        self.folder.path.join("delivered.json")
+    }
+
+    pub fn delivered(&self) -> Result<Option<Delivered>> {
+        files::read_stored(&self.delivered_file())
+    }
+
+    pub fn set_delivered(&self, delivered: &Delivered) -> Result<()> {
+        files::write_stored(&self.delivered_file(), delivered, Durability::Synced)
+    }
+
+    /// For work that has just been delivered whole, and so need not be measured.
+    pub fn set_landed(&self, delivered: &Delivered) -> Result<()> {
+        self.set_delivered(delivered)?;
+        self.folder.set_work(&row_of(delivered))
+    }
+
+    pub(in crate::workspace) fn unset_landed(
+        &self,
+        landed: &Delivered,
+        before: Option<&Delivered>,
+    ) -> Result<()> {
+        if self.delivered()?.is_none_or(|delivered| delivered.commit != landed.commit) {
+            return Ok(());
+        }
+        self.folder.set_work(&WorkRow { state: WorkState::Unlanded, commit: None, ..row_of(landed) })?;
+        before.map_or_else(|| disk::remove_tree(&self.delivered_file()), |before| self.set_delivered(before))
+    }
+
+    /// Whether fleetsh has moved it onto a base that has this commit.
+    pub fn stands_on(&self, commit: &str) -> bool {
+        self.state.start.as_ref().is_some_and(|start| self.checkout().is_ancestor(commit, start))
+    }
+
+    /// The last delivery, if it has reached its branch and is still there.
+    pub fn landed(&self) -> Result<Option<Delivered>> {
+        Ok(self.delivered()?.filter(|delivered| match &delivered.pull {
+            Some(pull) => pull.state == PullState::Merged,
+            None => Branch::new(&self.state.repository, &delivered.branch).contains(&delivered.commit),
+        }))
+    }
+
+    /// The files as they would be had the session done nothing since that delivery.
+    pub(super) fn untouched_since(&self, work: &Work, delivered: Option<&Delivered>) -> Result<Tree> {
+        let mut files = work.untouched.clone();
+        let is_in_base = |it: &&Delivered| {
+            work.history.foundations.iter().any(|base| self.checkout().is_ancestor(&it.commit, base))
+        };
+        if let Some(Delivered { layer, revision, .. }) = delivered.filter(|it| !is_in_base(it)) {
+            let wipes = match self.state.root.is_dir() {
+                true => work.history.wipes_since(layer.reflog_length),
+                false => Wipes { of_edits: true, of_new_files: true },
+            };
+            let deleted = deletions::since(&self.folder, *revision);
+            let changes: Vec<Change> = layer.changes.iter().map(Change::from_stored).collect();
+            Overlay { scratch: &work.scratch, now: &work.now.tree, author: Author::Session, wipes, deleted }
+                .apply(&mut files, &changes)?;
+        }
+        Ok(files)
+    }
+
+    /// The changes since `base`, less new files that belong on no branch: caches that checks have left, and copies of
+    /// the user's ignored files, such as `.env`, that the worktree no longer ignores.
+    pub(super) fn deliverable(&self, work: &Work, base: &Tree) -> Result<Vec<Change>> {
+        let mut changes = tree::changes(base, &work.now.tree);
+        changes.retain(|change| change.before.is_some() || !paths::is_cache(&change.path.to_string_lossy()));
+        let (top, root) = (&self.state.repository, &self.state.root);
+        let is_copy = |change: &&Change| {
+            change.before.is_none()
+                && disk::has_file(top, &change.path)
+                && disk::digest(top, &change.path).ok() == disk::digest(root, &change.path).ok()
+        };
+        let copies = nul_separated(changes.iter().filter(is_copy).map(|change| &change.path));
+        if !copies.is_empty() {
+            let ignored = self.checkout().output(&["check-ignore", "-z", "--stdin"], &copies)?.stdout;
+            changes.retain(|change| !fields(&ignored).any(|path| path_of(path) == change.path));
+        }
+        Ok(changes)
+    }
+
+    /// Whether all of its work has landed.
+    pub(super) fn is_landed(&self, work: &Work) -> Result<bool> {
+        let Some(landed) = self.landed()? else { return Ok(false) };
+        Ok(self.deliverable(work, &self.untouched_since(work, Some(&landed))?)?.is_empty())
+    }
+
+    /// Brings what the session's row says of its work up to date.
+    pub fn measure(&self) -> Result<()> {
+        let row = match self.work(SMALL_FILES)? {
+            Some(work) => self.describe(&work)?,
+            None => WorkRow { branch: self.state.started_on.clone(), ..WorkRow::default() },
+        };
+        self.folder.set_work(&row)
+    }
+
+    fn describe(&self, work: &Work) -> Result<WorkRow> {
+        let delivered = self.delivered()?;
+        let pull = delivered.as_ref().and_then(|delivered| delivered.pull.as_ref());
+        let landed = self.landed()?;
+        let changes = self.deliverable(work, &self.untouched_since(work, landed.as_ref())?)?;
+        let state = match (&delivered, pull.map(|pull| pull.state)) {
+            (Some(delivered), Some(PullState::Open)) => return Ok(row_of(delivered)),
+            (Some(delivered), _) if landed.is_some() && changes.is_empty() => return Ok(row_of(delivered)),
+            (Some(delivered), Some(PullState::Closed)) if changes.is_empty() => {
+                return Ok(WorkRow { state: WorkState::Unlanded, commit: None, ..row_of(delivered) });
+            }
+            _ if changes.is_empty() => WorkState::None,
+            _ if self.deliverable(work, &work.delivered)?.is_empty() => WorkState::Merged,
+            _ => WorkState::Unlanded,
+        };
+        Ok(WorkRow {
+            state,
+            size: diff::size_of(&work.scratch, changes)?,
+            branch: self.state.started_on.clone(),
+            commit: None,
+            url: pull.map(|pull| pull.url.clone()),
+        })
+    }
+}

@@ -1,0 +1,111 @@
+//! The commits that land: the agent's own, one for the rest, and nothing of the user's.
+
+use fleetsh_tests::{Sandbox, assert_has, assert_lacks, landing::KEEP_BOTH};
+
+#[test]
+fn the_agents_commits_are_kept_and_the_rest_gets_one() {
+    let sandbox = Sandbox::with_mender("touch file", "false");
+    let script = |name| {
+        format!(
+            "echo 1 > {name}; git add .; git commit -qm 'Begin {name}'; echo 2 >> {name}; git commit -qam 'Go on with {name}'; echo 3 >> {name}"
+        )
+    };
+    sandbox.program("do-it", &script("one"));
+    sandbox.ok(&[
+        "-p",
+        "--worktree",
+        "--name",
+        "one",
+        "/goal --run do-it the list has three lines; `grep -q 3 one` passes",
+    ]);
+    sandbox.work("two", &script("two"));
+    let own = sandbox.sh(&format!("git rev-parse fleetsh/{}", sandbox.row("one")["id"].as_str().unwrap()));
+    sandbox.ok(&["land", "one", "two"]);
+    assert_has(
+        sandbox.subjects("main"),
+        "start|Begin one|Go on with one|The list has three lines|Begin two|Go on with two|",
+    );
+    assert_eq!(sandbox.sh("git rev-parse main~4"), own);
+    assert_has(sandbox.sh("git log -1 main~3"), "- grep -q 3 one");
+    assert_eq!(
+        sandbox.sh("git log --format='%an %ae %cn %ce' | sort -u"),
+        "Test test@example.com Test test@example.com"
+    );
+
+    // What it does later lands by itself, corrections included.
+    sandbox.ok(&[
+        "-p",
+        "-r",
+        "two",
+        "git commit -qam 'Finish two'; git mv two three; git commit -qm 'Rename two'; sed -i 1d three",
+    ]);
+    sandbox.ok(&["land", "two"]);
+    assert_eq!(
+        sandbox.sh("ls | xargs; cat three | xargs; git log --format=%s | grep -c 'Begin two'"),
+        "file one three\n2 3\n1"
+    );
+    sandbox.ok(&["rm", "one", "two"]);
+}
+
+#[test]
+fn nothing_of_the_users_lands_even_if_the_agent_committed_it() {
+    let sandbox = Sandbox::with_mender("seq 20 > file; echo .env > .gitignore; touch log", KEEP_BOTH);
+    sandbox.configure("[worktree]\ncopy = ['.env']");
+    sandbox.sh("git branch night; sed -i 1s/1/private-edit/ file; echo private-notes > notes; echo private-key > .env");
+    sandbox.work("one", "echo 21 >> file; echo one >> log; : > .gitignore; mkdir __pycache__; touch __pycache__/a.pyc; git add -A; git commit -qm All; touch new");
+    sandbox.work("other", "echo other >> log");
+    sandbox.ok(&["land", "other", "one", "--onto", "night"]);
+    assert_lacks(sandbox.sh("git log -p night"), "private");
+    assert_eq!(
+        sandbox.sh("git ls-tree -r --name-only night | xargs; git show night:file | tail -1"),
+        ".gitignore file log new\n21"
+    );
+    assert_has(sandbox.subjects("night"), "|All|");
+    assert_eq!(sandbox.sh("git status --short"), " M file\n?? notes");
+}
+
+#[test]
+fn work_that_needs_the_users_uncommitted_files_waits_for_them() {
+    for (script, check, words) in [
+        ("echo more >> helper", "true", "the work builds on your changes"),
+        ("touch new", "test -e helper", "passes only with your changes"),
+    ] {
+        let sandbox = Sandbox::with_mender("touch file", "false");
+        sandbox.write("helper", "mine\n");
+        sandbox.achieve("one", script, check);
+        let said = sandbox.run(&["land", "one"]).exits(4).err;
+        assert_has(&said, "commit helper to land");
+        assert_has(&said, words);
+        sandbox.sh("git add helper; git commit -qm helper");
+        assert_eq!(sandbox.until_row("one", |row| row["work"]["state"] == "landed")["goal"]["turns"], 1);
+    }
+}
+
+#[test]
+fn commits_are_signed_and_go_through_the_users_hooks() {
+    let sandbox = Sandbox::with_mender("echo .hooks > .gitignore; touch file", "sed -i /debugger/d new");
+    sandbox.work("one", "touch own; git add own; git commit -qm Own; printf 'code\\ndebugger\\n' > new");
+    sandbox.write(".hooks/pre-commit", "#!/bin/sh\n! git diff --cached | grep debugger\n");
+    sandbox.write(".hooks/commit-msg", "#!/bin/sh\necho 'Change-Id: I1' >> \"$1\"\n");
+    sandbox.sh("git commit -q --allow-empty -m second; chmod +x .hooks/*; git config core.hooksPath .hooks
+        git config gpg.format ssh; git config user.signingKey ~/key; git config commit.gpgSign true");
+    assert_has(sandbox.run(&["land", "one"]).exits(4).err, "The commit cannot be made");
+    assert_eq!(sandbox.prompts().len(), 1);
+    sandbox.sh("ssh-keygen -q -t ed25519 -N '' -f ~/key");
+    sandbox.ok(&["land", "one"]);
+    assert_has(sandbox.prompts().last().unwrap(), "+debugger");
+    assert_eq!(sandbox.read("new"), "code\n");
+    assert_has(sandbox.sh("git log -1"), "Change-Id: I1");
+    for commit in ["main", "main~1"] {
+        assert_has(sandbox.sh(&format!("git cat-file commit {commit}")), "BEGIN SSH SIGNATURE");
+    }
+}
+
+#[test]
+fn with_no_identity_nothing_lands_and_the_error_says_so() {
+    let sandbox = Sandbox::with_mender("touch file", "false");
+    sandbox.work("one", "touch new");
+    sandbox.write("../.gitconfig", "[user]\nuseConfigOnly = true\n");
+    assert_has(sandbox.run(&["land", "one"]).exits(4).err, "no email was given");
+    assert_eq!(sandbox.work_state("one"), "unlanded");
+}
