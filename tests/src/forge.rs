@@ -24,6 +24,8 @@ pub struct State {
     pub log: String,
     /// Every request is refused until this Unix time.
     pub limited_until: i64,
+    /// The login may not read paths that end like this.
+    pub forbidden: Option<&'static str>,
     /// Each as its method, path and status.
     pub requests: Vec<String>,
     remote: PathBuf,
@@ -74,6 +76,9 @@ impl State {
                 format!("X-RateLimit-Reset: {}", self.limited_until),
             ];
             return Reply(403, headers, json!({ "message": "API rate limit exceeded" }).to_string());
+        }
+        if self.forbidden.is_some_and(|end| path.ends_with(end)) {
+            return Reply(403, Vec::new(), json!({ "message": "Resource not accessible" }).to_string());
         }
         let of_commit =
             |all: &[Value], commit: &str| all.iter().filter(|it| it["head_sha"] == commit).cloned().collect();
@@ -161,7 +166,8 @@ impl Forge {
                 };
                 state.requests.push(format!("{method} {path} {status}"));
                 let mut response = tiny_http::Response::from_string(body).with_status_code(status);
-                for header in ["Content-Type: application/json".to_owned()].iter().chain(&headers) {
+                let json = "Content-Type: application/json".to_owned();
+                for header in headers.iter().chain(Some(&json).filter(|_| !path.ends_with("/logs"))) {
                     response.add_header(header.parse::<tiny_http::Header>().unwrap());
                 }
                 let _ = request.respond(response);

@@ -8,8 +8,9 @@ pub const KEEP_BOTH: &str = "grep -rl '^<<<<<<<' --exclude=.git . | xargs -r sed
 impl Sandbox {
     /// A repository whose worker runs its prompt as a script, and `mend` when its work comes back.
     pub fn with_mender(files: &str, mend: &str) -> Self {
-        let sandbox =
-            Self::with_worker(r#"case "$1" in *"could not be delivered"*) mend ;; *) eval "$1" ;; esac"#);
+        let sandbox = Self::with_worker(
+            r#"case "$1" in *"could not be delivered"* | *"has been pushed"*) mend ;; *) eval "$1" ;; esac"#,
+        );
         sandbox.program("mend", mend);
         sandbox.sh(files);
         sandbox.commit();

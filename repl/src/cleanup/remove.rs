@@ -3,6 +3,7 @@
 use super::is_finished;
 use crate::{
     client,
+    delivery::after,
     id::new_id,
     process::refuse_worker,
     store::{SessionDir, Store},
@@ -29,7 +30,7 @@ fn check(folder: &SessionDir, unmerged: Unmerged) -> Result<()> {
         look().with_context(|| format!("cannot tell whether {id} has unmerged work, so it takes --force"))?;
     ensure!(
         lost.is_empty(),
-        "This would lose unmerged work: {}. `fleetsh merge {id}` brings it or says where it is, and `land {id}` commits it. \
+        "This would lose unmerged work: {}. `fleetsh merge {id}` or `land {id}` brings it, or says where it is. \
          With --force, `fleetsh undo` can still bring it back",
         some_of(&lost)
     );
@@ -50,6 +51,7 @@ pub fn sessions(store: &Store, folders: &[SessionDir], unmerged: Unmerged) -> Re
         let _lock = client::close(folder)?;
         // Its agent may have written once more before it stopped.
         check(folder, unmerged)?;
+        after::hand_on(folder)?;
         notes.extend(removal::remove(folder, &command)?);
     }
     undo::prune(store)?;

@@ -13,19 +13,24 @@ use crate::{
 };
 use anyhow::{Context, Result, ensure};
 use fleetsh_shared::{
-    format::{Row, delivery::Order, wire::ToHost},
+    format::{Record, Row, delivery::Order, wire::ToHost},
     model::{Event, Reason, Refusal, Route, Status, WorkState, exit_code},
-    text::{one_line, plain},
+    text::{last_lines, one_line, plain},
     view::rows,
 };
 use std::time::Duration;
 
+const SHOWN_OUTPUT_LINES: usize = 8;
+
 /// One session that has been given its order.
 struct Follower {
     folder: SessionDir,
-    /// The last record that the order itself made.
-    ordered_at: u64,
+    /// The last record that has been read.
+    read: u64,
     shown: String,
+    /// What its transcript has said of how it ended, and of what was left out.
+    ending: Option<String>,
+    remarks: Vec<String>,
 }
 
 fn named(folder: &SessionDir) -> String {
@@ -34,48 +39,71 @@ fn named(folder: &SessionDir) -> String {
 
 fn give_order(folder: &SessionDir, order: &Order) -> Result<Follower> {
     let reply = client::call(folder, &ToHost::Deliver { key: new_id() + &new_id(), order: order.clone() })?;
-    let ordered_at = reply.records.last().map_or(0, |record| record.seq);
-    Ok(Follower { folder: folder.clone(), ordered_at, shown: String::new() })
+    let read = match reply.records.first() {
+        Some(record) => record.seq,
+        None => records_after(folder, 0, 1).last().map_or(0, |record| record.seq),
+    };
+    Ok(Follower { folder: folder.clone(), read, shown: String::new(), ending: None, remarks: Vec::new() })
 }
 
 fn has_ended(row: &Row) -> bool {
     !row.delivering || !row.status.is_at_work()
 }
 
+/// The latest of them, oldest first.
+fn records_after(folder: &SessionDir, seq: u64, most: usize) -> Vec<Record> {
+    let Ok(journal) = Snapshot::open(&folder.journal(), Secrets::default()) else { return Vec::new() };
+    let mut records: Vec<Record> = journal
+        .records_newest_first()
+        .map_while(Result::ok)
+        .take_while(|it| it.seq > seq)
+        .take(most)
+        .collect();
+    records.reverse();
+    records
+}
+
 impl Follower {
     fn show_progress(&mut self, row: &Row) {
-        let words = if row.reason == Reason::Working
-            && row.work.as_ref().is_some_and(|it| it.state == WorkState::Conflict)
-        {
-            "its agent is mending a conflict".to_owned()
-        } else {
-            one_line(&row.detail)
-        };
-        if words != self.shown && row.reason != Reason::Guards {
-            eprintln!("{}: {words}", one_line(&row.name));
-            self.shown = words;
+        let tell = |words: &str| eprintln!("{}: {}", one_line(&row.name), one_line(words));
+        for Record { seq, event, .. } in records_after(&self.folder, self.read, usize::MAX) {
+            self.read = seq;
+            match event {
+                Event::Landed { branch, commit, checks } => {
+                    self.ending = Some(landing(&branch, &commit, &checks))
+                }
+                Event::LeftOut { text } => self.remarks.push(text),
+                Event::Check { check } if !check.passed() => {
+                    tell(&format!("`{}` {}", check.command, check.outcome()));
+                    last_lines(&plain(&check.output), SHOWN_OUTPUT_LINES)
+                        .iter()
+                        .for_each(|line| eprintln!("  │ {line}"));
+                }
+                Event::Notice { text } if !has_ended(row) => tell(&text),
+                _ => {}
+            }
+        }
+        let words = if row.reason == Reason::Working { "its agent is at work" } else { &row.detail };
+        if !has_ended(row) && words != self.shown && row.reason != Reason::Guards {
+            tell(words);
+            self.shown = words.to_owned();
         }
     }
 
-    fn landing(&self) -> Option<String> {
-        let journal = Snapshot::open(&self.folder.journal(), Secrets::default()).ok()?;
-        let mut since =
-            journal.records_newest_first().map_while(Result::ok).take_while(|it| it.seq > self.ordered_at);
-        since.find_map(|record| match record.event {
-            Event::Landed { branch, commit, checks } => Some(landing(&branch, &commit, &checks)),
-            _ => None,
-        })
+    fn outcome(&self, row: &Row) -> Result<String, String> {
+        self.bare_outcome(row).map(|words| [&[words], &self.remarks[..]].concat().join("\n  "))
     }
 
     /// How it ended, or why it needs a person.
-    fn outcome(&self, row: &Row) -> Result<String, String> {
+    fn bare_outcome(&self, row: &Row) -> Result<String, String> {
         let work = row.work.clone().unwrap_or_default();
         match work.state {
             _ if row.delivering || matches!(row.reason, Reason::NotDelivered | Reason::Stopped) => {}
             WorkState::Pr => return Ok(work.url.unwrap_or_default()),
             WorkState::Landed => {
                 return Ok(self
-                    .landing()
+                    .ending
+                    .clone()
                     .unwrap_or(format!("Its work is on {} already.", work.branch.unwrap_or_default())));
             }
             WorkState::None => return Ok("It has no work to deliver.".to_owned()),
@@ -86,6 +114,7 @@ impl Follower {
             (Some(reason), _) => format!("Its goal is not achieved. {reason}"),
             (_, Reason::NotDelivered) => row.detail.clone(),
             (_, Reason::LandingHeld) => format!("It waits in the queue: {}.", row.detail),
+            (_, Reason::Stopped) => "It was stopped.".to_owned(),
             _ => rows::label(row),
         })
     }
@@ -103,13 +132,13 @@ fn follow(
         for mut follower in std::mem::take(&mut followers) {
             let row = follower.folder.row();
             ensure!(follower.folder.path.exists(), "Session {} has been removed", follower.folder.id);
+            follower.show_progress(&row);
             if has_ended(&row) {
                 outcomes.push((one_line(&row.name), follower.outcome(&row)));
                 continue;
             }
             let has_open_goal = row.goal.as_ref().is_some_and(|goal| goal.clock_from.is_some());
             is_on_its_way |= row.status == Status::Running && row.reason == Reason::Guards && !has_open_goal;
-            follower.show_progress(&row);
             followers.push(follower);
         }
         if let Some(gathered) = gathered.take_if(|_| !is_on_its_way) {
@@ -140,7 +169,7 @@ pub fn land(store: &Store, Landing { ids, onto, no_wait }: Landing) -> Result<u8
     for folder in &folders {
         match give_order(folder, &order) {
             Ok(follower) if no_wait => {
-                outcomes.push((named(&follower.folder), Ok("It is in the queue.".to_owned())))
+                outcomes.push((named(&follower.folder), Ok("It lands when its turn comes.".to_owned())))
             }
             Ok(follower) => followers.push(follower),
             Err(error) => outcomes.push((named(folder), Err(error.downcast::<Refusal>()?.to_string()))),
@@ -166,7 +195,7 @@ pub fn pull_request(folder: &SessionDir, route: Route, onto: Option<String>) -> 
     let environment = folder.launch_environment(&folder.load()?.spec)?;
     forge::check_access(
         &ExecContext { cwd: worktree.checkout().top, environment },
-        &worktree.target(onto.as_deref())?.name,
+        &forge::base_of(&worktree, onto.as_deref())?,
     )?;
     let outcome = match give_order(folder, &Order { route, onto, command: new_id() }) {
         Ok(follower) => follow(&folder.store, vec![follower], || ())?.pop().context("it gave no answer")?.1,

@@ -15,10 +15,10 @@ use anyhow::Result;
 use fleetsh_shared::{
     command::{self, Line, MAX_LINE_BYTES},
     format::{
-        Row,
+        Row, WorkRow,
         wire::{FromHost, ToHost},
     },
-    model::{Event, Reason, Refusal, Span, Time, exit_code},
+    model::{Event, Reason, Refusal, Span, Time, WorkState, exit_code},
     text::plain,
     view::rows::label,
 };
@@ -177,6 +177,9 @@ impl Output {
             | Event::Draft { line: text }
             | Event::Reminder { text } => self.answer.clone_from(text),
             Event::GoalEnded { state, reason } => self.goal_ending = Some(goal_ending(*state, reason)),
+            Event::LeftOut { text } if self.progress.is_none() => {
+                writeln!(stderr(), "fleetsh: {}", plain(text))?
+            }
             Event::Landed { branch, commit, checks } => self.landing = Some(landing(branch, commit, checks)),
             _ => {}
         }
@@ -200,6 +203,15 @@ impl Output {
                 .flatten()
                 .filter(|text| !text.is_empty())
                 .try_for_each(|text| say(plain(&text).trim_end()))?,
+        }
+        if let Some(WorkRow { url: Some(url), state, .. }) =
+            row.work.as_ref().filter(|work| !is_shown && work.state != WorkState::Pr)
+        {
+            say(format!(
+                "{} was {}.",
+                plain(url),
+                if *state == WorkState::Landed { "merged" } else { "closed" }
+            ))?;
         }
         let why = match (&row.request, self.goal_ending) {
             (Some(request), _) => format!(

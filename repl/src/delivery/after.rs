@@ -3,23 +3,26 @@
 use crate::{
     process::ExecContext,
     settings,
-    store::{SessionDir, Store},
+    store::{
+        SessionDir,
+        files::{self, Durability},
+    },
     workspace::{
         Branch,
         worktree::{self, Worktree},
     },
 };
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use fleetsh_shared::{
     format::{
         Row,
-        delivery::{Delivered, Foundation, Progress},
+        delivery::{Delivered, Foundation, Predecessor, Progress},
         workspace::Source,
     },
     model::{GoalStatus, SessionId, Status, WorkState},
     text::{listed, one_line},
 };
-use std::time::Instant;
+use std::{path::PathBuf, time::Instant};
 
 fn is_through(row: &Row) -> bool {
     let has_succeeded = match &row.goal {
@@ -34,29 +37,70 @@ fn is_through(row: &Row) -> bool {
     }
 }
 
+/// What a session keeps of one that it waited for, which may be removed before the others are through.
+fn note_of(waiter: &SessionDir, parent: &SessionId) -> PathBuf {
+    waiter.path.join(format!("after-{parent}.json"))
+}
+
+fn take_note(waiter: &SessionDir, parent: &SessionDir) -> Result<()> {
+    let repository = |worktree: &Worktree| worktree.state().repository.clone();
+    let own = Worktree::stored(waiter)?.as_ref().map(repository);
+    let worktree = Worktree::open(parent)?.filter(|worktree| Some(repository(worktree)) == own);
+    let landed = worktree.map(|worktree| worktree.landed()).transpose()?.flatten();
+    files::write_stored(&note_of(waiter, &parent.id), &Predecessor { landed }, Durability::Synced)
+}
+
+/// Before a session is removed: those that wait for it get what they need of it, if it is through.
+pub fn hand_on(parent: &SessionDir) -> Result<()> {
+    if !is_through(&parent.row()) {
+        return Ok(());
+    }
+    for waiter in parent.store.session_ids().iter().map(|id| parent.store.session(id)) {
+        let waits = waiter.row().status != Status::Done
+            && waiter.load().is_ok_and(|it| it.spec.options.after.contains(&parent.id));
+        if waits {
+            take_note(&waiter, parent)?;
+        }
+    }
+    Ok(())
+}
+
 /// Returns once each has landed, or is achieved with nothing to land.
-pub async fn wait_for(store: &Store, parents: &[SessionId], tell: impl Fn(Progress)) -> Result<()> {
-    let (started, mut told) = (Instant::now(), Vec::new());
+pub async fn wait_for(waiter: &SessionDir, parents: &[SessionId], tell: impl Fn(Progress)) -> Result<()> {
+    let (started, mut told) = (Instant::now(), None);
     loop {
-        let mut names = Vec::new();
-        for folder in parents.iter().map(|id| store.session(id)) {
-            let row = folder.row();
-            ensure!(
-                folder.path.exists(),
-                "Session {}, which this one was to start after, has been removed",
-                folder.id
-            );
-            names.extend((!is_through(&row)).then(|| one_line(&row.name)));
+        let (mut names, mut why) = (Vec::new(), None);
+        for parent in parents.iter().map(|id| waiter.store.session(id)) {
+            let row = parent.row();
+            let is_closed = !row.pending && row.work.as_ref().is_some_and(|work| work.url.is_some());
+            match one_line(&row.name) {
+                _ if is_through(&row) => take_note_once(waiter, &parent)?,
+                _ if note_of(waiter, &parent.id).exists() => {}
+                name if !parent.path.exists() => {
+                    why = Some(format!(
+                        "session {name}, which it is to start after, has been removed. `fleetsh undo` brings it back"
+                    ));
+                }
+                name if is_closed => {
+                    why = Some(format!("the pull request of {name}, which it is to start after, was closed"))
+                }
+                name => names.push(name),
+            }
         }
-        if names.is_empty() {
-            return Ok(());
-        }
-        if names != told {
-            tell(Progress::Waiting(format!("after {}", listed(&names, 3))));
-            told = names;
+        let progress = match why {
+            Some(why) => Progress::NeedsUser { why, failure: None },
+            None if names.is_empty() => return Ok(()),
+            None => Progress::Waiting(format!("after {}", listed(&names, 3))),
+        };
+        if told.replace(progress.clone()).as_ref() != Some(&progress) {
+            tell(progress);
         }
         super::pause(started).await;
     }
+}
+
+fn take_note_once(waiter: &SessionDir, parent: &SessionDir) -> Result<()> {
+    if note_of(waiter, &parent.id).exists() { Ok(()) } else { take_note(waiter, parent) }
 }
 
 /// Where a worktree finds all of these, and the branch that it is then on.
@@ -87,9 +131,7 @@ pub fn start_from(
     let Some(mut worktree) = Worktree::open(folder)? else { return Ok(()) };
     let mut landed = Vec::new();
     for id in parents {
-        let parent = Worktree::open(&folder.store.session(id))?;
-        let parent = parent.filter(|parent| parent.state().repository == worktree.state().repository);
-        landed.extend(parent.map(|parent| parent.landed()).transpose()?.flatten());
+        landed.extend(files::read_stored::<Predecessor>(&note_of(folder, id))?.and_then(|it| it.landed));
     }
     let (source, branch) = source_with(&worktree, &landed)?;
     if worktree.has_no_work()? {
@@ -98,5 +140,5 @@ pub fn start_from(
     }
     // The user has edited it meanwhile.
     let tip = worktree.checkout().resolve(if let Source::Base(base) = &source { base } else { "HEAD" });
-    tip.map(|tip| worktree.catch_up(&Foundation { tip, marked: None })).transpose().map(drop)
+    tip.map(|tip| worktree.catch_up(&Foundation { tip, has_conflicts: false })).transpose().map(drop)
 }

@@ -2,12 +2,12 @@
 
 use super::entry::Entry;
 use crate::{
-    process::ExecContext,
+    process::{ExecContext, reaper},
     store::Store,
     task::block_on,
     verify::{ProjectOnDisk, run_check, with_its_programs},
     workspace::{
-        Git, TrialCheckout,
+        TrialCheckout,
         worktree::{carry, environment::first_port},
     },
 };
@@ -16,11 +16,12 @@ use fleetsh_shared::{
     format::delivery::PlacedCheck,
     model::{CheckResult, Exit, Remark, SessionId},
     text::tail,
-    verify::{Check, Expect, project, shell},
+    verify::{Check, Expect, programs::Kind, project, shell},
 };
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 const KEPT_OUTPUT_BYTES: usize = 16_000;
@@ -31,6 +32,7 @@ pub struct Subject<'a> {
     pub commit: &'a str,
     pub entry: &'a Entry,
     pub batch: &'a [&'a Entry],
+    pub is_wanted: &'a dyn Fn() -> bool,
 }
 
 pub struct Checker {
@@ -43,17 +45,47 @@ pub struct Checker {
     is_furnished: bool,
     /// By tree.
     verdicts: HashMap<(String, PlacedCheck), CheckResult>,
-    declared: HashMap<(String, String), Vec<PlacedCheck>>,
+    declared: HashMap<(String, String), Vec<Declared>>,
+    trees: HashMap<String, String>,
 }
 
-fn tree_of(subject: Subject) -> Result<String> {
-    subject
-        .entry
-        .submission
-        .worktree
-        .checkout()
-        .resolve(&format!("{}^{{tree}}", subject.commit))
-        .context("a commit is gone")
+/// One of the project's own checks.
+#[derive(Debug, Clone)]
+pub struct Declared {
+    pub placed: PlacedCheck,
+    pub standing: Standing,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    Configured,
+    /// A test or a build from the project's manifests.
+    Found,
+    /// A linter's settings do not say how the project runs it, so this may never have passed.
+    Guessed,
+}
+
+/// A session of the batch has left the queue, so what was being checked will not land.
+#[derive(Debug, thiserror::Error)]
+#[error("the check was abandoned")]
+pub struct Abandoned;
+
+fn run_while_wanted(command: &str, subject: Subject, context: &ExecContext) -> Result<(Exit, String)> {
+    let unwanted = async {
+        while (subject.is_wanted)() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    };
+    let ended = block_on(async {
+        tokio::select! {
+            ended = run_check(command, subject.entry.timeout(), context) => ended,
+            () = unwanted => Err(Abandoned.into()),
+        }
+    })?;
+    if ended.is_err() {
+        reaper::wait()?;
+    }
+    ended
 }
 
 impl Checker {
@@ -68,6 +100,7 @@ impl Checker {
             is_furnished: false,
             verdicts: HashMap::new(),
             declared: HashMap::new(),
+            trees: HashMap::new(),
         }
     }
 
@@ -76,6 +109,22 @@ impl Checker {
         self.verdicts.retain(|_, result| result.passed());
         self.declared.clear();
         self.prepared = None;
+    }
+
+    /// Trees that are behind the branch's tip are not asked about again.
+    pub fn keep_only(&mut self, commit: &str) {
+        self.trees.retain(|known, _| known == commit);
+        let tree = self.trees.get(commit);
+        self.verdicts.retain(|(known, _), _| Some(known) == tree);
+        self.declared.retain(|(known, _), _| Some(known) == tree);
+    }
+
+    fn tree_of(&mut self, Subject { commit, entry, .. }: Subject) -> Result<String> {
+        if !self.trees.contains_key(commit) {
+            let tree = entry.submission.worktree.checkout().resolve(&format!("{commit}^{{tree}}"));
+            self.trees.insert(commit.to_owned(), tree.context("a commit is gone")?);
+        }
+        Ok(self.trees[commit].clone())
     }
 
     fn trial(&mut self, entry: &Entry, commit: &str) -> Result<&mut TrialCheckout> {
@@ -94,52 +143,74 @@ impl Checker {
     }
 
     /// Gives the result of the set-up command, if that failed.
-    fn furnish(&mut self, Subject { commit, entry, batch }: Subject) -> Result<Option<CheckResult>> {
+    fn furnish(
+        &mut self,
+        subject @ Subject { commit, entry, batch, .. }: Subject,
+    ) -> Result<Option<CheckResult>> {
         let worktrees: Vec<&Path> = batch.iter().rev().map(|it| it.submission.worktree.root()).collect();
         self.trial(entry, commit)?.refurnish(&entry.settings.worktree, &worktrees)?;
         self.is_furnished = true;
         let Some(setup) = &entry.settings.worktree.setup else { return Ok(None) };
-        let (exit, output) = block_on(run_check(setup, entry.timeout(), &self.context(entry, "")?))??;
+        let (exit, output) = run_while_wanted(setup, subject, &self.context(entry, "")?)?;
         Ok((exit != Exit::OK)
             .then(|| Check::new(setup, Expect::Success).result(exit, tail(&output, KEPT_OUTPUT_BYTES))))
     }
 
     /// Readies `tree` to be committed on `parent`. Gives the trial checkout, and a context at its top.
-    pub fn stage(&mut self, entry: &Entry, parent: &str, tree: &str) -> Result<(Git, ExecContext)> {
+    pub fn stage(
+        &mut self,
+        entry: &Entry,
+        parent: &str,
+        tree: &str,
+    ) -> Result<(&TrialCheckout, ExecContext)> {
         self.prepared = None;
         self.trial(entry, parent)?.switch(parent, tree)?;
         if !self.is_furnished {
             // A set-up that fails is found again by the checks.
-            self.furnish(Subject { commit: parent, entry, batch: &[entry] })?;
+            self.furnish(Subject { commit: parent, entry, batch: &[entry], is_wanted: &|| true })?;
         }
-        Ok((self.trial(entry, parent)?.git().clone(), self.context(entry, "")?))
+        let context = self.context(entry, "")?;
+        Ok((self.trial(entry, parent)?, context))
     }
 
     fn prepare(&mut self, subject: Subject) -> Result<Option<CheckResult>> {
         if self.prepared.as_ref().is_none_or(|(commit, _)| commit != subject.commit) {
+            self.prepared = None;
             self.trial(subject.entry, subject.commit)?.switch(subject.commit, subject.commit)?;
             self.prepared = Some((subject.commit.to_owned(), self.furnish(subject)?));
         }
         Ok(self.prepared.as_ref().and_then(|(_, failure)| failure.clone()))
     }
 
-    /// The project's own checks as that commit declares them, and those of `[checks] land`.
-    pub fn project_checks(&mut self, subject: Subject) -> Result<Vec<PlacedCheck>> {
-        let (entry, key) = (subject.entry, (tree_of(subject)?, subject.entry.folder()));
+    /// The project's own checks in this folder, as that commit declares them, and those of `[checks] land`.
+    pub fn project_checks(&mut self, subject: Subject, folder: &str) -> Result<Vec<Declared>> {
+        let (entry, key) = (subject.entry, (self.tree_of(subject)?, folder.to_owned()));
         if let Some(checks) = self.declared.get(&key) {
             return Ok(checks.clone());
         }
         self.prepare(subject)?;
-        let context = self.context(entry, &key.1)?;
-        let declared =
-            project::all_checks(&ProjectOnDisk::new(&context, &entry.context.cwd, &entry.settings));
-        let commands =
-            declared.into_iter().map(|(_, check)| check.command).chain(entry.settings.checks.land.0.clone());
-        let placed = |command| PlacedCheck {
-            folder: key.1.clone(),
-            check: Check::new(command, Expect::Success).into(),
+        let (context, configured) = (self.context(entry, folder)?, &entry.settings.checks);
+        let declared = |command: &String, standing| Declared {
+            placed: PlacedCheck {
+                folder: folder.to_owned(),
+                check: Check::new(command, Expect::Success).into(),
+            },
+            standing,
         };
-        let checks: Vec<PlacedCheck> = commands.map(placed).collect();
+        let mut checks = Vec::new();
+        for (kind, check) in
+            project::all_checks(&ProjectOnDisk::new(&context, &entry.context.cwd, &entry.settings))
+        {
+            checks.push(declared(
+                &check.command,
+                match kind {
+                    _ if configured.of(kind).is_some() => Standing::Configured,
+                    Kind::Lint | Kind::Typecheck => Standing::Guessed,
+                    Kind::Test | Kind::Build => Standing::Found,
+                },
+            ));
+        }
+        checks.extend(configured.land.0.iter().map(|command| declared(command, Standing::Configured)));
         self.declared.insert(key, checks.clone());
         Ok(checks)
     }
@@ -151,7 +222,7 @@ impl Checker {
         check: &PlacedCheck,
         starting: impl FnOnce() -> Result<()>,
     ) -> Result<CheckResult> {
-        let key = (tree_of(subject)?, check.clone());
+        let key = (self.tree_of(subject)?, check.clone());
         if let Some(known) = self.verdicts.get(&key) {
             return Ok(known.clone());
         }
@@ -170,8 +241,14 @@ impl Checker {
         Ok(is_set_up && self.run(subject, check)?.passed())
     }
 
-    fn run(&mut self, Subject { commit, entry, .. }: Subject, placed: &PlacedCheck) -> Result<CheckResult> {
+    fn run(
+        &mut self,
+        subject @ Subject { commit, entry, .. }: Subject,
+        placed: &PlacedCheck,
+    ) -> Result<CheckResult> {
         let (check, context) = (Check::from(placed.check.clone()), self.context(entry, &placed.folder)?);
+        // A run that is abandoned may leave anything behind.
+        let prepared = self.prepared.take();
         let trial = self.trial(entry, commit)?;
         ensure!(trial.git().top.is_dir(), "a check has deleted its checkout");
         std::fs::create_dir_all(&context.cwd)?;
@@ -189,7 +266,7 @@ impl Checker {
         });
         let mut runs = 0;
         let mut result = loop {
-            let (exit, output) = block_on(run_check(&command, entry.timeout(), &context))??;
+            let (exit, output) = run_while_wanted(&command, subject, &context)?;
             let result = check.result(exit, tail(&output, KEPT_OUTPUT_BYTES));
             runs += 1;
             if !result.passed() || runs >= check.times {
@@ -203,6 +280,7 @@ impl Checker {
                 result.remark = Some(Remark::ChangedFiles);
             }
         }
+        self.prepared = prepared;
         Ok(result)
     }
 }

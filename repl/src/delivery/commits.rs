@@ -5,7 +5,7 @@ use crate::{
     process::{ExecContext, pipe},
     workspace::{
         Git, OWN_EMAIL,
-        worktree::{Authorship, OwnCommit, Series},
+        worktree::{Authorship, OwnCommit, Series, committing_branch},
     },
 };
 use anyhow::{Context, Result, bail};
@@ -57,13 +57,15 @@ impl UsersGit {
             || self.ask(&["config", "--get-regexp", r"^hook\..*\.event$"]).is_some())
     }
 
+    fn signs(&self) -> bool {
+        self.ask(&["config", "--bool", "commit.gpgSign"]).as_deref() == Some("true")
+    }
+
     /// It runs no hook, as a rebase runs none.
     pub fn commit_tree(&self, tree: &str, parents: &[&str], message: String) -> Result<String> {
         let mut arguments = vec!["commit-tree", tree];
         arguments.extend(parents.iter().flat_map(|parent| ["-p", parent]));
-        arguments.extend(
-            (self.ask(&["config", "--bool", "commit.gpgSign"]).as_deref() == Some("true")).then_some("-S"),
-        );
+        arguments.extend(self.signs().then_some("-S"));
         let output = self.text(&arguments, Some(message)).context("The commit cannot be made")?;
         Ok(last_lines(&output, 1).concat())
     }
@@ -74,11 +76,15 @@ pub fn last_words(output: &str) -> String {
 }
 
 /// Whether the agent's commit can land just as it is.
-fn fits(git: &Git, own: &OwnCommit, parent: &str) -> Result<bool> {
-    let found = git.text(&["log", "-1", "--format=%T %P|%ce", &own.original, "--"])?;
-    Ok(found
-        .split_once('|')
-        .is_some_and(|(ids, committer)| ids == format!("{} {parent}", own.tree) && committer != OWN_EMAIL))
+fn fits(git: &Git, users: &UsersGit, own: &OwnCommit, parent: &str) -> Result<bool> {
+    let text = git.text(&["cat-file", "commit", &own.original])?;
+    let header = |name: &str| {
+        text.lines().take_while(|line| !line.is_empty()).find_map(|line| line.strip_prefix(name))
+    };
+    Ok(header("tree ") == Some(&own.tree)
+        && header("parent ") == Some(parent)
+        && header("committer ").is_some_and(|committer| !committer.contains(OWN_EMAIL))
+        && (header("gpgsig").is_some() || !users.signs()))
 }
 
 /// For the work that leads from one commit or tree to another.
@@ -110,7 +116,7 @@ pub fn commit(
     );
     let mut parent = tip.to_owned();
     for own in &series.own {
-        parent = if fits(&git, own, &parent)? {
+        parent = if fits(&git, &users, own, &parent)? {
             own.original.clone()
         } else {
             let Authorship { variables, message } = Authorship::of(&git, &own.original)?;
@@ -126,8 +132,9 @@ pub fn commit(
     let (trial, context) = checker.stage(entry, &parent, tree)?;
     let arguments =
         ["-c", &hooks, "-c", "maintenance.auto=false", "commit", "-q", "--cleanup=whitespace", "-F", "-"];
-    match UsersGit(context).output(&arguments, Some(message), entry.timeout())? {
-        (Exit::OK, _) => trial.head().context("the commit is gone").map(Ok),
+    let branch = committing_branch(&entry.submission.worktree.state().branch);
+    match trial.on_branch(&branch, || UsersGit(context).output(&arguments, Some(message), entry.timeout()))? {
+        (Exit::OK, _) => trial.git().head().context("the commit is gone").map(Ok),
         // Git exits 128 for troubles of its own, such as an identity or a key that is missing.
         (Exit::Code(1), output) => Ok(Err(Objection(tail(&plain(&output), 16_000)))),
         (exit, output) => bail!("The commit cannot be made: git {exit}: {}", last_words(&output)),

@@ -14,6 +14,7 @@ use crate::{
     workspace::{Branch, worktree::Worktree},
 };
 use anyhow::{Context, Result, bail, ensure};
+use fleetsh_shared::format::delivery::PullState;
 use std::time::{Duration, Instant};
 
 pub fn worktree_of(folder: &SessionDir) -> Result<Worktree> {
@@ -27,6 +28,11 @@ pub fn worktree_of(folder: &SessionDir) -> Result<Worktree> {
 pub fn landing_target(worktree: &Worktree, onto: Option<&str>) -> Result<Branch> {
     let branch = worktree.target(onto)?;
     ensure!(branch.name != worktree.state().branch, "{} is the session's own branch", branch.name);
+    if let Some(pull) =
+        worktree.delivered()?.and_then(|it| it.pull).filter(|pull| pull.state == PullState::Open)
+    {
+        bail!("Its work is in {}. Merge or close that first", pull.url);
+    }
     match branch.tip() {
         Some(_) => Ok(branch),
         None if branch.git.head().is_none() => {

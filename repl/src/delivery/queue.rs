@@ -94,7 +94,6 @@ impl Queue {
         let _place = files::lock(&draft)?;
         std::fs::rename(draft, self.ticket_file(&ticket))?;
         let (started, mut told, mut starts) = (Instant::now(), None, 0);
-        tell(Progress::Waiting(format!("queued for {}", self.branch.name)));
         loop {
             // The lock is looked at first, since a runner answers and then ends.
             let free_lock = files::try_lock(&self.folder.join("lock"))?;
@@ -178,6 +177,11 @@ impl Queue {
     pub fn set_journal(&self, journal: &QueueJournal) -> Result<()> {
         files::write_stored(&self.folder.join("journal.json"), journal, Durability::Synced)
     }
+}
+
+/// Whether any queue has a runner, whose entries keep files among the scratch folders for as long as they wait.
+pub fn is_any_running(store: &Store) -> bool {
+    files::paths_in(&store.state.join("landing")).iter().any(|folder| files::is_locked(&folder.join("lock")))
 }
 
 /// Drops the trial checkouts, with their build caches, of queues that have been idle for this long.

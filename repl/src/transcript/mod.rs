@@ -222,6 +222,7 @@ impl Transcript {
             Event::Landed { branch, commit, checks } => {
                 self.note(Tone::Good, "✓ ", &landing(branch, commit, checks))
             }
+            Event::LeftOut { text } => self.note(Tone::Urgent, "! ", text),
             Event::Draft { line } => self.note(Tone::Faint, "", &format!("Drafted, and not started: {line}")),
             Event::Reminder { text } => self.note(Tone::Urgent, "! ", &format!("Reminder: {text}")),
             Event::Notice { text } => self.note(Tone::Faint, "", text),

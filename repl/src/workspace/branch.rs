@@ -15,10 +15,13 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 const UNFINISHED: [&str; 4] = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-apply"];
+
+/// An editor or a prompt that runs git holds the index for a moment, again and again.
+const BRIEF_LOCK: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Clone)]
 pub struct Branch {
@@ -101,6 +104,9 @@ impl Branch {
             let own = git.dirs()?.own;
             if UNFINISHED.iter().any(|name| own.join(name).exists()) {
                 checkouts.busy = Some(format!("your merge or cherry-pick in {}", folder.display()));
+            }
+            if is_stale(&own.join("index.lock")) {
+                checkouts.busy = Some(format!("a git that holds {}", own.join("index.lock").display()));
             }
             let status =
                 ["--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--ignore-submodules"];
@@ -203,6 +209,12 @@ impl Checkouts {
     }
 }
 
+fn is_stale(lock: &Path) -> bool {
+    lock.metadata()
+        .and_then(|it| it.modified())
+        .is_ok_and(|at| at.elapsed().map_or(true, |age| age > BRIEF_LOCK))
+}
+
 fn is(id: &Option<String>, blob: &Option<Blob>) -> bool {
     id.as_ref() == blob.as_ref().map(|blob| &blob.id)
 }
@@ -210,7 +222,7 @@ fn is(id: &Option<String>, blob: &Option<Blob>) -> bool {
 /// The id that each file would have in git, or `None` where there is no file.
 fn on_disk<'a>(
     git: &Git,
-    paths: impl Iterator<Item = &'a Path>,
+    paths: impl IntoIterator<Item = &'a Path>,
 ) -> Result<BTreeMap<PathBuf, Option<String>>> {
     let (mut ids, mut plain) = (BTreeMap::new(), Vec::new());
     for path in paths {
@@ -226,10 +238,16 @@ fn on_disk<'a>(
         }
     }
     for some in plain.chunks(200) {
-        let listing = git.text(&[&["hash-object", "--"].map(Path::new), some].concat())?;
-        ids.extend(
-            some.iter().zip(listing.lines()).map(|(path, id)| (path.to_path_buf(), Some(id.to_owned()))),
-        );
+        match git.text(&[&["hash-object", "--"].map(Path::new), some].concat()) {
+            Ok(listing) => ids.extend(
+                some.iter().zip(listing.lines()).map(|(path, id)| (path.to_path_buf(), Some(id.to_owned()))),
+            ),
+            // The user is at work in these files, and has just removed one.
+            Err(_) if some.iter().any(|path| !disk::has_file(&git.top, path)) => {
+                ids.extend(on_disk(git, some.to_vec())?)
+            }
+            Err(error) => return Err(error),
+        }
     }
     Ok(ids)
 }
@@ -276,6 +294,10 @@ fn set_index<'a>(git: &Git, changes: impl Iterator<Item = &'a Change>) -> Result
 /// Git refuses to overwrite an edit, even one that is made at the last moment.
 fn update_files(git: &Git, [from, to]: [&str; 2], changes: &[Change], left: &[PathBuf]) -> Result<()> {
     let written = if left.is_empty() { to.to_owned() } else { git.tree_with(to, from, left)? };
+    let lock = git.dirs()?.own.join("index.lock");
+    while lock.exists() && !is_stale(&lock) {
+        std::thread::sleep(Duration::from_millis(10));
+    }
     git.output(&["update-index", "-q", "--refresh"], &[])?;
     git.text(&["read-tree", "-m", "-u", from, &written])?;
     set_index(git, changes.iter().filter(|change| left.contains(&change.path)))

@@ -1,6 +1,5 @@
 //! Sharing a checkout's installed dependencies with a scratch checkout, through links.
 
-use super::disk;
 use anyhow::Result;
 use std::{fs, os::unix::fs::symlink, path::Path};
 
@@ -32,16 +31,16 @@ impl Linker<'_> {
     }
 
     /// Makes a folder of links, so that emptying it removes only those. Links stay links, so that a workspace's own
-    /// packages are those of the counterpart. What is there already stays.
+    /// packages are those of the counterpart.
     pub fn link_entries(&self, from: &Path, to: &Path) -> Result<()> {
         fs::create_dir_all(to)?;
         for inner in fs::read_dir(from)?.flatten().map(|entry| entry.path()) {
             let name = inner.file_name().unwrap_or_default();
             let link = to.join(name);
             let is_group = (name == ".bin" || name.as_encoded_bytes().starts_with(b"@")) && inner.is_dir();
-            if is_group && !inner.is_symlink() && !link.is_symlink() {
+            if is_group && !inner.is_symlink() {
                 self.link_entries(&inner, &link)?;
-            } else if is_named(&inner, CACHES_OF_DEPENDENCIES) || disk::is_present(&link) {
+            } else if is_named(&inner, CACHES_OF_DEPENDENCIES) {
                 continue;
             } else if inner.is_symlink() {
                 self.copy_link(&inner, &link)?;

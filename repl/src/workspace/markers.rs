@@ -5,7 +5,7 @@ use super::{
     tree::{Change, is_plain_file},
 };
 use anyhow::Result;
-use fleetsh_shared::format::workspace::Blob;
+use fleetsh_shared::format::{delivery::SIDE_SUFFIX, workspace::Blob};
 use std::path::PathBuf;
 
 const MAX_SEARCHED_BYTES: u64 = 16 << 20;
@@ -20,7 +20,7 @@ fn count(text: &[u8], was_in_conflict: bool) -> usize {
     if text.contains(&0) { 0 } else { text.split(|byte| *byte == b'\n').filter(is_marker).count() }
 }
 
-/// The files that have more markers after their change than before.
+/// The files that have more markers after their change than before, or are one side of a conflict.
 pub fn gained(scratch: &Scratch, changes: &[Change], conflicted: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let kept = changes.iter().filter(|change| change.after.is_some());
     let ids: Vec<&str> =
@@ -31,7 +31,9 @@ pub fn gained(scratch: &Scratch, changes: &[Change], conflicted: &[PathBuf]) -> 
             let text = blob.as_ref().and_then(|blob| texts.get(&blob.id));
             text.map_or(0, |text| count(text, conflicted.contains(&change.path)))
         };
-        markers(&change.after) > markers(&change.before)
+        let is_a_side = change.after.is_some()
+            && change.path.as_os_str().as_encoded_bytes().ends_with(SIDE_SUFFIX.as_bytes());
+        is_a_side || markers(&change.after) > markers(&change.before)
     };
     Ok(changes.iter().filter(has_gained).map(|change| change.path.clone()).collect())
 }

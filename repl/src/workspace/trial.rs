@@ -5,6 +5,7 @@
 use super::{
     Git, disk,
     links::{DEPENDENCIES, Linker, is_named, is_python_environment},
+    mirror::Mirror,
     worktree::{self, environment::redirect, ignored_in},
 };
 use crate::{
@@ -14,8 +15,9 @@ use crate::{
 };
 use anyhow::Result;
 use std::{
+    collections::BTreeMap,
     fs,
-    os::unix::{ffi::OsStrExt, fs::symlink},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -27,8 +29,6 @@ pub struct TrialCheckout {
     git: Git,
     /// The user's own checkout.
     repository: PathBuf,
-    /// The checkouts whose installed dependencies it has links to.
-    sources: Vec<PathBuf>,
 }
 
 impl TrialCheckout {
@@ -48,7 +48,7 @@ impl TrialCheckout {
         for lock in ["index.lock", "HEAD.lock", "reftable/tables.list.lock"] {
             disk::remove_tree(&own.join(lock))?;
         }
-        Ok(Self { git: Git::at(top), repository: repository.to_owned(), sources: Vec::new() })
+        Ok(Self { git: Git::at(top), repository: repository.to_owned() })
     }
 
     pub fn git(&self) -> &Git {
@@ -61,58 +61,59 @@ impl TrialCheckout {
         self.git.text(&["read-tree", "--reset", "-u", tree]).map(drop)
     }
 
-    /// Removes what earlier runs left, and brings what a worktree would be given. `worktrees` have the newest
-    /// dependencies. With a set-up command, which the caller runs, none are shared.
-    pub fn refurnish(&mut self, settings: &settings::Worktree, worktrees: &[&Path]) -> Result<()> {
-        // An install must not write through the links of a time when there was no set-up command.
-        let has_links = self.git.top.with_file_name(".has-links");
-        let is_installed = settings.setup.is_some() && !has_links.exists();
-        let installed = if is_installed { [DEPENDENCIES, PYTHON_ENVIRONMENTS].concat() } else { Vec::new() };
-        let mut clean = vec!["clean".to_owned(), "-ffdxq".to_owned()];
-        clean.extend(BUILD_CACHES.iter().chain(&installed).map(|name| format!("--exclude={name}/")));
-        self.git.text(&clean)?;
-        disk::remove_tree(&has_links)?;
-        worktree::refill_submodules(&self.git.top, &self.repository)?;
-        worktree::copy_ignored(&Git::at(&self.repository), &self.git.top, &settings.copy)?;
-        self.sources.clear();
-        if settings.setup.is_none() {
-            files::create(&has_links)?;
-            for source in worktrees.iter().copied().chain([&*self.repository.clone()]) {
-                self.link_dependencies(source)?;
-            }
-        }
-        Ok(())
+    /// Puts HEAD on a branch of this name while `act` runs, since many hooks ask for one.
+    pub fn on_branch<T>(&self, name: &str, act: impl FnOnce() -> Result<T>) -> Result<T> {
+        let name = format!("refs/heads/{name}");
+        self.git.text(&["update-ref", &name, "HEAD"])?;
+        self.git.text(&["symbolic-ref", "HEAD", &name])?;
+        let result = act();
+        self.git.text(&["update-ref", "--no-deref", "HEAD", "HEAD"])?;
+        self.git.text(&["update-ref", "-d", &name])?;
+        result
     }
 
-    fn link_dependencies(&mut self, source: &Path) -> Result<()> {
-        // A worktree may have been deleted by hand.
-        let ignored = ignored_in(&Git::at(source)).unwrap_or_default();
-        let linker = Linker { source, top: &self.git.top };
-        for path in ignored {
-            let (from, to) = (source.join(&path), self.git.top.join(&path));
-            if !from.is_dir() || to.is_symlink() || !to.parent().is_some_and(Path::is_dir) {
-                continue;
-            }
-            if is_named(&path, DEPENDENCIES) {
-                linker.link_entries(&from, &to)?;
-            } else if is_python_environment(&from) && !disk::is_present(&to) {
-                symlink(&from, to)?;
-                self.sources.push(source.to_owned());
+    /// Removes what earlier runs left, and brings what a worktree would be given. With no set-up command, which the
+    /// caller runs, it gets the dependencies of `worktrees`, which has the newest first, and then the user's.
+    pub fn refurnish(&self, settings: &settings::Worktree, worktrees: &[&Path]) -> Result<()> {
+        let kept = [BUILD_CACHES, DEPENDENCIES, PYTHON_ENVIRONMENTS].concat();
+        let kept = kept.iter().map(|name| format!("--exclude={name}/"));
+        self.git
+            .text(&["clean".to_owned(), "-ffdxq".to_owned()].into_iter().chain(kept).collect::<Vec<_>>())?;
+        worktree::refill_submodules(&self.git.top, &self.repository)?;
+        worktree::copy_ignored(&Git::at(&self.repository), &self.git.top, &settings.copy)?;
+        if settings.setup.is_some() {
+            return Ok(());
+        }
+        let mut mirrors = BTreeMap::<PathBuf, Mirror>::new();
+        for source in worktrees.iter().copied().chain([&*self.repository]) {
+            // A worktree may have been deleted by hand.
+            for path in ignored_in(&Git::at(source)).unwrap_or_default() {
+                let (from, to) = (source.join(&path), self.git.top.join(&path));
+                // Two Python environments do not add up to one.
+                let is_wanted = is_named(&path, DEPENDENCIES)
+                    || (is_python_environment(&from) && !mirrors.contains_key(&path));
+                if is_wanted
+                    && from.is_dir()
+                    && to.parent().is_some_and(Path::is_dir)
+                    && !self.tracks(&path)?
+                {
+                    let mirror = mirrors.entry(path).or_insert_with(|| Mirror::new(to));
+                    mirror.fill_from(&from, &Linker { source, top: &self.git.top })?;
+                }
             }
         }
-        Ok(())
+        mirrors.into_values().try_for_each(Mirror::finish)
+    }
+
+    fn tracks(&self, path: &Path) -> Result<bool> {
+        let git = self.git.with("GIT_LITERAL_PATHSPECS", "1");
+        Ok(!git.bytes(&["ls-files".as_ref(), "--".as_ref(), path], &[])?.is_empty())
     }
 
     /// For a program in this folder of it. `state` is fleetsh's own folder.
     pub fn context(&self, environment: &Environment, folder: &str, state: &Path) -> Result<ExecContext> {
-        let (top, mut environment) = (&self.git.top, environment.clone());
-        for source in self.sources.iter().chain([&self.repository]) {
-            environment = redirect(&environment, source, top, state)?;
-        }
-        if !self.sources.is_empty() {
-            // uv would otherwise install this checkout into the environment that it shares.
-            environment = environment.with("UV_NO_SYNC", "1");
-        }
+        let top = &self.git.top;
+        let mut environment = redirect(environment, &self.repository, top, state)?;
         if environment.get_os("CARGO_TARGET_DIR").is_some() {
             environment = environment.with("CARGO_TARGET_DIR", top.join("target"));
         }

@@ -1,6 +1,6 @@
 //! A session's state, as the journal stores it. Every field must be present, if only as null.
 
-use super::delivery::{Order, Seen, Setback};
+use super::delivery::{Order, Seen, Setback, Untold};
 use crate::model::{
     CheckResult, DeliveryStep, Mode, Origin, Rerun, Route, SessionId, Span, Status, TaskId, Time, Usage, Usd,
     Verdict,
@@ -395,7 +395,9 @@ pub enum DeliveryStage {
         not_before: Option<Time>,
     },
     CatchingUp(Box<Setback>),
-    Mending,
+    Mending {
+        untold: Option<Box<Untold>>,
+    },
     Blocked(String),
 }
 

@@ -8,6 +8,9 @@ use crate::model::{CheckResult, Route, SessionId, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// Ends the name of the session's side of a conflict that markers cannot show.
+pub const SIDE_SUFFIX: &str = ".fleetsh-yours";
+
 /// What the user asked to have done with the work.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Order {
@@ -19,13 +22,16 @@ pub struct Order {
 }
 
 /// How a job of delivery is getting on, in words.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Progress {
     Waiting(String),
     Working(String),
     /// It goes on by itself once the user has mended this.
-    NeedsUser(String),
+    NeedsUser {
+        why: String,
+        failure: Option<CheckResult>,
+    },
 }
 
 /// How a job of delivery ended.
@@ -33,29 +39,47 @@ pub enum Progress {
 #[serde(rename_all = "snake_case")]
 pub enum Report {
     Done,
-    Landed {
-        branch: String,
-        commit: String,
-        checks: Vec<String>,
+    /// `left_out` names what the session has that did not go with its work.
+    Delivered {
+        arrival: Arrival,
+        left_out: Vec<String>,
     },
-    AlreadyThere {
-        branch: String,
-    },
-    NoWork,
     Setback(Setback),
     CaughtUp {
         conflicts: Vec<String>,
     },
-    Published {
-        url: String,
-    },
+
     Polled(News),
     /// The forge is rate limited or cannot be reached.
     Postponed {
         why: String,
         until: Option<Time>,
     },
+    /// The branch that the order names cannot be landed on.
+    WrongBranch(String),
     Failed(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Arrival {
+    /// With the checks that passed, and those that were waived since the branch failed them already.
+    Landed {
+        branch: String,
+        commit: String,
+        checks: Vec<String>,
+        waived: Vec<String>,
+    },
+    AlreadyThere {
+        branch: String,
+    },
+    Pushed {
+        url: String,
+    },
+    AlreadyPushed {
+        url: String,
+    },
+    NoWork,
 }
 
 /// Something that the session's agent can mend.
@@ -65,6 +89,14 @@ pub struct Setback {
     pub branch: String,
     /// Where the worktree is moved first.
     pub foundation: Option<Foundation>,
+}
+
+/// A setback that no turn has yet been completed on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Untold {
+    pub setback: Setback,
+    /// The files in which moving the worktree left a conflict.
+    pub conflicts: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -83,8 +115,8 @@ pub enum Cause {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Foundation {
     pub tip: String,
-    /// If `tip` is a merge that took one side of each conflict: the tree that has both, between markers.
-    pub marked: Option<String>,
+    /// `tip` is a merge that took its second parent's side of each conflict, and the agent is to mend those.
+    pub has_conflicts: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -104,6 +136,8 @@ pub struct Findings {
     pub reviews: Vec<Quote>,
     /// Those of `reviews`, and of the ones that were passed over.
     pub review_ids: Vec<String>,
+    /// What the user's login may not read.
+    pub unreadable: Vec<String>,
 }
 
 /// Somebody else's text.
@@ -178,8 +212,16 @@ pub struct CatchUp {
     pub files: Vec<BlobChange>,
     pub carried: Vec<BlobChange>,
     pub conflicts: Vec<Name>,
+    /// The new base has the last delivery, or what people have made of it.
+    pub absorbs_delivery: bool,
     /// The goal's snapshot, on the new base.
     pub snapshot: Option<String>,
+}
+
+/// A session's `after-ID.json`: that session is through, and this is what it landed.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Predecessor {
+    pub landed: Option<Delivered>,
 }
 
 /// A session's place in a queue.
@@ -226,6 +268,12 @@ pub struct Claim {
     pub at: Time,
     pub session: SessionId,
     pub paths: Vec<String>,
+}
+
+impl Report {
+    pub fn no_work() -> Self {
+        Self::Delivered { arrival: Arrival::NoWork, left_out: Vec::new() }
+    }
 }
 
 impl Findings {

@@ -112,8 +112,9 @@ pub struct BranchMove {
     pub branch: String,
     pub before: String,
     pub after: String,
-    /// Files that the checkout had already as they landed, uncommitted. An undo leaves them so.
-    pub had_already: Vec<Name>,
+    /// Files that stay on the disk as they are, either way: those that the user had already as they landed, and those
+    /// that are only no longer tracked.
+    pub left: Vec<Name>,
     pub sessions: Vec<LandedSession>,
 }
 

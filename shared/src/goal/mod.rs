@@ -329,9 +329,9 @@ impl Goal {
     }
 
     /// The same, but a turn comes first.
-    pub fn reopen(&mut self, reason: &str, feedback: String, now: Time) {
+    pub fn reopen(&mut self, reason: &str, now: Time) {
         self.reopen_to_verify(now);
-        self.send_back(Stage::READY, reason, feedback);
+        self.send_back(Stage::READY, reason, prompts::REOPENED.to_owned());
     }
 
     /// The time before it could begin does not count.

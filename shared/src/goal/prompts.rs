@@ -26,6 +26,8 @@ pub fn worker(criteria: &Criteria, feedback: Option<&str>) -> String {
         Show evidence for what you claim. If the condition cannot be met, say exactly why."
 }
 
+pub const REOPENED: &str = "The condition was met, but there is more to do, as told below.";
+
 pub const CUT_OFF: &str = "Your last turn was cut off. See what was already done, and do not do it again.";
 
 /// What an agent is told, after its first prompt, of the work that it takes over.

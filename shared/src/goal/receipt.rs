@@ -137,6 +137,15 @@ impl<'a> Receipt<'a> {
         }
     }
 
+    /// For readers other than the user, since a check may print anything that is in the checkout.
+    pub fn without_output(mut self) -> Self {
+        self.original_tests.output = "";
+        for check in &mut self.checks {
+            check.output = "";
+        }
+        self
+    }
+
     fn facts(&self) -> Vec<(&'static str, String)> {
         let guards = &self.guards;
         let mut facts = vec![

@@ -87,6 +87,10 @@ pub enum Event {
         commit: String,
         checks: Vec<String>,
     },
+    /// Something of the session's that did not go with its work, or a check that was waived.
+    LeftOut {
+        text: String,
+    },
     Draft {
         line: String,
     },

@@ -29,6 +29,14 @@ impl<'a> Context<'a> {
         self.record(Event::Notice { text: text.into() });
     }
 
+    /// The branch, if the work has landed in this step.
+    pub fn landed_on(&self) -> Option<&str> {
+        self.effects.iter().find_map(|effect| match effect {
+            Effect::Record(Event::Landed { branch, .. }) => Some(branch.as_str()),
+            _ => None,
+        })
+    }
+
     pub fn into_effects(self) -> Vec<Effect> {
         self.effects
     }

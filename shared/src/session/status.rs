@@ -83,7 +83,10 @@ fn delivery_job(session: &Session, step: DeliveryStep) -> Option<Standing> {
         (DeliveryStep::Await, Some(Progress::Waiting(why))) => Standing::new(Reason::After, why),
         (_, Some(Progress::Waiting(why))) => Standing::new(Reason::LandingQueue, why),
         (_, Some(Progress::Working(what))) => Standing::new(Reason::Delivering, what),
-        (_, Some(Progress::NeedsUser(why))) => Standing::new(Reason::LandingHeld, why),
+        (DeliveryStep::Await, Some(Progress::NeedsUser { why, .. })) => {
+            Standing::new(Reason::NeedsPerson, why)
+        }
+        (_, Some(Progress::NeedsUser { why, .. })) => Standing::new(Reason::LandingHeld, why),
         (DeliveryStep::Await, None) => Standing::new(Reason::After, "after other work"),
         (DeliveryStep::Land, None) => Standing::new(Reason::LandingQueue, "queued to land"),
         (DeliveryStep::Publish, None) => Standing::new(Reason::Delivering, "pushing"),
@@ -97,11 +100,13 @@ fn of_delivery(session: &Session) -> Option<Standing> {
     Some(match (session.delivery.stage(), session.delivery.tending()) {
         (delivery::Stage::Blocked(why), _) => Standing::new(Reason::NotDelivered, why),
         (delivery::Stage::Ready { not_before: at @ Some(_) }, _) => {
-            Standing::new(Reason::Outage, "the forge is out of reach").until(*at)
+            let why =
+                if let Some(Progress::Waiting(why)) = session.delivery.progress() { why } else { "GitHub" };
+            Standing::new(Reason::PullRequest, why).until(*at)
         }
         // Between a look and the line that it holds up.
         _ if session.delivery.is_outstanding() => Standing::new(Reason::LandingQueue, "queued"),
-        (_, Some(tending)) => Standing::new(Reason::PullRequest, tending.trouble().unwrap_or("pull request")),
+        (_, Some(tending)) => Standing::new(Reason::PullRequest, tending.describe()),
         (_, None) => return None,
     })
 }

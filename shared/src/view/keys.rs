@@ -179,7 +179,12 @@ impl View {
             Key::Ctrl('x') if row.pending => return Some(Action::Call(Call::Stop(address))),
             Key::Ctrl('x') | Key::Delete => self.page = confirm("Remove", Call::Remove(address)),
             Key::Ctrl('l') => self.page = confirm("Merge", Call::Merge(address)),
-            Key::Ctrl('a') => self.page = confirm("Land", Call::Land(address)),
+            Key::Ctrl('a') => {
+                let branch = row.work.as_ref().and_then(|work| work.branch.as_deref());
+                let onto = branch.map_or(String::new(), |branch| format!(" on {}", one_line(branch)));
+                self.page =
+                    Page::Confirm(format!("Land {}{onto}?", one_line(&row.name)), Call::Land(address));
+            }
             Key::Ctrl('k') if row.pinned => return Some(Action::Call(Call::Unpin(address))),
             Key::Ctrl('k') => return Some(Action::Call(Call::Pin(address))),
             Key::Ctrl('d') => return Some(Action::Call(Call::Diff(address))),

@@ -2,7 +2,9 @@
 
 use crate::rig::{Rig, START, ran};
 use fleetsh_shared::{
-    format::delivery::{Cause, Findings, ForgeCall, Foundation, News, Progress, Quote, Report, Setback},
+    format::delivery::{
+        Arrival, Cause, Findings, ForgeCall, Foundation, News, Progress, Quote, Report, Setback,
+    },
     model::{GoalStatus, Reason, Route, Span, TurnEnd},
     session::{DeliveryJob, Effect, Input, Job, Session, Spec, Worktree},
     verify::JobResult,
@@ -33,7 +35,7 @@ fn report(rig: &mut Rig, report: Report) {
 }
 
 fn conflict() -> Report {
-    let foundation = Some(Foundation { tip: "tip".into(), marked: None });
+    let foundation = Some(Foundation { tip: "tip".into(), has_conflicts: false });
     Report::Setback(Setback { cause: Cause::Conflict(vec!["log".into()]), branch: "main".into(), foundation })
 }
 
@@ -81,7 +83,10 @@ fn mending_keeps_to_the_goals_limits() {
 #[test]
 fn a_line_does_not_wait_behind_the_queue_and_what_it_changes_is_verified() {
     let mut rig = achieved(Route::Land, "");
-    rig.input(Input::Progress(rig.job.as_ref().unwrap().0, Progress::NeedsUser("commit a".into())));
+    rig.input(Input::Progress(
+        rig.job.as_ref().unwrap().0,
+        Progress::NeedsUser { why: "commit a".into(), failure: None },
+    ));
     assert_eq!(rig.row().reason, Reason::LandingHeld);
     rig.pass(Span::minutes(6));
     assert!(rig.effects.contains(&Effect::StopAgent));
@@ -104,9 +109,13 @@ fn the_wait_for_another_session_uses_none_of_a_goals_time() {
     assert_eq!((rig.goal_state(), rig.prompts.len()), (GoalStatus::Active, 1));
 }
 
+fn pushed() -> Report {
+    Report::Delivered { arrival: Arrival::Pushed { url: "url".into() }, left_out: Vec::new() }
+}
+
 fn tending() -> Rig {
     let mut rig = achieved(Route::PullRequest, "");
-    report(&mut rig, Report::Published { url: "url".into() });
+    report(&mut rig, pushed());
     rig
 }
 
@@ -150,10 +159,27 @@ fn runs_that_keep_failing_get_ten_turns() {
         report(&mut rig, open(Findings { head: number.to_string(), failed_runs, ..Findings::default() }));
         if number < 10 {
             achieve(&mut rig);
-            report(&mut rig, Report::Published { url: "url".into() });
+            report(&mut rig, pushed());
         }
     }
     assert_eq!((rig.row().reason, rig.prompts.len()), (Reason::NotDelivered, 11));
+}
+
+#[test]
+fn a_review_is_given_again_until_a_turn_on_it_has_finished_and_only_then_is_it_seen() {
+    let mut rig = tending();
+    until_poll(&mut rig);
+    let reviews = vec![Quote { source: "maintainer".into(), text: "Rename it".into() }];
+    report(&mut rig, open(Findings { reviews, review_ids: vec!["1".into()], ..Findings::default() }));
+    rig.crash(Span::ZERO);
+    rig.input(Input::Stop);
+    rig.line("/goal resume");
+    rig.finish(ran(0, ""));
+    assert_eq!(rig.prompts.iter().filter(|(_, prompt)| prompt.contains("Rename it")).count(), 3);
+    achieve(&mut rig);
+    report(&mut rig, pushed());
+    until_poll(&mut rig);
+    assert!(matches!(job(&rig), Some(DeliveryJob::Forge(ForgeCall::Poll(seen))) if seen.review_ids == ["1"]));
 }
 
 proptest! {
@@ -175,7 +201,7 @@ proptest! {
                     rig.end_turn(if step == 8 { TurnEnd::Interrupted } else { TurnEnd::Finished });
                 }
                 _ => match job(&rig) {
-                    Some(DeliveryJob::Land(_)) => report(&mut rig, if step < 11 { conflict() } else { Report::NoWork }),
+                    Some(DeliveryJob::Land(_)) => report(&mut rig, if step < 11 { conflict() } else { Report::no_work() }),
                     Some(_) => report(&mut rig, Report::CaughtUp { conflicts: Vec::new() }),
                     None if rig.job.is_some() => {
                         verified = (step > 9).then_some(files);

@@ -56,6 +56,15 @@ fn a_session_that_is_missing_or_removed_is_named_and_nothing_runs() {
     sandbox.ok(&["--bg", "--after", "parent", "--name", "child", "touch $SANDBOX/ran"]);
     sandbox.wait_for_reason("child", "after");
     sandbox.ok(&["rm", "--force", "parent"]);
-    assert_has(&sandbox.wait("child", 1)["detail"], "has been removed");
+    assert_has(&sandbox.wait_for_reason("child", "needs_person")["detail"], "has been removed");
     assert!(!sandbox.has("../../ran"));
+
+    // One that has landed is not needed any more.
+    sandbox.ok(&["undo"]);
+    sandbox.ok(&["stop", "child"]);
+    sandbox.ok(&["land", "parent"]);
+    sandbox.ok(&["rm", "parent"]);
+    sandbox.ok(&["send", "child", "!test -e new"]);
+    sandbox.wait("child", 0);
+    assert!(sandbox.has("../../ran"));
 }

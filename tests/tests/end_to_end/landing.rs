@@ -98,7 +98,7 @@ fn one_bad_among_many_is_found_and_the_rest_land() {
     let arguments: Vec<&str> = ["land"].into_iter().chain(names.iter().map(String::as_str)).collect();
     assert_has(
         sandbox.run(&arguments).exits(4).err,
-        "f5 has not landed. With the work on main, `check` exited 1, though it went back to the agent 2 times",
+        "f5 has not landed. `check` exited 1 with the work on main. It has gone back to the agent 2 times",
     );
     assert_eq!(sandbox.sh("git ls-tree --name-only main | xargs"), "f1 f2 f3 f4 f6 f7 f8 file");
     assert!(sandbox.check_runs().contains(&sandbox.sh("git rev-parse 'main^{tree}'")));
@@ -241,16 +241,25 @@ fn a_stop_takes_the_work_out_of_the_queue_and_a_killed_queue_goes_on() {
 }
 
 #[test]
-fn a_stop_during_the_check_lands_nothing_of_that_session() {
+fn a_stop_or_a_removal_ends_the_check_and_lands_nothing() {
     let sandbox = Sandbox::with_mender("touch file", "false");
     sandbox.project_check(AT_THE_GATE);
     sandbox.work("one", "touch one");
     sandbox.ok(&["land", "--no-wait", "one"]);
     sandbox.until_file("../../checking");
     sandbox.ok(&["stop", "one"]);
+    sandbox.until_gone("run-queue");
+    assert!(sandbox.running("bin/check").is_empty());
+    assert_eq!(sandbox.sh("git rev-list --count main"), "1");
+
+    sandbox.sh("rm ../../checking");
+    sandbox.ok(&["land", "--no-wait", "one"]);
+    sandbox.until_file("../../checking");
+    sandbox.ok(&["rm", "--force", "one"]);
     sandbox.write("../../go", "");
     sandbox.until_gone("run-queue");
-    assert_eq!(sandbox.sh("git rev-list --count main"), "1");
+    sandbox.ok(&["undo"]);
+    sandbox.ok(&["land", "one"]);
 }
 
 #[test]
@@ -277,8 +286,64 @@ fn the_prompt_and_the_view_land_too() {
     let sandbox = Sandbox::with_mender("touch file", "false");
     sandbox.work("one", "seq 3 > one");
     let view = sandbox.terminal(&["fleetsh", "agents"]);
-    view.see("unlanded +3 -0").press("\x01").see("Land one?").press("y").see(" landed +3 -0");
+    view.see("unlanded +3 -0").press("\x01").see("Land one on main?").press("y").see(" landed +3 -0");
     let prompt = sandbox.terminal(&["fleetsh", "--worktree", "touch two; echo made"]);
     prompt.see("made").enter("/land").see("Landed on main as");
     assert!(sandbox.has("one") && sandbox.has("two"));
+}
+
+#[test]
+fn a_check_that_installs_or_cleans_never_reaches_the_users_dependencies() {
+    let sandbox = Sandbox::with_mender("printf '.venv\\nnode_modules\\n' > .gitignore", "false");
+    let install = r#"python3 -m venv --without-pip .venv; echo 'x = 1' > "$(echo .venv/lib/*/site-packages)/dep.py"
+        printf '#!%s/.venv/bin/python\nimport dep, sys; print(sys.prefix)\n' "$PWD" > .venv/bin/tool; chmod +x .venv/bin/tool
+        mkdir -p node_modules/dep; echo mine > node_modules/dep/index.js"#;
+    sandbox.sh(install);
+    let listing = || sandbox.sh("find .venv node_modules -type f | sort | xargs md5sum");
+    let before = listing();
+    sandbox.project_check(
+        r#"set -e; test "$(tool)" = "$PWD/.venv"; grep -qx mine node_modules/dep/index.js
+        echo patched >> node_modules/dep/index.js; python3 -m venv --clear --without-pip .venv"#,
+    );
+    for name in ["one", "two"] {
+        sandbox.work(name, &format!("touch {name}"));
+        sandbox.ok(&["land", name]);
+    }
+    assert_eq!(listing(), before);
+}
+
+#[test]
+fn a_conflict_that_markers_cannot_show_must_be_decided_too() {
+    let sandbox = Sandbox::with_mender("printf 'a\\0' > image; echo old > gone", "true");
+    sandbox.work("one", "printf 'agent\\0' > image; echo new > gone");
+    sandbox.sh("printf 'mine\\0' > image; git rm -q gone; git commit -qam mine");
+    assert_has(sandbox.run(&["land", "one"]).exits(4).err, "gone.fleetsh-yours, image.fleetsh-yours");
+    sandbox.program("mend", "mv image.fleetsh-yours image; rm gone.fleetsh-yours");
+    sandbox.ok(&["land", "one"]);
+    assert_eq!((sandbox.sh("ls"), sandbox.read("image")), ("image".to_owned(), "agent\0".to_owned()));
+}
+
+#[test]
+fn a_guessed_linter_that_fails_already_is_named_and_work_outside_a_folder_gets_the_tops_checks() {
+    let makefile = "printf 'test:\\n\\t! test -e bad\\nlint:\\n\\techo untidy; false\\n' > Makefile; mkdir sub; printf 'test:\\n\\ttrue\\n' > sub/Makefile";
+    let sandbox = Sandbox::with_mender(makefile, "true");
+    sandbox.work("one", "touch one");
+    assert_has(
+        sandbox.ok(&["land", "one"]),
+        "Not checked: `make lint`, which fails on main without the work too",
+    );
+    sandbox.sh("cd sub; fleetsh -p --worktree --name two 'touch ../bad'");
+    assert_has(sandbox.run(&["land", "two"]).exits(4).err, "`make test` exited 2 with the work on main");
+    sandbox.configure("[checks]\nlint = 'make lint'");
+    sandbox.work("three", "touch three");
+    assert_has(sandbox.run(&["land", "three"]).exits(4).err, "│ untidy");
+}
+
+#[test]
+fn a_mistyped_branch_is_forgotten() {
+    let sandbox = Sandbox::with_mender("touch file", "false");
+    sandbox.work("one", "touch new");
+    sandbox.ok(&["send", "one", "/land --onto mian"]);
+    assert_has(&sandbox.wait("one", 4)["detail"], "There is no branch mian");
+    assert_has(sandbox.ok(&["land", "one"]), "Landed on main");
 }

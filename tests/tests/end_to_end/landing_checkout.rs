@@ -44,7 +44,7 @@ fn work_that_overlaps_waits_and_names_the_files() {
         sandbox.sh(in_the_way);
         assert_has(
             sandbox.run(&["land", "one", "other"]).exits(4).err,
-            &format!("commit or stash {named} to land"),
+            &format!("your changes to {named} are in the way"),
         );
         assert_eq!([sandbox.work_state("one"), sandbox.work_state("other")], ["queued", "landed"]);
         sandbox.sh(clear);
@@ -115,4 +115,24 @@ fn a_sparse_checkout_stays_sparse_and_checks_see_everything_and_submodules() {
         assert_eq!(sandbox.sh("git status --short; cat in/a; git show main:out/b"), "more");
         assert_eq!(sandbox.has("out/b"), prepare != sparse);
     }
+}
+
+#[test]
+fn a_file_that_is_untracked_and_ignored_leaves_the_branch_and_stays_on_the_disk() {
+    let sandbox = Sandbox::with_mender("echo old > .env", "false");
+    sandbox.work("one", "git rm -q --cached .env; echo .env > .gitignore; git add .; git commit -qm Untrack; echo secret > .env");
+    sandbox.ok(&["land", "one"]);
+    assert_eq!(sandbox.sh("git ls-tree --name-only main; git status --short; cat .env"), ".gitignore\nold");
+    sandbox.ok(&["undo"]);
+    assert_eq!(sandbox.sh("git ls-tree --name-only main; git status --short; cat .env"), ".env\nold");
+}
+
+#[test]
+fn it_waits_for_a_git_that_holds_the_index() {
+    let sandbox = Sandbox::with_mender("touch file", "false");
+    sandbox.work("one", "touch new");
+    sandbox.sh("touch -d '1 minute ago' .git/index.lock");
+    assert_has(sandbox.run(&["land", "one"]).exits(4).err, "index.lock");
+    sandbox.sh("rm .git/index.lock");
+    sandbox.until_row("one", |row| row["work"]["state"] == "landed");
 }

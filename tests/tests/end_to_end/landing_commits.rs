@@ -68,10 +68,12 @@ fn nothing_of_the_users_lands_even_if_the_agent_committed_it() {
 fn work_that_needs_the_users_uncommitted_files_waits_for_them() {
     for (script, check, words) in [
         ("echo more >> helper", "true", "the work builds on your changes"),
+        ("mkdir lib; mv helper lib; echo >> lib/helper", "true", "has a copy of them"),
+        ("cp helper helper.bak", "true", "has a copy of them"),
         ("touch new", "test -e helper", "passes only with your changes"),
     ] {
         let sandbox = Sandbox::with_mender("touch file", "false");
-        sandbox.write("helper", "mine\n");
+        sandbox.write("helper", "a line of my own\n");
         sandbox.achieve("one", script, check);
         let said = sandbox.run(&["land", "one"]).exits(4).err;
         assert_has(&said, "commit helper to land");
@@ -85,7 +87,10 @@ fn work_that_needs_the_users_uncommitted_files_waits_for_them() {
 fn commits_are_signed_and_go_through_the_users_hooks() {
     let sandbox = Sandbox::with_mender("echo .hooks > .gitignore; touch file", "sed -i /debugger/d new");
     sandbox.work("one", "touch own; git add own; git commit -qm Own; printf 'code\\ndebugger\\n' > new");
-    sandbox.write(".hooks/pre-commit", "#!/bin/sh\n! git diff --cached | grep debugger\n");
+    sandbox.write(
+        ".hooks/pre-commit",
+        "#!/bin/sh\ntest -n \"$(git branch --show-current)\" && ! git diff --cached | grep debugger\n",
+    );
     sandbox.write(".hooks/commit-msg", "#!/bin/sh\necho 'Change-Id: I1' >> \"$1\"\n");
     sandbox.sh("git commit -q --allow-empty -m second; chmod +x .hooks/*; git config core.hooksPath .hooks
         git config gpg.format ssh; git config user.signingKey ~/key; git config commit.gpgSign true");
@@ -96,6 +101,7 @@ fn commits_are_signed_and_go_through_the_users_hooks() {
     assert_has(sandbox.prompts().last().unwrap(), "+debugger");
     assert_eq!(sandbox.read("new"), "code\n");
     assert_has(sandbox.sh("git log -1"), "Change-Id: I1");
+    assert_eq!(sandbox.sh("git branch | wc -l"), "2");
     for commit in ["main", "main~1"] {
         assert_has(sandbox.sh(&format!("git cat-file commit {commit}")), "BEGIN SSH SIGNATURE");
     }
@@ -108,4 +114,30 @@ fn with_no_identity_nothing_lands_and_the_error_says_so() {
     sandbox.write("../.gitconfig", "[user]\nuseConfigOnly = true\n");
     assert_has(sandbox.run(&["land", "one"]).exits(4).err, "no email was given");
     assert_eq!(sandbox.work_state("one"), "unlanded");
+}
+
+#[test]
+fn commits_from_the_agents_side_branch_are_kept_and_what_stays_behind_is_named() {
+    let sandbox = Sandbox::with_mender("touch file", "false");
+    let commit = |name: &str| format!("touch {name}; git add .; git commit -qm {name}");
+    let merged = format!(
+        "git switch -qc side; {}; git switch -q -; {}; git merge -q --no-edit side",
+        commit("beside"),
+        commit("along")
+    );
+    let fixture =
+        "mkdir -p fixtures/node_modules; touch fixtures/node_modules/a; git add .; git commit -qm fixture";
+    let aside = format!(
+        "git switch -qc aside; {}; git switch -q -; git init -q inner; mkdir node_modules; touch node_modules/b",
+        commit("apart")
+    );
+    sandbox.work("one", &[&merged, fixture, &aside].join("; "));
+    let said = sandbox.ok(&["land", "one"]);
+    ["the commits on aside", "inner, a repository", "node_modules/b, among"]
+        .iter()
+        .for_each(|it| assert_has(&said, it));
+    assert_eq!(
+        sandbox.sh("git log --format=%s | sort | xargs; git ls-files | xargs"),
+        "along beside fixture start\nalong beside file fixtures/node_modules/a"
+    );
 }

@@ -40,10 +40,11 @@ fn a_pull_request_goes_through_a_failed_run_and_a_review_to_merged_with_one_turn
     assert_eq!(pull["body"], sandbox.ok(&["receipt", "one", "--markdown"]));
     assert_lacks(sandbox.sh("git -C ../remote.git log --all -p"), "private");
     assert_has(sandbox.run(&["rm", "one"]).exits(1).err, "the open pull request");
+    assert_has(sandbox.run(&["land", "one"]).exits(1).err, "Merge or close that first");
 
     // The failure is on the second page.
     let run = |name: &str, conclusion: &str| json!({ "id": 7, "name": name, "head_sha": first, "conclusion": conclusion, "app": { "slug": "github-actions" } });
-    forge.state().log = "2026-01-01T00:00:00.0Z expected 2 lines in @/etc/hostname\n2026-01-01T00:00:01.0Z ##[error]Exit 1\nCleaning up\n".to_owned();
+    forge.state().log = "2026-01-01T00:00:00.0Z \x1b[31mexpected 2 lines in @/etc/hostname\n2026-01-01T00:00:01.0Z ##[error]Exit 1\nCleaning up\n".to_owned();
     forge.state().check_runs = vec![run("lint", "success"), run("docs", "skipped"), run("unit", "failure")];
     let second = until_pushed(&sandbox, &forge, &first);
     let prompt = sandbox.prompts()[1].clone();
@@ -53,7 +54,7 @@ fn a_pull_request_goes_through_a_failed_run_and_a_review_to_merged_with_one_turn
     ["Cleaning up", "lint", " @/etc"].iter().for_each(|it| assert_lacks(&prompt, it));
 
     forge.state().limited_until = unix_time() + 4;
-    sandbox.until_row("one", |row| row["detail"] == "GitHub's rate limit is reached");
+    sandbox.until_row("one", |row| row["detail"] == "PR #1: GitHub's rate limit is reached");
     forge.state().reviews = vec![
         json!({ "id": 1, "state": "APPROVED", "user": { "login": "maintainer" }, "body": "Fine by me" }),
     ];
@@ -108,6 +109,8 @@ fn a_conflict_with_the_base_is_mended_on_top_of_other_peoples_commits() {
     forge.state().pulls[0]["state"] = json!("closed");
     let row = sandbox.wait("one", 0);
     assert_eq!((&row["goal"]["turns"], &row["work"]["state"]), (&json!(2), &json!("unlanded")));
+    sandbox.ok(&["--bg", "--after", "one", "--name", "child", "true"]);
+    assert_has(&sandbox.wait("child", 4)["detail"], "was closed");
 }
 
 #[test]
@@ -155,4 +158,49 @@ fn with_no_remote_no_gh_or_no_login_the_error_says_which_and_nothing_is_lost() {
         ("* main".to_owned(), 0)
     );
     sandbox.ok(&["land", "one"]);
+}
+
+#[test]
+fn nothing_that_the_user_has_not_pushed_is_published() {
+    let mut sandbox = Sandbox::with_mender("mkdir src; touch src/file", "false");
+    let forge = Forge::serve(&mut sandbox);
+    sandbox.sh(
+        "echo private work > src/wip; git add .; git commit -qm 'private words'; echo private notes > notes",
+    );
+    sandbox.work("mover", "git mv src lib");
+    assert_has(sandbox.run(&["pr", "mover"]).exits(4).err, "your own changes to src/wip");
+    sandbox.achieve("one", "touch new; git add new; git commit -q --amend --no-edit", "cat notes");
+    sandbox.ok(&["pr", "one", "--onto", "origin/main"]);
+    assert_lacks(
+        sandbox.sh("git -C ../remote.git log --all -p") + &forge.state().pulls[0].to_string(),
+        "private",
+    );
+}
+
+#[test]
+fn what_people_take_out_stays_out_and_a_request_that_is_closed_during_a_turn_stays_closed() {
+    let wait = r#"while [ -e "$SANDBOX/hold" ]; do touch "$SANDBOX/mending"; sleep 0.02; done"#;
+    let mut sandbox = Sandbox::with_mender("touch file", &format!("{wait}; date +%N >> new"));
+    let forge = Forge::serve(&mut sandbox);
+    sandbox.work(
+        "one",
+        "touch new; git add .; git commit -qm Good; echo key > key; git add .; git commit -qm Oops",
+    );
+    sandbox.ok(&["pr", "one"]);
+    let (first, branch) = (forge.head(), format!("fleetsh/{}", sandbox.row("one")["id"].as_str().unwrap()));
+    sandbox.sh(&format!("git -C ../remote.git branch -f {branch} {first}^"));
+    forge.state().forbidden = Some("permission");
+    forge.state().comments = vec![comment(1, "maintainer", "More")];
+    sandbox.until_row("one", |row| row["detail"] == "PR #1: gh's login may not read who has write access");
+    forge.state().forbidden = None;
+    let second = until_pushed(&sandbox, &forge, &first);
+    assert_eq!(sandbox.sh(&format!("git log --format= --name-only {second} | xargs")), "new new file");
+
+    sandbox.write("../../hold", "");
+    forge.state().comments.push(comment(2, "maintainer", "Yet more"));
+    sandbox.until_file("../../mending");
+    forge.state().pulls[0]["state"] = json!("closed");
+    sandbox.sh("rm ../../hold");
+    assert_eq!(sandbox.wait("one", 0)["work"]["state"], "unlanded");
+    assert_eq!((forge.head(), forge.count_requests("POST")), (second, 1));
 }

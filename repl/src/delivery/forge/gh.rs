@@ -14,6 +14,7 @@ const TIMEOUT: Span = Span::minutes(1);
 /// Of a hundred items each.
 const MAX_PAGES: u32 = 30;
 const NEEDS_LOGIN: Exit = Exit::Code(4);
+const GET: &str = "--method=GET";
 const NO_LOGIN: &str = "gh is not logged in. Run `gh auth login`";
 /// Each would put something other than the reply in gh's output.
 const OUTPUT_VARIABLES: [&str; 4] = ["GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG"];
@@ -110,8 +111,8 @@ impl Gh {
     }
 
     /// `path` is under the repository's own, and starts with a slash.
-    fn request(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Response> {
-        let mut argv = ["gh", "api", "--include", "--method", method].map(str::to_owned).to_vec();
+    fn request(&self, flag: &str, path: &str, body: Option<&Value>) -> Result<Response> {
+        let mut argv = ["gh", "api", "--include", flag].map(str::to_owned).to_vec();
         argv.extend(self.host.iter().map(|host| format!("--hostname={host}")));
         argv.extend(body.map(|_| "--input=-".to_owned()));
         argv.push(format!("repos/{}{path}", self.repository));
@@ -148,22 +149,26 @@ impl Gh {
     }
 
     pub fn get(&self, path: &str) -> Result<Value> {
-        self.request("GET", path, None)?.json()
+        self.request(GET, path, None)?.json()
     }
 
+    /// Newer releases of gh hold back text that has colours unless they are told not to, and older ones lack the flag.
     pub fn get_text(&self, path: &str) -> Result<String> {
-        Ok(self.request("GET", path, None)?.body)
+        Ok(self
+            .request("--allow-escape-sequences", path, None)
+            .or_else(|_| self.request(GET, path, None))?
+            .body)
     }
 
     pub fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
-        self.request(method, path, Some(body))?.json()
+        self.request(&format!("--method={method}"), path, Some(body))?.json()
     }
 
     /// The items of every page. `pointer` leads to them within one, and is empty for a plain list.
     pub fn list(&self, path: &str, pointer: &str) -> Result<Vec<Value>> {
         let (mut items, joint) = (Vec::new(), if path.contains('?') { '&' } else { '?' });
         for page in 1..=MAX_PAGES {
-            let response = self.request("GET", &format!("{path}{joint}per_page=100&page={page}"), None)?;
+            let response = self.request(GET, &format!("{path}{joint}per_page=100&page={page}"), None)?;
             items.extend(
                 response.json()?.pointer(pointer).and_then(Value::as_array).into_iter().flatten().cloned(),
             );
@@ -175,14 +180,14 @@ impl Gh {
     }
 }
 
-/// `None` where the forge has no such thing, or does not show it to this user.
-pub fn if_shown<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error)
-            if error.downcast_ref().is_some_and(|it: &Rejected| matches!(it.status, 403 | 404 | 410)) =>
-        {
-            Ok(None)
+/// `None` where the forge has no such thing, or does not show it to this user. In that case `what` is noted.
+pub fn if_shown<T>(result: Result<T>, what: &str, unreadable: &mut Vec<String>) -> Result<Option<T>> {
+    match result.as_ref().err().and_then(anyhow::Error::downcast_ref) {
+        Some(Rejected { status: 403, .. }) if !unreadable.iter().any(|known| known == what) => {
+            unreadable.push(what.to_owned())
         }
-        result => result.map(Some),
+        Some(Rejected { status: 403 | 404 | 410, .. }) => {}
+        _ => return result.map(Some),
     }
+    Ok(None)
 }

@@ -15,6 +15,7 @@ use fleetsh_shared::{
     model::Time,
 };
 use gh::Gh;
+pub use publish::base_of;
 use remote::Remotes;
 
 /// The forge is rate limited or out of reach, which waiting can mend.

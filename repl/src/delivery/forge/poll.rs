@@ -20,7 +20,7 @@ use std::collections::HashMap;
 const FAILURES: [&str; 4] = ["failure", "timed_out", "error", "startup_failure"];
 const MAX_QUOTED_RUNS: usize = 5;
 /// Any more wait for the next turn.
-const MAX_QUOTED_REVIEWS: usize = 50;
+const MAX_QUOTED_REVIEWS: usize = 200;
 const QUOTE_BYTES: usize = 8000;
 
 fn text(value: &Value) -> &str {
@@ -38,11 +38,13 @@ pub fn run(worktree: &Worktree, seen: &Seen, context: &ExecContext) -> Result<Ne
     let head = text(&pull["head"]["sha"]).to_owned();
     let is_new = |handled: &Option<String>| handled.as_ref() != Some(&head);
     let mut findings = Findings {
-        failed_runs: if is_new(&seen.failed_head) { failed_runs(&forge.gh, &head)? } else { Vec::new() },
         has_conflict: pull["mergeable"] == false && is_new(&seen.conflicting_head),
-        head,
+        head: head.clone(),
         ..Findings::default()
     };
+    if is_new(&seen.failed_head) {
+        findings.failed_runs = failed_runs(&forge.gh, &head, &mut findings.unreadable)?;
+    }
     add_reviews(&forge.gh, own.number, seen, &mut findings)?;
     let (remotes, mut foundation) = (&forge.remotes, None);
     if !findings.is_empty() {
@@ -55,13 +57,13 @@ pub fn run(worktree: &Worktree, seen: &Seen, context: &ExecContext) -> Result<Ne
         }
     }
     let others_have_pushed = !findings.is_empty() && findings.head != delivered.commit;
-    let foundation =
-        foundation.or(others_have_pushed.then(|| Foundation { tip: findings.head.clone(), marked: None }));
+    let foundation = foundation
+        .or(others_have_pushed.then(|| Foundation { tip: findings.head.clone(), has_conflicts: false }));
     Ok(News::Open { findings, base: remotes.base_branch.clone(), foundation })
 }
 
 /// Work counts as landed only once its merge is in hand, for the sessions that start from it.
-fn close(
+pub fn close(
     worktree: &Worktree,
     forge: &Forge,
     pull: &Value,
@@ -70,7 +72,14 @@ fn close(
 ) -> Result<News> {
     let is_merged = pull["merged"] == true;
     if is_merged {
-        let (base, merge) = (forge.remotes.fetch_base()?, text(&pull["merge_commit_sha"]));
+        let (remotes, merge) = (&forge.remotes, text(&pull["merge_commit_sha"]));
+        // Somebody may have changed the request's base.
+        if let Some(other) = pull["base"]["ref"].as_str().filter(|name| *name != remotes.base_branch) {
+            delivered.branch = one_line(other);
+        }
+        let merged_into =
+            remotes.fetch(&remotes.base, pull["base"]["ref"].as_str().unwrap_or(&remotes.base_branch))?;
+        let base = merged_into.unwrap_or(delivered.commit);
         let is_in_base =
             merge.chars().all(|c| c.is_ascii_hexdigit()) && worktree.checkout().is_ancestor(merge, &base);
         delivered.commit = if is_in_base { merge.to_owned() } else { base };
@@ -93,22 +102,26 @@ fn merge_of_base(forge: &Forge, git: &Git, head: &str) -> Result<Option<Foundati
     let message = format!("Merge branch '{}'\n", forge.remotes.base_branch);
     Ok(Some(Foundation {
         tip: forge.remotes.users.commit_tree(&tree, &[head, &base], message)?,
-        marked: Some(marked),
+        has_conflicts: true,
     }))
 }
 
 /// Both kinds that GitHub has: check runs, and the statuses that other services post.
-fn failed_runs(gh: &Gh, head: &str) -> Result<Vec<Quote>> {
+fn failed_runs(gh: &Gh, head: &str, unreadable: &mut Vec<String>) -> Result<Vec<Quote>> {
     let mut quotes = Vec::new();
-    let runs = if_shown(gh.list(&format!("/commits/{head}/check-runs"), "/check_runs"))?.unwrap_or_default();
+    let runs = if_shown(
+        gh.list(&format!("/commits/{head}/check-runs"), "/check_runs"),
+        "its check runs",
+        unreadable,
+    )?
+    .unwrap_or_default();
     for run in runs.iter().filter(|run| FAILURES.contains(&text(&run["conclusion"]))).take(MAX_QUOTED_RUNS) {
         let mut parts =
             ["title", "summary", "text"].map(|name| text(&run["output"][name]).to_owned()).to_vec();
         if let Some(id) = run["id"].as_u64().filter(|_| run["app"]["slug"] == "github-actions") {
             // The log may have expired, and the run's name is worth a turn without it.
-            parts.extend(
-                gh.get_text(&format!("/actions/jobs/{id}/logs")).ok().map(|log| up_to_last_error(&log)),
-            );
+            let log = gh.get_text(&format!("/actions/jobs/{id}/logs"));
+            parts.push(log.map_or("(Its log could not be read.)".to_owned(), |log| up_to_last_error(&log)));
         }
         let source =
             format!("{}: {} {}", text(&run["name"]), text(&run["conclusion"]), text(&run["html_url"]));
@@ -117,7 +130,9 @@ fn failed_runs(gh: &Gh, head: &str) -> Result<Vec<Quote>> {
             text: tail(plain(&parts.join("\n")).trim(), QUOTE_BYTES),
         });
     }
-    let statuses = if_shown(gh.list(&format!("/commits/{head}/status"), "/statuses"))?.unwrap_or_default();
+    let statuses =
+        if_shown(gh.list(&format!("/commits/{head}/status"), "/statuses"), "its statuses", unreadable)?
+            .unwrap_or_default();
     for status in statuses.iter().filter(|it| FAILURES.contains(&text(&it["state"]))).take(MAX_QUOTED_RUNS) {
         let source = format!(
             "{}: {} {}",
@@ -142,12 +157,15 @@ fn up_to_last_error(log: &str) -> String {
     tail(&log[..end], 4 * QUOTE_BYTES).lines().map(without_time).collect::<Vec<_>>().join("\n")
 }
 
-/// An approval asks for nothing, and a review that is pending has not been sent.
+/// The words of an approval ask for nothing. A review that is pending or dismissed does not stand.
 fn add_reviews(gh: &Gh, number: u64, seen: &Seen, findings: &mut Findings) -> Result<()> {
     let reviews = gh.list(&format!("/pulls/{number}/reviews"), "")?;
     let comments = gh.list(&format!("/pulls/{number}/comments"), "")?;
     let is_sent = |comment: &&Value| {
-        !reviews.iter().any(|it| it["id"] == comment["pull_request_review_id"] && it["state"] == "PENDING")
+        !reviews.iter().any(|it| {
+            it["id"] == comment["pull_request_review_id"]
+                && matches!(text(&it["state"]), "PENDING" | "DISMISSED")
+        })
     };
     let asking =
         reviews.iter().filter(|review| matches!(text(&review["state"]), "CHANGES_REQUESTED" | "COMMENTED"));
@@ -159,11 +177,13 @@ fn add_reviews(gh: &Gh, number: u64, seen: &Seen, findings: &mut Findings) -> Re
         if seen.review_ids.contains(&id) || findings.reviews.len() == MAX_QUOTED_REVIEWS {
             continue;
         }
-        findings.review_ids.push(id);
         if !can_write.contains_key(login) {
-            can_write.insert(login, has_write_access(gh, login)?);
+            can_write.insert(login, has_write_access(gh, login, &mut findings.unreadable)?);
         }
-        if can_write[login] {
+        // One whose author cannot be looked up is asked after again.
+        let Some(can_write) = can_write[login] else { continue };
+        findings.review_ids.push(id);
+        if can_write {
             let line = item["line"].as_u64().map_or(String::new(), |line| format!(":{line}"));
             let source = one_line(&format!("{login} {}{line}", text(&item["path"])));
             findings.reviews.push(Quote { source, text: head(&plain(text(&item["body"])), QUOTE_BYTES) });
@@ -173,10 +193,13 @@ fn add_reviews(gh: &Gh, number: u64, seen: &Seen, findings: &mut Findings) -> Re
 }
 
 /// To be a member or a collaborator, which a comment tells of, is not to have write access. No app has it.
-fn has_write_access(gh: &Gh, login: &str) -> Result<bool> {
+fn has_write_access(gh: &Gh, login: &str, unreadable: &mut Vec<String>) -> Result<Option<bool>> {
+    const WHAT: &str = "who has write access";
     if login.is_empty() || !login.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
-        return Ok(false);
+        return Ok(Some(false));
     }
-    let found = if_shown(gh.get(&format!("/collaborators/{login}/permission")))?;
-    Ok(found.is_some_and(|it| matches!(text(&it["permission"]), "admin" | "maintain" | "write")))
+    Ok(match if_shown(gh.get(&format!("/collaborators/{login}/permission")), WHAT, unreadable)? {
+        Some(found) => Some(matches!(text(&found["permission"]), "admin" | "maintain" | "write")),
+        None => (!unreadable.iter().any(|it| it == WHAT)).then_some(false),
+    })
 }

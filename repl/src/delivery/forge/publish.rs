@@ -3,7 +3,7 @@
 //! The work is committed on the remote's commits, and never on the user's own, which may be unpublished. Each push
 //! goes on top of the request's latest commit, so none is ever forced.
 
-use super::{Forge, remote::Remotes};
+use super::{Forge, poll, remote::Remotes};
 use crate::{
     delivery::{
         checker::Checker,
@@ -14,13 +14,15 @@ use crate::{
     process::ExecContext,
     workspace::{
         diff,
-        worktree::{Placement, Worktree, some_of},
+        worktree::{Audience, Placement, Worktree, some_of},
     },
 };
 use anyhow::{Context, Result, bail, ensure};
 use chrono::Utc;
 use fleetsh_shared::{
-    format::delivery::{Cause, Delivered, Foundation, Order, PullRequest, PullState, Report, Setback},
+    format::delivery::{
+        Arrival, Cause, Delivered, Foundation, Order, PullRequest, PullState, Report, Setback,
+    },
     goal::receipt::{Receipt, code},
     model::Route,
     text::{fingerprint, head, one_line},
@@ -39,12 +41,36 @@ struct Publisher<'a> {
     earlier: Option<PullRequest>,
 }
 
+/// The user's name for the branch that the request is for. One that is open keeps its own.
+pub fn base_of(worktree: &Worktree, onto: Option<&str>) -> Result<String> {
+    let open =
+        worktree.delivered()?.filter(|it| it.pull.as_ref().is_some_and(|pull| pull.state == PullState::Open));
+    let branch = worktree.target(onto.or(open.as_ref().map(|it| &*it.branch)))?;
+    let is_remote =
+        branch.tip().is_none() && branch.git.resolve(&format!("refs/remotes/{}", branch.name)).is_some();
+    let name = branch.name.split_once('/').filter(|_| is_remote).map_or(&*branch.name, |(_, name)| name);
+    if let Some(open) = open.filter(|open| open.branch != name) {
+        bail!("Its pull request is for {}. Change the base on GitHub, or close it first", open.branch);
+    }
+    Ok(name.to_owned())
+}
+
 pub fn run(worktree: &Worktree, order: &Order, context: &ExecContext) -> Result<Report> {
-    let (folder, branch) = (worktree.folder(), worktree.target(order.onto.as_deref())?.name);
+    let open = worktree
+        .delivered()?
+        .and_then(|it| Some((it.clone(), it.pull.filter(|pull| pull.state == PullState::Open)?)));
+    let (folder, branch) = (worktree.folder(), base_of(worktree, order.onto.as_deref())?);
     let forge = Forge::of(context, &branch)?;
     // Nothing is pushed that could not be given its request.
     let owner = forge.gh.get("")?["owner"]["login"].as_str().map(str::to_owned);
-    let Some(entry) = Entry::load(folder, &folder.id)? else { return Ok(Report::NoWork) };
+    if let Some((delivered, own)) = open {
+        // It may have ended during the turn, and must then not be opened again.
+        let pull = forge.gh.get(&format!("/pulls/{}", own.number))?;
+        if pull["state"] == "closed" {
+            return poll::close(worktree, &forge, &pull, delivered, own).map(Report::Polled);
+        }
+    }
+    let Some(entry) = Entry::load(folder, &folder.id)? else { return Ok(Report::no_work()) };
     let earlier = worktree
         .delivered()?
         .filter(|delivered| delivered.branch == branch)
@@ -68,19 +94,24 @@ impl Publisher<'_> {
         let tip = self.foundation(pushed.as_deref().unwrap_or(&base))?;
         let setback = |cause| {
             let foundation =
-                (cause != Cause::Unfinished).then(|| Foundation { tip: tip.clone(), marked: None });
+                (cause != Cause::Unfinished).then(|| Foundation { tip: tip.clone(), has_conflicts: false });
             let branch = if pushed.is_some() { &self.head_branch } else { &remotes.base_branch };
             Ok(Report::Setback(Setback { cause, branch: branch.clone(), foundation }))
         };
         let folder = submission.worktree.folder();
         let scratch = tempfile::tempdir_in(folder.store.folder("scratch")?)?;
         let mut checker = Checker::new(&folder.store, scratch.path(), &folder.id);
-        let commit = match submission.place_on(&tip)? {
-            Placement::NothingNew if pushed.is_none() => return Ok(Report::NoWork),
+        let commit = match submission.place_on(&tip, Audience::Public)? {
+            Placement::NothingNew if pushed.is_none() => {
+                return Ok(Report::Delivered {
+                    arrival: Arrival::NoWork,
+                    left_out: submission.left_out(&tip),
+                });
+            }
             Placement::NothingNew => tip.clone(),
             Placement::NeedsUsers(paths) => {
                 bail!(
-                    "The work builds on your uncommitted changes to {}. Commit and push them first",
+                    "The work builds on your own changes to {}, or has a copy of them. Commit and push them first",
                     some_of(paths)
                 )
             }
@@ -107,7 +138,9 @@ impl Publisher<'_> {
         let (url, size) = (pull.url.clone(), diff::size_between(&git, &fork_point, &commit)?);
         let delivered = submission.record(&self.branch, [&tip, &commit])?;
         submission.worktree.set_landed(&Delivered { pull: Some(pull), size, ..delivered })?;
-        Ok(Report::Published { url })
+        let arrival =
+            if pushed == Some(commit) { Arrival::AlreadyPushed { url } } else { Arrival::Pushed { url } };
+        Ok(Report::Delivered { arrival, left_out: submission.left_out(&base) })
     }
 
     /// One of these files that the user has changed in a commit which the worktree has and `tip` lacks. An agent that
@@ -181,7 +214,7 @@ impl Publisher<'_> {
 
     fn body(&self) -> String {
         let body = match message::achieved_goal(&self.entry.session) {
-            Some(goal) => Receipt::of(goal, Utc::now()).markdown(),
+            Some(goal) => Receipt::of(goal, Utc::now()).without_output().markdown(),
             None => format!(
                 "This work had no goal, so fleetsh has verified nothing of it.\n\n**Task:** {}",
                 code(&one_line(&self.entry.purpose))

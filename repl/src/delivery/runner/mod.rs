@@ -4,7 +4,11 @@ mod claims;
 mod round;
 mod verdict;
 
-use super::{checker::Checker, entry::Entry, queue::Queue};
+use super::{
+    checker::{Abandoned, Checker},
+    entry::Entry,
+    queue::Queue,
+};
 use crate::{
     process::{self, leaders, reaper},
     store::{ChangeListener, Store, files},
@@ -89,6 +93,7 @@ impl Runner {
                 }
                 Ok(now) => match self.work_through(&now) {
                     Ok(is_settled) => (settled, since) = (is_settled.then_some(now), Instant::now()),
+                    Err(error) if error.is::<Abandoned>() => settled = None,
                     Err(error) => self.give_up(&tickets, &error)?,
                 },
                 Err(error) => self.give_up(&tickets, &error)?,
@@ -125,7 +130,7 @@ impl Runner {
             }
             match Entry::load(&self.store.session(&ticket.session), &self.queue.id) {
                 Ok(Some(entry)) => drop(self.entries.insert(ticket.id.clone(), entry)),
-                Ok(None) => self.queue.answer(ticket, Report::NoWork)?,
+                Ok(None) => self.queue.answer(ticket, Report::no_work())?,
                 Err(error) => self.queue.answer(ticket, Report::Failed(format!("{error:#}")))?,
             }
         }
@@ -141,7 +146,8 @@ impl Runner {
         waiting.sort_by_key(|(ticket, _)| !now.claims.iter().any(|claim| claim.session == ticket.session));
         while !waiting.is_empty() {
             let (checker, in_the_way) = (&mut self.checker, &mut self.in_the_way);
-            let round = Round { store: &self.store, queue: &self.queue, checker, now, in_the_way };
+            let round =
+                Round { store: &self.store, queue: &self.queue, checker, now, in_the_way, told_at: None };
             let Some(rest) = round.play(waiting)? else { return Ok(false) };
             waiting = rest;
         }

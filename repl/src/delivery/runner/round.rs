@@ -1,6 +1,6 @@
 //! One round of the queue: commit the entries on the tip, check them, and move the branch as far as they pass.
 
-use super::{Circumstances, claims};
+use super::{Circumstances, claims, verdict::Verdict};
 use crate::{
     delivery::{
         checker::Checker,
@@ -11,7 +11,7 @@ use crate::{
     store::Store,
     workspace::{
         undo,
-        worktree::{Placement, Series, some_of},
+        worktree::{Audience, Placement, Series, some_of},
     },
 };
 use anyhow::Result;
@@ -19,13 +19,17 @@ use chrono::Utc;
 use fleetsh_shared::{
     fleet::landing::longest_passing,
     format::{
-        delivery::{Cause, Foundation, Landing, Progress, Report, Setback, Ticket},
+        delivery::{Arrival, Cause, Foundation, Landing, Progress, Report, Setback, Ticket},
         workspace::LandedSession,
     },
     model::SessionId,
     text::one_line,
 };
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::PathBuf,
+    time::Instant,
+};
 
 /// The checks of this many earlier landings are remembered.
 const REMEMBERED_LANDINGS: usize = 200;
@@ -38,6 +42,8 @@ pub struct Round<'a> {
     pub checker: &'a mut Checker,
     pub now: &'a Circumstances,
     pub in_the_way: &'a mut BTreeSet<PathBuf>,
+    /// When the batch was last told which check is running.
+    pub told_at: Option<Instant>,
 }
 
 /// An entry whose work has been committed on top of those before it.
@@ -46,10 +52,12 @@ pub struct Stacked<'a> {
     pub entry: &'a Entry,
     pub parent: String,
     pub commit: String,
+    pub paths: Vec<PathBuf>,
+    untracked: Vec<PathBuf>,
 }
 
 enum Stacking {
-    Committed(String),
+    Committed(String, Series),
     /// It does not go with the entries before it, which may yet fail.
     Later,
     /// It has been answered, or told what it waits for.
@@ -63,7 +71,10 @@ impl Round<'_> {
         for (ticket, entry) in waiting {
             let parent = stack.last().map_or(&self.now.tip, |top| &top.commit).clone();
             match self.stack(ticket, entry, &parent) {
-                Ok(Stacking::Committed(commit)) => stack.push(Stacked { ticket, entry, parent, commit }),
+                Ok(Stacking::Committed(commit, Series { changes, untracked, .. })) => {
+                    let paths = changes.into_iter().map(|change| change.path).collect();
+                    stack.push(Stacked { ticket, entry, parent, commit, paths, untracked });
+                }
                 Ok(Stacking::Later) => later.push((ticket, entry)),
                 Ok(Stacking::Settled) => {}
                 Err(error) => self.answer(ticket, Report::Failed(format!("{error:#}")))?,
@@ -73,14 +84,20 @@ impl Round<'_> {
                 return Ok(None);
             }
         }
+        let mut verdicts = HashMap::new();
         let good = longest_passing(stack.len(), |length| {
-            self.first_failure(&stack[..length]).map(|it| it.is_none())
+            let verdict = self.judge(&stack[..length])?;
+            anyhow::Ok(verdicts.entry(length).or_insert(verdict).holds())
         })?;
-        if good > 0 && !self.land(&stack[..good])? {
+        if let Some(verdict) = verdicts.remove(&good)
+            && !self.land(&stack[..good], &verdict)?
+        {
             return Ok(None);
         }
-        if good < stack.len() && self.queue.branch.tip().as_ref() == Some(&stack[good].parent) {
-            self.blame(&stack[..=good])?;
+        if let Some(verdict) = verdicts.remove(&(good + 1))
+            && self.queue.branch.tip().as_ref() == Some(&stack[good].parent)
+        {
+            self.blame(&stack[..=good], verdict)?;
         }
         let behind = stack.iter().skip(good + 1).map(|it| (it.ticket, it.entry));
         Ok((good == 0).then(|| behind.chain(later).collect()))
@@ -99,20 +116,20 @@ impl Round<'_> {
 
     pub(super) fn send_back(&self, ticket: &Ticket, cause: Cause, tip: &str) -> Result<()> {
         let foundation =
-            (cause != Cause::Unfinished).then(|| Foundation { tip: tip.to_owned(), marked: None });
+            (cause != Cause::Unfinished).then(|| Foundation { tip: tip.to_owned(), has_conflicts: false });
         self.answer(
             ticket,
             Report::Setback(Setback { cause, branch: self.queue.branch.name.clone(), foundation }),
         )
     }
 
-    pub(super) fn hold(&self, ticket: &Ticket, why: String) -> Result<()> {
-        self.queue.tell(ticket, Progress::NeedsUser(one_line(&why)))
+    fn hold(&self, ticket: &Ticket, why: String) -> Result<()> {
+        self.queue.tell(ticket, Progress::NeedsUser { why: one_line(&why), failure: None })
     }
 
     fn stack(&mut self, ticket: &Ticket, entry: &Entry, parent: &str) -> Result<Stacking> {
         let is_first = parent == self.now.tip;
-        let placement = entry.submission.place_on(parent)?;
+        let placement = entry.submission.place_on(parent, Audience::Local)?;
         let paths: Vec<String> = match &placement {
             Placement::Fits(series) => {
                 series.changes.iter().map(|it| it.path.to_string_lossy().into_owned()).collect()
@@ -127,23 +144,23 @@ impl Round<'_> {
             Placement::Fits(series) if let Some(why) = self.in_the_users_way(&series)? => {
                 self.hold(ticket, why)?
             }
-            Placement::Fits(series) => {
-                self.queue
-                    .tell(ticket, Progress::Working(format!("committing on {}", self.queue.branch.name)))?;
-                match commits::commit(entry, &series, parent, self.checker)? {
-                    Ok(commit) => return Ok(Stacking::Committed(commit)),
-                    Err(Objection(output)) if is_first => {
-                        self.send_back(ticket, Cause::Hook(output), parent)?
-                    }
-                    Err(_) => return Ok(Stacking::Later),
-                }
-            }
+            Placement::Fits(series) => match commits::commit(entry, &series, parent, self.checker)? {
+                Ok(commit) => return Ok(Stacking::Committed(commit, series)),
+                Err(Objection(output)) if is_first => self.send_back(ticket, Cause::Hook(output), parent)?,
+                Err(_) => return Ok(Stacking::Later),
+            },
             _ if !is_first => return Ok(Stacking::Later),
-            Placement::NothingNew => self.answer(ticket, self.found_on_branch(entry)?)?,
+            Placement::NothingNew => {
+                let (arrival, left_out) = (self.found_on_branch(entry)?, entry.submission.left_out(parent));
+                self.answer(ticket, Report::Delivered { arrival, left_out })?;
+            }
             Placement::NeedsUsers(paths) => {
                 self.hold(
                     ticket,
-                    format!("commit {} to land: the work builds on your changes there", some_of(paths)),
+                    format!(
+                        "commit {} to land: the work builds on your changes there, or has a copy of them",
+                        some_of(paths)
+                    ),
                 )?;
             }
             Placement::Obstructed(cause) => self.send_back(ticket, cause, parent)?,
@@ -167,32 +184,36 @@ impl Round<'_> {
         if let Some(what) = &self.now.checkouts.busy {
             return Ok(Some(format!("lands after {what}")));
         }
-        let edited = self.now.checkouts.overlap(&series.changes, &[])?.edited;
+        let edited = self.now.checkouts.overlap(&series.changes, &series.untracked)?.edited;
         self.in_the_way.extend(edited.iter().cloned());
-        Ok((!edited.is_empty())
-            .then(|| format!("commit or stash {} to land: the work changes the same", some_of(edited))))
+        Ok((!edited.is_empty()).then(|| {
+            format!("your changes to {} are in the way. Commit, stash or move them", some_of(edited))
+        }))
     }
 
     /// The branch has the work already: it landed before, or the user brought it there.
-    fn found_on_branch(&self, entry: &Entry) -> Result<Report> {
+    fn found_on_branch(&self, entry: &Entry) -> Result<Arrival> {
         let (submission, branch, tip) = (&entry.submission, &self.queue.branch.name, &self.now.tip);
         let commit = match submission.delivered_in(tip) {
             Some(delivered) => delivered.commit.clone(),
             None if submission.has_work()? => tip.clone(),
-            None => return Ok(Report::NoWork),
+            None => return Ok(Arrival::NoWork),
         };
         let mut delivered = submission.record(branch, [&commit, &commit])?;
         delivered.size = submission.delivered_in(tip).map_or(delivered.size, |earlier| earlier.size);
         submission.worktree.set_landed(&delivered)?;
-        Ok(Report::AlreadyThere { branch: branch.clone() })
+        Ok(Arrival::AlreadyThere { branch: branch.clone() })
     }
 
     /// Gives whether the branch moved. If not, something has changed during the checks.
-    fn land(&mut self, stack: &[Stacked]) -> Result<bool> {
+    fn land(&mut self, stack: &[Stacked], verdict: &Verdict) -> Result<bool> {
         let (branch, mut journal) = (&self.queue.branch, self.queue.journal()?);
         let (Some(first), Some(top)) = (stack.first(), stack.last()) else { return Ok(false) };
-        let checks: Vec<String> =
-            self.checks_for(stack)?.into_iter().map(|it| it.placed.check.command).collect();
+        let is_wanted = || stack.iter().all(|it| self.queue.is_held(it.ticket));
+        if !is_wanted() {
+            return Ok(false);
+        }
+        let untracked: Vec<PathBuf> = stack.iter().flat_map(|it| it.untracked.clone()).collect();
         let mut sessions = Vec::new();
         for Stacked { entry, parent, commit, .. } in stack {
             let (id, submission) = (entry.id().clone(), &entry.submission);
@@ -207,7 +228,7 @@ impl Round<'_> {
         }
         journal.landings.drain(..journal.landings.len().saturating_sub(REMEMBERED_LANDINGS));
         self.queue.set_journal(&journal)?;
-        if !stack.iter().all(|it| self.queue.is_held(it.ticket)) {
+        if !is_wanted() {
             return Ok(false);
         }
         if let Err(error) = undo::landing::land(
@@ -215,6 +236,7 @@ impl Round<'_> {
             branch,
             [&first.parent, &top.commit],
             sessions,
+            &untracked,
             &first.ticket.command,
         ) {
             let has_changed =
@@ -225,16 +247,13 @@ impl Round<'_> {
                 Err(error.context(format!("{} cannot be moved", branch.name)))
             };
         }
-        for Stacked { ticket, commit, .. } in stack {
-            self.answer(
-                ticket,
-                Report::Landed {
-                    branch: branch.name.clone(),
-                    commit: commit.clone(),
-                    checks: checks.clone(),
-                },
-            )?;
+        for Stacked { ticket, entry, commit, .. } in stack {
+            let (checks, waived) = (verdict.passed.clone(), verdict.waived.clone());
+            let arrival =
+                Arrival::Landed { branch: branch.name.clone(), commit: commit.clone(), checks, waived };
+            self.answer(ticket, Report::Delivered { arrival, left_out: entry.submission.left_out(commit) })?;
         }
+        self.checker.keep_only(&top.commit);
         Ok(true)
     }
 }

@@ -31,7 +31,7 @@ pub fn start(
     let work = async move {
         match job {
             DeliveryJob::Await(parents) => {
-                after::wait_for(&folder.store, &parents, &tell).await?;
+                after::wait_for(&folder, &parents, &tell).await?;
                 tell(Progress::Working("preparing".to_owned()));
                 blocking(move || {
                     let environment = folder.launch_environment(&folder.load()?.spec)?;
@@ -66,10 +66,13 @@ async fn land(
     tell: impl Fn(Progress),
 ) -> Result<Report> {
     let id = folder.id.clone();
-    let queue =
-        blocking(move || Queue::of(&folder.store, landing_target(&worktree_of(&folder)?, onto.as_deref())?))
-            .await?;
-    queue.wait_in_line(&id, &command, tell).await
+    let store = folder.store.clone();
+    match blocking(move || Ok(landing_target(&worktree_of(&folder)?, onto.as_deref()))).await? {
+        Ok(branch) => {
+            blocking(move || Queue::of(&store, branch)).await?.wait_in_line(&id, &command, tell).await
+        }
+        Err(error) => Ok(Report::WrongBranch(format!("{error:#}"))),
+    }
 }
 
 async fn call_forge(folder: &SessionDir, call: &ForgeCall, context: &process::ExecContext) -> Result<Report> {

@@ -23,35 +23,37 @@ use std::{
 
 const REASON: &str = "fleetsh: land";
 
-fn had_already(step: &BranchMove) -> Vec<PathBuf> {
-    step.had_already.iter().map(|name| path_of(name.as_bytes()).to_owned()).collect()
+fn left(step: &BranchMove) -> Vec<PathBuf> {
+    step.left.iter().map(|name| path_of(name.as_bytes()).to_owned()).collect()
 }
 
-/// Moves the branch by compare-and-swap. An error means that nothing was changed.
+/// Moves the branch by compare-and-swap. An error means that nothing was changed. `untracked` files leave the branch,
+/// and stay in the user's checkout.
 pub fn land(
     store: &Store,
     branch: &Branch,
     [before, after]: [&str; 2],
     sessions: Vec<LandedSession>,
+    untracked: &[PathBuf],
     command: &str,
 ) -> Result<()> {
     let repository = &branch.git.top;
     let _locks = (worktree::lock(store, repository)?, lock(store)?);
     let changes = tree::read_changes(&branch.git, &["diff-tree", "-r", before, after])?;
-    let equal = branch.checkouts()?.overlap(&changes, &[])?.equal;
+    let left = [&branch.checkouts()?.overlap(&changes, untracked)?.equal, untracked].concat();
     let names: Vec<String> = sessions.iter().map(|it| one_line(&store.session(&it.id).row().name)).collect();
     let step = BranchMove {
         repository: repository.clone(),
         branch: branch.name.clone(),
         before: before.to_owned(),
         after: after.to_owned(),
-        had_already: equal.iter().map(|path| path.as_os_str().as_bytes().to_vec().into()).collect(),
+        left: left.iter().map(|path| path.as_os_str().as_bytes().to_vec().into()).collect(),
         sessions,
     };
     let description = format!("landing of {} on {}", listed(&names, 5), branch.name);
     let steps = vec![UndoStep::Landing(step.clone())];
     let mut entry = Entry::begin(new_folder(store)?, repository, command, description, steps)?;
-    match branch.move_to(before, after, &[], REASON) {
+    match branch.move_to(before, after, &left, REASON) {
         Ok(()) => finish(store, &mut entry, &step),
         Err(error) => entry.discard().and(Err(error)),
     }
@@ -67,8 +69,10 @@ fn finish(store: &Store, entry: &mut Entry, step: &BranchMove) -> Result<()> {
     entry.finish()
 }
 
-/// Completes the landings that were cut off, or takes them back if the user has since got in their way.
-pub fn recover(store: &Store) -> Result<()> {
+/// Completes the landings that were cut off, or takes them back if the user has since got in their way. Gives
+/// the repositories in which it did the latter.
+pub fn recover(store: &Store) -> Result<Vec<PathBuf>> {
+    let mut taken_back = Vec::new();
     let cut_off = || {
         entries(store).into_iter().filter_map(|entry| match (entry.record.stage, &entry.record.steps[..]) {
             (UndoStage::Begun, [UndoStep::Landing(step)]) => Some((step.clone(), entry)),
@@ -80,16 +84,18 @@ pub fn recover(store: &Store) -> Result<()> {
         // It may have been under way, and not cut off.
         for (step, mut entry) in cut_off().filter(|(step, _)| step.repository == seen.repository) {
             let branch = Branch::new(&step.repository, &step.branch);
-            if branch.contains(&step.after) || branch.move_to(&step.before, &step.after, &[], REASON).is_ok()
+            if branch.contains(&step.after)
+                || branch.move_to(&step.before, &step.after, &left(&step), REASON).is_ok()
             {
                 finish(store, &mut entry, &step)?;
             } else {
-                branch.take_back(&step.before, &step.after, &had_already(&step))?;
+                branch.take_back(&step.before, &step.after, &left(&step))?;
                 entry.discard()?;
+                taken_back.push(step.repository);
             }
         }
     }
-    Ok(())
+    Ok(taken_back)
 }
 
 /// Where each branch will be once the landings that have been checked so far are undone.
@@ -113,7 +119,7 @@ impl Tips {
         }
         let changes = tree::read_changes(&branch.git, &["diff-tree", "-r", &step.after, &step.before])?;
         let checkouts = branch.checkouts()?;
-        let edited = checkouts.overlap(&changes, &had_already(step))?.edited;
+        let edited = checkouts.overlap(&changes, &left(step))?.edited;
         ensure!(edited.is_empty(), "it would lose later changes to {}", some_of(edited));
         checkouts.busy.map_or(Ok(()), |what| bail!("it would upset {what}"))
     }
@@ -129,6 +135,6 @@ pub fn undo(store: &Store, step: &BranchMove) -> Result<()> {
         }
     }
     let branch = Branch::new(Path::new(&step.repository), &step.branch);
-    let moved = branch.move_to(&step.after, &step.before, &had_already(step), "fleetsh: undo");
+    let moved = branch.move_to(&step.after, &step.before, &left(step), "fleetsh: undo");
     worktrees.iter().try_for_each(Worktree::measure).and(moved)
 }

@@ -4,8 +4,7 @@
 //! can mend too. The move is stored before it is made, and whoever next opens the session completes it.
 
 use super::{
-    Submission, Worktree, combine, deletions, history,
-    submission::{OwnCommit, names},
+    Audience, Authorship, OwnCommit, Submission, Worktree, combine, deletions, history, submission::names,
 };
 use crate::{
     store::files::{self, Durability},
@@ -22,56 +21,77 @@ use crate::{
 use anyhow::{Context, Result, bail};
 use fleetsh_shared::{
     format::{
-        delivery::{CatchUp, Foundation},
-        workspace::{Layer, Name},
+        delivery::{CatchUp, Delivered, Foundation, SIDE_SUFFIX},
+        workspace::{Blob, Layer, Name},
     },
     model::GoalStatus,
 };
-use std::{os::unix::ffi::OsStrExt, path::PathBuf};
-
-/// A commit's author and message, which a copy of it keeps.
-pub struct Authorship {
-    pub variables: Vec<(&'static str, String)>,
-    pub message: String,
-}
-
-impl Authorship {
-    pub fn of(git: &Git, commit: &str) -> Result<Self> {
-        let text = git.text(&[
-            "log",
-            "-1",
-            "--date=raw",
-            "--encoding=UTF-8",
-            "--format=%an%n%ae%n%ad%n%B",
-            commit,
-            "--",
-        ])?;
-        let mut parts = text.splitn(4, '\n').map(str::to_owned);
-        let variables =
-            ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"].into_iter().zip(&mut parts).collect();
-        Ok(Self { variables, message: parts.next().unwrap_or_default() + "\n" })
-    }
-}
+use std::{
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
 
 impl Submission {
-    /// The work on top of `ours`. Where there can be no markers the session's side stays, since git has the other.
+    /// Where there can be no markers, the branch's side stays and the session's goes beside it. That file never lands,
+    /// so the conflict cannot be passed over.
+    fn set_side_by_side(
+        &self,
+        files: &mut Tree,
+        path: &Path,
+        [theirs, own]: [Option<&Blob>; 2],
+    ) -> Result<()> {
+        let note = || {
+            anyhow::Ok(Blob {
+                mode: "100644".to_owned(),
+                id: self.work.scratch.write_blob(b"Your side deleted the file.\n")?,
+            })
+        };
+        let mut side = path.as_os_str().to_owned();
+        side.push(SIDE_SUFFIX);
+        files.insert(side.into(), own.cloned().map_or_else(note, Ok)?);
+        tree::set(files, path, theirs);
+        Ok(())
+    }
+
+    /// The work on top of `ours`.
     fn work_on(&self, ours: &Tree, tip: &str) -> Result<Merged> {
         let base = self.worktree.untouched_since(&self.work, self.delivered_in(tip))?;
         let changes = self.worktree.deliverable(&self.work, &base)?;
-        let mut merged = three_way::merge(&self.work.scratch, &base, ours, &changes)?;
-        for path in &merged.conflicts {
-            if let Some(own) =
-                self.work.now.tree.get(path).filter(|_| merged.tree.get(path) == ours.get(path))
-            {
-                merged.tree.insert(path.clone(), own.clone());
+        let Merged { mut tree, conflicts } = three_way::merge(&self.work.scratch, &base, ours, &changes)?;
+        for path in &conflicts {
+            let sides = [ours.get(path), self.work.now.tree.get(path)];
+            // Git has moved aside a file that met a folder, under a name of its own.
+            if tree.get(path).is_some_and(|merged| sides.contains(&Some(merged))) {
+                self.set_side_by_side(&mut tree, path, sides)?;
             }
         }
-        Ok(merged)
+        Ok(Merged { tree, conflicts })
+    }
+
+    /// Puts into `files` the conflicts that this merge commit passed over, and gives their paths.
+    fn reopen_conflicts(&self, merge: &str, files: &mut Tree) -> Result<Vec<PathBuf>> {
+        let (git, first) = (&self.work.scratch.git, format!("{merge}^1"));
+        let (marked, conflicts) = git.merge_commits(&first, &format!("{merge}^2"))?;
+        let [marked, theirs, own] =
+            [tree::read(git, Some(&marked))?, tree::read(git, Some(merge))?, tree::read(git, Some(&first))?];
+        for path in &conflicts {
+            let sides = [theirs.get(path), own.get(path)];
+            if sides.contains(&marked.get(path)) {
+                self.set_side_by_side(files, path, sides)?;
+            } else {
+                tree::set(files, path, marked.get(path));
+            }
+        }
+        Ok(conflicts)
     }
 
     /// The agent's commits on top of `tip`, as fleetsh's own until they land.
     fn head_on(&self, tip: &str, files: &Tree) -> Result<String> {
-        let (own, _) = self.replay(tip, files, &self.work_on(files, tip)?.tree)?;
+        let (own, _) = self.replay(
+            tip,
+            [files, &self.work_on(files, tip)?.tree],
+            &self.private(files, Audience::Local)?,
+        )?;
         let git = self.worktree.checkout();
         own.iter().try_fold(tip.to_owned(), |parent, OwnCommit { original, tree }| {
             let Authorship { variables, message } = Authorship::of(&git, original)?;
@@ -97,20 +117,16 @@ impl Submission {
         Ok(Some(tree))
     }
 
-    fn plan(&self, Foundation { tip, marked }: &Foundation) -> Result<CatchUp> {
+    fn plan(&self, Foundation { tip, has_conflicts }: &Foundation) -> Result<CatchUp> {
         let (scratch, now, folder) = (&self.work.scratch, &self.work.now.tree, &self.worktree.folder);
         let files = tree::read(&scratch.git, Some(tip))?;
         let untouched = self.with_carried(&files)?;
-        let (mut ours, mut conflicts) = (untouched.clone(), Vec::new());
-        if let Some(marked) = marked {
-            for change in tree::read_changes(&scratch.git, &["diff-tree", "-r", tip, marked])? {
-                tree::set(&mut ours, &change.path, change.after.as_ref());
-                conflicts.push(change.path);
-            }
-        }
+        let mut ours = untouched.clone();
+        let mut conflicts = if *has_conflicts { self.reopen_conflicts(tip, &mut ours)? } else { Vec::new() };
         let merged = self.work_on(&ours, tip)?;
         conflicts.extend(merged.conflicts);
         let mut changes = tree::changes(now, &merged.tree);
+        changes.retain(|change| !self.work.now.ignored.contains(&change.path));
         // Caches and copies of ignored files are no work, and so are in no merge. They stay where they are.
         let work = self.worktree.deliverable(&self.work, &self.work.untouched)?;
         let is_known =
@@ -135,6 +151,7 @@ impl Submission {
                 .iter()
                 .map(|path| Name::from(path.as_os_str().as_bytes().to_vec()))
                 .collect(),
+            absorbs_delivery: self.delivered_in(tip).is_some(),
             snapshot: snapshot.transpose()?.flatten(),
         })
     }
@@ -156,7 +173,7 @@ impl Worktree {
             files::write_stored(&worktree.catch_up_file(), &plan, Durability::Synced)?;
             worktree.finish_catching_up()?;
         }
-        if let Some(mut delivered) = worktree.delivered()?.filter(|_| foundation.marked.is_some())
+        if let Some(mut delivered) = worktree.delivered()?.filter(|_| foundation.has_conflicts)
             && let Some(pull) = &mut delivered.pull
         {
             pull.unpushed_merge = Some(foundation.tip.clone());
@@ -194,6 +211,9 @@ impl Worktree {
         self.state.conflicts = plan.conflicts;
         self.save()?;
         disk::remove_tree(&deletions::log_of(&self.folder))?;
+        if let Some(delivered) = self.delivered()?.filter(|_| plan.absorbs_delivery) {
+            self.set_delivered(&Delivered { layer: Layer::default(), ..delivered })?;
+        }
         let session = self.folder.load()?;
         if let Some((tree, goal)) = plan.snapshot.zip(session.goal()) {
             Workspace::of(&self.folder, &session.spec).replace_snapshot(&tree, &goal.terms().criteria)?;

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     store::files::{self, Durability},
     workspace::{
-        Branch, diff, disk,
+        Branch, Git, diff, disk,
         git::{fields, nul_separated, path_of},
         snapshot::SMALL_FILES,
         tree::{self, Change, Tree},
@@ -22,9 +22,22 @@ use fleetsh_shared::{
         delivery::{Delivered, PullState},
     },
     model::WorkState,
-    verify::guard::paths,
 };
-use std::path::PathBuf;
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+const JUNK: &[&str] = &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"];
+const INSTALLED: &[&str] = &["node_modules", "site-packages"];
+
+fn has_part(path: &Path, names: &[&str]) -> bool {
+    path.iter().any(|part| names.iter().any(|name| part == *name))
+}
+
+fn is_junk(path: &Path) -> bool {
+    has_part(path, JUNK)
+}
 
 fn row_of(delivered: &Delivered) -> WorkRow {
     let is_open = delivered.pull.as_ref().is_some_and(|pull| pull.state == PullState::Open);
@@ -94,17 +107,17 @@ impl Worktree {
             };
             let deleted = deletions::since(&self.folder, *revision);
             let changes: Vec<Change> = layer.changes.iter().map(Change::from_stored).collect();
-            Overlay { scratch: &work.scratch, now: &work.now.tree, author: Author::Session, wipes, deleted }
+            Overlay { scratch: &work.scratch, now: &work.tracked(), author: Author::Session, wipes, deleted }
                 .apply(&mut files, &changes)?;
         }
         Ok(files)
     }
 
-    /// The changes since `base`, less new files that belong on no branch: caches that checks have left, and copies of
-    /// the user's ignored files, such as `.env`, that the worktree no longer ignores.
+    /// The changes since `base`, less new files that belong on no branch: what tools have left, and copies of the user's
+    /// ignored files, such as `.env`, that the worktree no longer ignores. A file that it has come to ignore is deleted.
     pub(super) fn deliverable(&self, work: &Work, base: &Tree) -> Result<Vec<Change>> {
-        let mut changes = tree::changes(base, &work.now.tree);
-        changes.retain(|change| change.before.is_some() || !paths::is_cache(&change.path.to_string_lossy()));
+        let (mut changes, installed) = (tree::changes(base, &work.tracked()), self.installed(work));
+        changes.retain(|it| it.before.is_some() || !(is_junk(&it.path) || installed.contains(&it.path)));
         let (top, root) = (&self.state.repository, &self.state.root);
         let is_copy = |change: &&Change| {
             change.before.is_none()
@@ -117,6 +130,17 @@ impl Worktree {
             changes.retain(|change| !fields(&ignored).any(|path| path_of(path) == change.path));
         }
         Ok(changes)
+    }
+
+    /// New files among installed packages that git does not ignore, unless the agent has committed them.
+    pub(super) fn installed(&self, work: &Work) -> BTreeSet<PathBuf> {
+        let is_installed = |path: &&PathBuf| has_part(path, INSTALLED) && !work.untouched.contains_key(*path);
+        let mut paths: BTreeSet<PathBuf> = work.now.tree.keys().filter(is_installed).cloned().collect();
+        if !paths.is_empty() {
+            let committed = tree::read(&Git::at(&self.state.root), Some("HEAD")).unwrap_or_default();
+            paths.retain(|path| !committed.contains_key(path));
+        }
+        paths
     }
 
     /// Whether all of its work has landed.

@@ -114,7 +114,11 @@ impl Worktree {
         let conflicted: Vec<PathBuf> =
             self.state.conflicts.iter().map(|it| path_of(it.as_bytes()).into()).collect();
         let mut changes = work.unmerged();
-        changes.retain(|change| conflicted.contains(&change.path));
+        changes.retain(|change| {
+            conflicted.iter().any(|path| {
+                change.path.as_os_str().as_encoded_bytes().starts_with(path.as_os_str().as_encoded_bytes())
+            })
+        });
         let marked = markers::gained(&work.scratch, &changes, &conflicted)?;
         ensure!(
             marked.is_empty(),

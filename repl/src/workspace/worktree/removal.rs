@@ -116,7 +116,7 @@ fn forget(git: &Git, git_dir: Option<&Path>, branch: &str) -> Result<()> {
         let _ = git_dir.parent().map(std::fs::remove_dir);
     }
     // The user may have deleted it, or have it checked out.
-    let _ = git.text(&["branch", "-D", branch]);
+    let _ = git.text(&["branch", "-D", branch, &super::committing_branch(branch)]);
     Ok(())
 }
 

@@ -1,36 +1,36 @@
 //! A session's work, frozen, and what it comes to on top of some commit.
 
-use super::{Worktree, submodules, work::Work};
+use super::{Audience, OwnCommit, Worktree, submodules, work::Work};
 use crate::workspace::{
-    Git, diff, disk,
+    Git, diff,
     git::path_of,
     markers, objects,
     snapshot::ALL_FILES,
     three_way,
     tree::{self, Change, Tree},
 };
-use anyhow::{Result, bail};
-use fleetsh_shared::format::{
-    delivery::{Cause, Delivered},
-    workspace::Layer,
+use anyhow::{Result, bail, ensure};
+use fleetsh_shared::{
+    format::{
+        delivery::{Cause, Delivered, PullState},
+        workspace::Layer,
+    },
+    text::listed,
 };
-use std::{
-    collections::{BTreeSet, HashSet},
-    path::PathBuf,
-};
+use std::path::PathBuf;
 
 pub struct Submission {
     pub worktree: Worktree,
     pub(super) work: Work,
     delivered: Option<Delivered>,
-    head: Option<String>,
+    pub(super) head: Option<String>,
 }
 
 pub enum Placement {
     /// The commit has all of the work already.
     NothingNew,
     Fits(Series),
-    /// The work builds on the user's uncommitted changes to these files.
+    /// The work builds on these files as only the user has them.
     NeedsUsers(Vec<PathBuf>),
     Obstructed(Cause),
 }
@@ -41,11 +41,8 @@ pub struct Series {
     /// The whole work, if the agent's own commits do not come to that.
     pub rest: Option<String>,
     pub changes: Vec<Change>,
-}
-
-pub struct OwnCommit {
-    pub original: String,
-    pub tree: String,
+    /// Files that leave the branch only since the agent has had git ignore them.
+    pub untracked: Vec<PathBuf>,
 }
 
 pub(super) fn names(paths: &[PathBuf]) -> Vec<String> {
@@ -60,7 +57,7 @@ impl Submission {
         for (path, _) in work.now.tree.iter().filter(|(_, blob)| tree::is_submodule(blob)) {
             if submodules::has_own_work(&root.join(path), &top.join(path)) {
                 bail!(
-                    "Part of the work is in {}, a repository of its own. Bring that over first",
+                    "Part of the work is in {}, a repository of its own. Commit it there, and fetch that commit into your own copy",
                     root.join(path).display()
                 );
             }
@@ -73,9 +70,12 @@ impl Submission {
         Ok(Some(Self { delivered: worktree.delivered()?, worktree, work, head }))
     }
 
-    /// The last delivery, if `tip` has it.
+    /// The last delivery, if `tip` has it. What people take out of an open pull request is not brought again.
     pub fn delivered_in(&self, tip: &str) -> Option<&Delivered> {
-        self.delivered.as_ref().filter(|it| self.worktree.checkout().is_ancestor(&it.commit, tip))
+        let is_open = |it: &Delivered| it.pull.as_ref().is_some_and(|pull| pull.state == PullState::Open);
+        self.delivered
+            .as_ref()
+            .filter(|it| is_open(it) || self.worktree.checkout().is_ancestor(&it.commit, tip))
     }
 
     pub fn has_work(&self) -> Result<bool> {
@@ -91,7 +91,7 @@ impl Submission {
         tree::read(&self.work.scratch.git, self.work.history.base.as_deref())
     }
 
-    fn conflicted(&self) -> Vec<PathBuf> {
+    pub(super) fn conflicted(&self) -> Vec<PathBuf> {
         self.worktree.state.conflicts.iter().map(|name| path_of(name.as_bytes()).to_owned()).collect()
     }
 
@@ -105,7 +105,7 @@ impl Submission {
     }
 
     /// Touches no file and no ref.
-    pub fn place_on(&self, tip: &str) -> Result<Placement> {
+    pub fn place_on(&self, tip: &str, audience: Audience) -> Result<Placement> {
         let (scratch, work) = (&self.work.scratch, &self.work);
         if self.worktree.is_unfinished(work) {
             return Ok(Placement::Obstructed(Cause::Unfinished));
@@ -128,74 +128,60 @@ impl Submission {
         if !marked.is_empty() {
             return Ok(Placement::Obstructed(Cause::Markers(names(&marked))));
         }
-        let (own, reached) = self.replay(tip, &files, &merged.tree)?;
+        let private = self.private(&files, audience)?;
+        let disclosed = self.disclosed(&private, &files, &changes)?;
+        if !disclosed.is_empty() {
+            return Ok(Placement::NeedsUsers(disclosed));
+        }
+        let (own, reached) = self.replay(tip, [&files, &merged.tree], &private)?;
         let rest = (reached != merged.tree).then(|| self.publish(&merged.tree, tip)).transpose()?;
-        Ok(Placement::Fits(Series { own, rest, changes }))
+        let untracked = changes
+            .iter()
+            .map(|it| &it.path)
+            .filter(|path| work.now.ignored.contains(*path))
+            .cloned()
+            .collect();
+        Ok(Placement::Fits(Series { own, rest, changes, untracked }))
     }
 
-    fn publish(&self, files: &Tree, tip: &str) -> Result<String> {
+    /// What the session has that does not go with its work to `tip`, each in a few words.
+    pub fn left_out(&self, tip: &str) -> Vec<String> {
+        let (worktree, work) = (&self.worktree, &self.work);
+        let mut left = worktree.put_aside(work);
+        left.extend(
+            work.now
+                .staged
+                .repositories
+                .iter()
+                .map(|path| format!("{}, a repository of its own", path.display())),
+        );
+        let installed = worktree.installed(work);
+        left.extend(
+            (!installed.is_empty()).then(|| {
+                format!("{}, among installed packages", listed(&names(&Vec::from_iter(installed)), 2))
+            }),
+        );
+        let is_taken_in = |base: &&String| {
+            Some(*base) != worktree.state.start.as_ref() && !worktree.checkout().is_ancestor(base, tip)
+        };
+        let bases = work.history.foundations.iter().filter(is_taken_in);
+        left.extend(
+            bases
+                .map(|base| format!("the commits up to {base:.8}, which the agent took from another branch")),
+        );
+        left
+    }
+
+    pub(super) fn publish(&self, files: &Tree, tip: &str) -> Result<String> {
         let tree = self.work.scratch.write_tree(files)?;
         self.work.scratch.publish(&tree, tip).map(|()| tree)
-    }
-
-    /// The agent's commits that `tip` lacks, oldest first.
-    fn own_commits(&self, tip: &str) -> Result<Vec<String>> {
-        let Some(head) = self.head.as_deref().filter(|_| self.work.history.has_own_commits) else {
-            return Ok(Vec::new());
-        };
-        let mut arguments = vec!["log", "--reverse", "--first-parent", "--no-merges", "--ignore-missing"];
-        arguments.extend(["--format=%H %ae", head, "--not", tip]);
-        arguments.extend(self.work.history.foundations.iter().map(String::as_str));
-        arguments.extend(self.delivered_in(tip).and_then(|delivered| delivered.head.as_deref()));
-        let log = self.work.scratch.git.text(&[&arguments[..], &["--"]].concat())?;
-        let commits = log.lines().filter_map(|line| line.split_once(' '));
-        Ok(commits
-            .filter(|(_, author)| *author != crate::workspace::OWN_EMAIL)
-            .map(|(id, _)| id.to_owned())
-            .collect())
-    }
-
-    /// Each own commit on top of `files`, and the files that the last one leaves. A file that a commit cannot have as
-    /// it stands, for a conflict or for something of the user's in it, is brought as it is in `result`.
-    pub(super) fn replay(&self, tip: &str, files: &Tree, result: &Tree) -> Result<(Vec<OwnCommit>, Tree)> {
-        let (scratch, state) = (&self.work.scratch, &self.worktree.state);
-        let (mut own, mut reached, commits) = (Vec::new(), files.clone(), self.own_commits(tip)?);
-        if commits.is_empty() {
-            return Ok((own, reached));
-        }
-        let mut pinned: HashSet<PathBuf> = self.carried()?.into_iter().map(|change| change.path).collect();
-        pinned.extend(state.carried.changes.iter().map(|change| path_of(change.path.as_bytes()).to_owned()));
-        for original in commits {
-            let parent = tree::read(&scratch.git, scratch.git.resolve(&format!("{original}^")).as_deref())?;
-            let changes = tree::changes(&parent, &tree::read(&scratch.git, Some(&original))?);
-            let is_left_out = |path: &&PathBuf| {
-                let is_no_work =
-                    self.work.now.tree.contains_key(*path) || disk::has_file(&state.repository, path);
-                is_no_work && !files.contains_key(*path) && !result.contains_key(*path)
-            };
-            pinned.extend(changes.iter().map(|change| &change.path).filter(is_left_out).cloned());
-            let (taken, free): (Vec<Change>, Vec<Change>) =
-                changes.into_iter().partition(|it| pinned.contains(&it.path));
-            let mut next = three_way::merge(scratch, &parent, &reached, &free)?;
-            let mut paths: BTreeSet<PathBuf> =
-                taken.into_iter().map(|it| it.path).chain(next.conflicts).collect();
-            paths.extend(markers::gained(scratch, &tree::changes(&reached, &next.tree), &self.conflicted())?);
-            for path in &paths {
-                tree::set(&mut next.tree, path, result.get(path));
-            }
-            pinned.extend(paths);
-            if next.tree != reached {
-                own.push(OwnCommit { original, tree: self.publish(&next.tree, tip)? });
-                reached = next.tree;
-            }
-        }
-        Ok((own, reached))
     }
 
     /// What is recorded once the work has taken `branch` from one commit to another.
     pub fn record(&self, branch: &str, [before, after]: [&str; 2]) -> Result<Delivered> {
         let (work, all) = (&self.work, self.work.all());
         let stored = self.worktree.deliverable(work, &work.untouched)?;
+        ensure!(self.worktree.folder.path.is_dir(), "Session {} has been removed", self.worktree.folder.id);
         let blobs = stored.iter().flat_map(Change::blobs).map(|blob| &*blob.id);
         objects::keep(&work.scratch.git, &objects::store_of(&self.worktree.folder.path), blobs)?;
         let size = match before == after {

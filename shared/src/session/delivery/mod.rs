@@ -8,7 +8,7 @@ pub use tending::Tending;
 use crate::{
     format::{
         checkpoint as stored,
-        delivery::{Cause, Order, Progress, Setback},
+        delivery::{Cause, Order, Progress, Setback, Untold},
     },
     model::{Route, Span, Time, WorkState},
 };
@@ -26,7 +26,8 @@ pub enum Stage {
         not_before: Option<Time>,
     },
     CatchingUp(Box<Setback>),
-    Mending,
+    /// A turn that is cut off or interrupted does not count as having been told.
+    Mending(Option<Box<Untold>>),
     Blocked(String),
 }
 
@@ -43,6 +44,7 @@ pub struct Delivery {
     /// The worktree may have changed since its work was last counted.
     is_unmeasured: bool,
     progress: Option<Progress>,
+    told_why: Option<String>,
 }
 
 impl Stage {
@@ -94,7 +96,17 @@ impl Delivery {
         self.progress.as_ref()
     }
 
+    /// What the user was last told that this job waits for.
+    pub fn told_why(&self) -> Option<&String> {
+        self.told_why.as_ref()
+    }
+
     pub fn set_progress(&mut self, progress: Option<Progress>) {
+        match &progress {
+            Some(Progress::NeedsUser { why, .. }) => self.told_why = Some(why.clone()),
+            None => self.told_why = None,
+            Some(_) => {}
+        }
         self.progress = progress;
     }
 
@@ -112,9 +124,8 @@ impl Delivery {
     }
 
     pub fn ask(&mut self, order: Order) {
-        match &mut self.tending {
-            Some(tending) if order.route != Route::Land => tending.reset_turns(),
-            _ => self.tending = None,
+        if let Some(tending) = &mut self.tending {
+            tending.reset_turns();
         }
         (self.order, self.stage, self.tries) = (Some(order), Stage::Asked, 0);
     }
@@ -143,13 +154,37 @@ impl Delivery {
     }
 
     pub fn go_back(&mut self, setback: Setback) {
-        // A pull request counts its own turns.
-        self.tries += u32::from(!matches!(setback.cause, Cause::Forge(_)));
+        match (&setback.cause, &mut self.tending) {
+            (Cause::Forge(_), Some(tending)) => tending.count_turn(),
+            _ => self.tries += 1,
+        }
         self.stage = Stage::CatchingUp(Box::new(setback));
     }
 
-    pub fn begin_mending(&mut self) {
-        self.stage = Stage::Mending;
+    pub fn begin_mending(&mut self, untold: Untold) {
+        self.stage = Stage::Mending(Some(Box::new(untold)));
+    }
+
+    pub fn is_mending(&self) -> bool {
+        matches!(self.stage, Stage::Mending(_))
+    }
+
+    pub fn untold(&self) -> Option<&Untold> {
+        if let Stage::Mending(untold) = &self.stage { untold.as_deref() } else { None }
+    }
+
+    /// A turn that had the setback in its prompt has run to its end.
+    pub fn note_told(&mut self) {
+        let Stage::Mending(untold) = &mut self.stage else { return };
+        if let (Some(Cause::Forge(findings)), Some(tending)) =
+            (untold.take().map(|it| it.setback.cause), &mut self.tending)
+        {
+            tending.note_seen(&findings);
+        }
+    }
+
+    pub fn forget_branch(&mut self) {
+        self.order = self.order.take().map(|order| Order { onto: None, ..order });
     }
 
     pub fn block(&mut self, why: String) {
@@ -167,8 +202,7 @@ impl Delivery {
     }
 
     /// What has been seen of the same pull request is kept.
-    pub fn finish_publishing(&mut self, url: String, now: Time) {
-        self.finish();
+    pub fn tend(&mut self, url: String, now: Time) {
         self.tending.take_if(|tending| tending.url() != url);
         self.tending.get_or_insert_with(|| Tending::new(url, now)).note_change(now);
     }
@@ -201,7 +235,7 @@ impl Delivery {
             Stage::Asked => stored::DeliveryStage::Asked,
             Stage::Ready { not_before } => stored::DeliveryStage::Ready { not_before },
             Stage::CatchingUp(setback) => stored::DeliveryStage::CatchingUp(setback),
-            Stage::Mending => stored::DeliveryStage::Mending,
+            Stage::Mending(untold) => stored::DeliveryStage::Mending { untold },
             Stage::Blocked(why) => stored::DeliveryStage::Blocked(why),
         };
         stored::Delivery {
@@ -221,7 +255,7 @@ impl Delivery {
             stored::DeliveryStage::Asked => Stage::Asked,
             stored::DeliveryStage::Ready { not_before } => Stage::Ready { not_before },
             stored::DeliveryStage::CatchingUp(setback) => Stage::CatchingUp(setback),
-            stored::DeliveryStage::Mending => Stage::Mending,
+            stored::DeliveryStage::Mending { untold } => Stage::Mending(untold),
             stored::DeliveryStage::Blocked(why) => Stage::Blocked(why),
         };
         Self {
@@ -233,6 +267,7 @@ impl Delivery {
             is_awaiting: stored.is_awaiting,
             is_unmeasured: stored.is_unmeasured,
             progress: None,
+            told_why: None,
         }
     }
 }

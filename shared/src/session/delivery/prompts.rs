@@ -1,14 +1,14 @@
 //! What the user and the agent are told of a setback.
 
 use crate::{
-    format::delivery::{Cause, Findings, Quote, Setback},
+    format::delivery::{Cause, Findings, Quote, SIDE_SUFFIX, Setback, Untold},
     text::{count, head, last_lines, listed, one_line, tail},
     verify::check_name,
 };
 
 const OUTPUT_BYTES: usize = 6000;
 /// All the quotes of one turn share this.
-const QUOTED_BYTES: usize = 48_000;
+const QUOTED_BYTES: usize = 64_000;
 const NAMED_FILES: usize = 5;
 
 /// One sentence, with no full stop.
@@ -20,11 +20,11 @@ pub fn summary(Setback { cause, branch, .. }: &Setback) -> String {
         Cause::Markers(paths) => format!("Conflict markers are left in {}", listed(paths, NAMED_FILES)),
         Cause::Unfinished => "The worktree is in the middle of a merge or a rebase".to_owned(),
         Cause::Check(result) => {
-            format!("With the work on {branch}, `{}` {}", check_name(&result.command), result.outcome())
+            format!("`{}` {} with the work on {branch}", check_name(&result.command), result.outcome())
         }
         Cause::Hook(output) => {
             format!(
-                "A git hook refused the commit: {}",
+                "A git hook refused the commit ({})",
                 head(&one_line(&last_lines(output, 3).join(" ")), 200)
             )
         }
@@ -41,9 +41,11 @@ pub fn summary(Setback { cause, branch, .. }: &Setback) -> String {
     }
 }
 
-/// `conflicts` are the files in which moving the worktree left a conflict.
-pub fn feedback(setback: &Setback, conflicts: &[String]) -> String {
-    let mut text = format!("Your work could not be delivered as it is. {}.\n", summary(setback));
+pub fn feedback(Untold { setback, conflicts }: &Untold) -> String {
+    let mut text = match setback.cause {
+        Cause::Forge(_) => format!("Your work has been pushed. {}.\n", summary(setback)),
+        _ => format!("Your work could not be delivered as it is. {}.\n", summary(setback)),
+    };
     if setback.foundation.is_some() {
         text += "\nOthers may have changed the branch since you began. Your checkout has been moved onto its latest \
                  commit, with your work on top, so read a file again before you edit it. Do not rebase or merge.\n";
@@ -51,14 +53,17 @@ pub fn feedback(setback: &Setback, conflicts: &[String]) -> String {
     if !conflicts.is_empty() {
         text += &format!(
             "\nThese files conflict: {}. Edit each so that it keeps what both sides meant, and has no conflict \
-             markers. One with no markers is binary, or was deleted on one side: compare it with git, and decide.\n",
+             markers. One that is binary, or was deleted on one side, is as the branch has it, with your side beside it as \
+             NAME{SIDE_SUFFIX}: keep the one that is right under its proper name, and delete that file.\n",
             listed(conflicts, 100)
         );
     }
     let output = |output: &str| quoted("output", &tail(output.trim_end(), OUTPUT_BYTES));
     text + &match &setback.cause {
         Cause::Conflict(_) => String::new(),
-        Cause::Markers(_) => "\nKeep what both sides meant, and remove every marker line.".to_owned(),
+        Cause::Markers(_) => format!(
+            "\nKeep what both sides meant, and remove every marker line and every NAME{SIDE_SUFFIX} file."
+        ),
         Cause::Unfinished => "\nFinish it, or abort it and keep your work.".to_owned(),
         Cause::Check(result) => format!(
             "\nIt ran in a fresh checkout, without files that git ignores. Make it pass, without undoing the \

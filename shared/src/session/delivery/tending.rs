@@ -20,7 +20,7 @@ pub struct Tending {
     quiet_since: Time,
     seen: Seen,
     turns: u32,
-    /// Why the last look failed.
+    /// What the last look found amiss, or why it failed.
     trouble: Option<String>,
 }
 
@@ -41,20 +41,36 @@ impl Tending {
         &self.seen
     }
 
-    pub fn trouble(&self) -> Option<&str> {
-        self.trouble.as_deref()
+    pub fn describe(&self) -> String {
+        let name = format!("PR #{}", self.url.rsplit('/').next().unwrap_or_default());
+        self.trouble.as_ref().map_or(name.clone(), |trouble| format!("{name}: {trouble}"))
+    }
+
+    /// Gives what is amiss, if that is news.
+    pub fn note_look(&mut self, findings: &Findings, now: Time) -> Option<String> {
+        let has_had_turn = |head: &Option<String>| head.as_ref() == Some(&findings.head);
+        let trouble = match &findings.unreadable[..] {
+            _ if has_had_turn(&self.seen.failed_head) => {
+                Some("a run failed, and its turn changed nothing".to_owned())
+            }
+            [] => None,
+            unreadable => Some(format!("gh's login may not read {}", unreadable.join(" or "))),
+        };
+        self.wait(now);
+        let is_news = self.trouble != trouble;
+        self.trouble.clone_from(&trouble);
+        trouble.filter(|_| is_news)
     }
 
     pub fn note_change(&mut self, now: Time) {
-        self.quiet_since = now;
+        (self.quiet_since, self.trouble) = (now, None);
         self.wait(now);
     }
 
     /// The longer that nothing has happened, the longer the wait.
-    pub fn wait(&mut self, now: Time) {
+    fn wait(&mut self, now: Time) {
         let share = Span::millis(Span::between(self.quiet_since, now).as_millis() / 4);
         self.next_poll = now + share.clamp(SHORTEST_WAIT, LONGEST_WAIT);
-        self.trouble = None;
     }
 
     pub fn wait_out(&mut self, trouble: String, until: Option<Time>, now: Time) {
@@ -72,7 +88,11 @@ impl Tending {
         self.turns = 0;
     }
 
-    pub fn take_on(&mut self, findings: &Findings) {
+    pub fn count_turn(&mut self) {
+        self.turns += 1;
+    }
+
+    pub fn note_seen(&mut self, findings: &Findings) {
         if !findings.failed_runs.is_empty() {
             self.seen.failed_head = Some(findings.head.clone());
         }
@@ -80,7 +100,6 @@ impl Tending {
             self.seen.conflicting_head = Some(findings.head.clone());
         }
         self.seen.review_ids.extend(findings.review_ids.iter().cloned());
-        self.turns += u32::from(!findings.is_empty());
     }
 
     pub fn rewind_clock(&mut self, by: Span) {

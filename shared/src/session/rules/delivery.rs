@@ -2,11 +2,11 @@
 
 use super::{control, goal_updates::update_goal};
 use crate::{
-    format::delivery::{Cause, Findings, ForgeCall, News, Report, Setback},
+    format::delivery::{Arrival, Cause, ForgeCall, News, Progress, Report, Setback, Untold},
     goal::Goal,
     model::{DeliveryStep, Event, GoalStatus, Origin, Route, Span},
     session::{
-        Action, Context, DeliveryJob, Effect, Job, Notification, Purpose, Session, Work,
+        Action, Context, DeliveryJob, Effect, Job, Notification, Outcome, Purpose, Session, Work,
         delivery::{Stage, prompts},
     },
     text::{count, mention},
@@ -76,7 +76,8 @@ fn start_order(session: &mut Session, cx: &mut Context) -> bool {
                 Probe::Inspect { criteria: goal.terms().criteria.clone(), moment: Moment::AfterChecks };
             begin(session, DeliveryStep::Confirm, Job::Probe(probe), cx);
         }
-        (Stage::Asked | Stage::Mending, _) => session.delivery.make_ready(),
+        (Stage::Mending(Some(_)), Some(_)) => give_turn(session, cx),
+        (Stage::Asked | Stage::Mending(_), _) => session.delivery.make_ready(),
         (Stage::Ready { not_before: Some(at) }, _) if cx.now < *at => return false,
         (Stage::Ready { .. }, _) if order.route == Route::Land => {
             begin(session, DeliveryStep::Land, Job::Delivery(DeliveryJob::Land(order)), cx);
@@ -109,41 +110,76 @@ pub fn on_result(session: &mut Session, step: DeliveryStep, result: JobResult, c
         (DeliveryStep::Measure, _) => session.delivery.note_measured(),
         (DeliveryStep::Await, report) => on_awaited(session, report, cx),
         (DeliveryStep::Poll, report) => on_polled(session, report, cx),
-        (_, Report::Landed { branch, commit, checks }) => {
-            session.delivery.finish();
-            cx.record(Event::Landed { branch, commit, checks });
-        }
-        (_, Report::Published { url }) => {
-            let is_new = session.delivery.tending().is_none_or(|tending| tending.url() != url);
-            cx.notice(format!("The work is in {url}"));
-            if is_new {
-                cx.emit(Effect::Notify(Notification::important(format!("pull request: {url}"))));
-            }
-            session.delivery.finish_publishing(url, cx.now);
-        }
-        (_, Report::AlreadyThere { branch }) => {
-            session.delivery.finish();
-            cx.notice(format!("The work is on {branch} already."));
-        }
+        (_, Report::Delivered { arrival, left_out }) => on_arrival(session, arrival, left_out, cx),
+        (_, Report::Polled(news)) => on_polled(session, Report::Polled(news), cx),
         (_, Report::Setback(setback)) => on_setback(session, setback, cx),
         (_, Report::CaughtUp { conflicts }) => hand_back(session, &conflicts, cx),
         (_, Report::Postponed { why, until }) => {
             let until = until.filter(|at| *at > cx.now).unwrap_or(cx.now + PUBLISH_AGAIN_AFTER);
             cx.notice(format!("{why}. Trying again in {}.", Span::between(cx.now, until).rounded()));
             session.delivery.postpone(until);
+            session.delivery.set_progress(Some(Progress::Waiting(why)));
         }
         (_, Report::Failed(cause)) => block(session, &cause, cx),
-        (_, Report::NoWork | Report::Done | Report::Polled(_)) => {
-            session.delivery.finish();
-            cx.notice("The session has no work that the branch lacks.");
+        (_, Report::WrongBranch(cause)) => {
+            session.delivery.forget_branch();
+            block(session, &cause, cx);
         }
+        (_, Report::Done) => {}
+    }
+}
+
+pub fn on_progress(session: &mut Session, progress: Progress, cx: &mut Context) {
+    if let Progress::NeedsUser { why, failure } = &progress
+        && session.delivery.told_why() != Some(why)
+    {
+        if let Some(check) = failure {
+            cx.record(Event::Check { check: check.clone() });
+        }
+        cx.notice(format!("Waiting for you: {why}."));
+    }
+    session.delivery.set_progress(Some(progress));
+}
+
+fn on_arrival(session: &mut Session, arrival: Arrival, left_out: Vec<String>, cx: &mut Context) {
+    session.delivery.finish();
+    // What was stopped has now been done.
+    if *session.lifecycle.outcome() == Outcome::Interrupted {
+        let outcome = if achieved_goal(session).is_some() { Outcome::Achieved } else { Outcome::Replied };
+        session.lifecycle.set_outcome(outcome);
+    }
+    match arrival {
+        Arrival::Landed { branch, commit, checks, waived } => {
+            for command in waived {
+                let text = format!(
+                    "Not checked: `{command}`, which fails on {branch} without the work too. [checks] in the settings can name another."
+                );
+                cx.record(Event::LeftOut { text });
+            }
+            cx.record(Event::Landed { branch, commit, checks });
+        }
+        Arrival::AlreadyThere { branch } => cx.notice(format!("The work is on {branch} already.")),
+        Arrival::NoWork => cx.notice("The session has no work that the branch lacks."),
+        Arrival::AlreadyPushed { url } if session.delivery.tending().is_some_and(|it| it.url() == url) => {
+            cx.notice("There was nothing new to push.");
+        }
+        Arrival::Pushed { url } | Arrival::AlreadyPushed { url } => {
+            cx.notice(format!("The work is in {url}"));
+            if session.delivery.tending().is_none_or(|tending| tending.url() != url) {
+                cx.emit(Effect::Notify(Notification::important(format!("pull request: {url}"))));
+            }
+            session.delivery.tend(url, cx.now);
+        }
+    }
+    for what in left_out {
+        cx.record(Event::LeftOut { text: format!("Left in the worktree: {what}.") });
     }
 }
 
 pub fn block(session: &mut Session, cause: &str, cx: &mut Context) {
     let is_landing = session.delivery.order().is_some_and(|order| order.route == Route::Land);
-    let command = if is_landing { "/land" } else { "/pr" };
-    let why = format!("{}. {command} tries again.", cause.trim_end().trim_end_matches('.'));
+    let command = if is_landing { "`land`" } else { "`pr`" };
+    let why = format!("{}. Use {command} to try again.", cause.trim_end().trim_end_matches('.'));
     cx.record(Event::Error { text: why.clone() });
     session.delivery.block(why);
 }
@@ -158,12 +194,12 @@ fn on_confirmed(session: &mut Session, fingerprint: u64, cx: &mut Context) {
 }
 
 fn on_awaited(session: &mut Session, report: Report, cx: &mut Context) {
+    if let Report::Failed(cause) = report {
+        return control::fault(session, cause, cx);
+    }
     session.delivery.stop_awaiting();
     let now = cx.now;
     update_goal(session, cx, |goal| goal.restart_clock(now));
-    if let Report::Failed(cause) = report {
-        control::fault(session, cause, cx);
-    }
 }
 
 /// Why nobody can take a turn now.
@@ -191,7 +227,7 @@ fn on_setback(session: &mut Session, setback: Setback, cx: &mut Context) {
         block(session, &format!("{summary}. {why}"), cx);
     } else if !session.delivery.has_tries_left() {
         let tries = count(session.delivery.tries(), "time");
-        block(session, &format!("{summary}, though it went back to the agent {tries}"), cx);
+        block(session, &format!("{summary}. It has gone back to the agent {tries}"), cx);
     } else {
         cx.notice(format!("{summary}. That goes back to the agent."));
         session.delivery.go_back(setback);
@@ -200,43 +236,54 @@ fn on_setback(session: &mut Session, setback: Setback, cx: &mut Context) {
 
 fn hand_back(session: &mut Session, conflicts: &[String], cx: &mut Context) {
     let Stage::CatchingUp(setback) = session.delivery.stage() else { return };
-    let (reason, feedback) = (prompts::summary(setback) + ".", prompts::feedback(setback, conflicts));
-    session.delivery.begin_mending();
+    session.delivery.begin_mending(Untold { setback: (**setback).clone(), conflicts: conflicts.to_vec() });
+    give_turn(session, cx);
+}
+
+/// A goal's turns take the setback from `untold_feedback`, until one has been completed.
+fn give_turn(session: &mut Session, cx: &mut Context) {
+    let Some(untold) = session.delivery.untold() else { return };
     if achieved_goal(session).is_some() {
-        let now = cx.now;
-        update_goal(session, cx, |goal| goal.reopen(&reason, feedback, now));
+        let (reason, now) = (prompts::summary(&untold.setback) + ".", cx.now);
+        update_goal(session, cx, |goal| goal.reopen(&reason, now));
     } else {
-        let work = Work { action: Action::Prompt(mention::mark(&feedback)), origin: Origin::Delivery };
-        session.inbox.push_urgent_followup(work);
+        let action = Action::Prompt(untold_feedback(session).trim_start().to_owned());
+        session.inbox.push_urgent_followup(Work { action, origin: Origin::Delivery });
     }
+}
+
+pub fn untold_feedback(session: &Session) -> String {
+    session
+        .delivery
+        .untold()
+        .map_or(String::new(), |untold| format!("\n\n{}", mention::mark(&prompts::feedback(untold))))
 }
 
 fn on_polled(session: &mut Session, report: Report, cx: &mut Context) {
     let is_free = *session.delivery.stage() == Stage::Idle && !session.has_open_goal();
-    let has_worker = why_unmendable(session, cx).is_none();
-    let Some(tending) = session.delivery.tending_mut() else { return };
-    tending.wait(cx.now);
-    match report {
-        Report::Polled(News::Merged) => end_tending(session, "merged", cx),
-        Report::Polled(News::Closed) => end_tending(session, "closed", cx),
-        Report::Polled(News::Open { findings, .. }) if findings.is_empty() => tending.take_on(&findings),
-        // What is not taken on now is found again by a later look.
-        Report::Polled(News::Open { findings, base, foundation }) if is_free => {
-            let limit = tending.reached_limit();
-            if limit.is_none() && has_worker {
-                tending.take_on(&findings);
+    match (report, session.delivery.tending_mut()) {
+        (Report::Polled(News::Merged), _) => end_tending(session, "merged", cx),
+        (Report::Polled(News::Closed), _) => end_tending(session, "closed", cx),
+        (Report::Polled(News::Open { findings, base, foundation }), Some(tending)) => {
+            if let Some(trouble) = tending.note_look(&findings, cx.now) {
+                cx.notice(format!("On the pull request, {trouble}."));
+                cx.emit(Effect::Notify(Notification::important(tending.describe())));
             }
-            let setback =
-                |findings: Findings| Setback { cause: Cause::Forge(findings), branch: base, foundation };
-            match (limit, setback(findings)) {
-                (Some(limit), setback) => {
-                    block(session, &format!("{}, after {limit} turns on it", prompts::summary(&setback)), cx);
+            if findings.is_empty() {
+                return tending.note_seen(&findings);
+            }
+            let setback = Setback { cause: Cause::Forge(findings), branch: base, foundation };
+            match tending.reached_limit() {
+                // What gets no turn now is found again by a later look.
+                _ if !is_free => {}
+                Some(limit) => {
+                    block(session, &format!("{}, after {limit} turns on it", prompts::summary(&setback)), cx)
                 }
-                (None, setback) => on_setback(session, setback, cx),
+                None => on_setback(session, setback, cx),
             }
         }
-        Report::Postponed { why, until } => tending.wait_out(why, until, cx.now),
-        Report::Failed(cause) => {
+        (Report::Postponed { why, until }, Some(tending)) => tending.wait_out(why, until, cx.now),
+        (Report::Failed(cause), Some(tending)) => {
             tending.wait_out(cause.clone(), None, cx.now);
             if is_free {
                 block(session, &cause, cx);
@@ -247,11 +294,11 @@ fn on_polled(session: &mut Session, report: Report, cx: &mut Context) {
 }
 
 fn end_tending(session: &mut Session, how: &str, cx: &mut Context) {
-    let now = cx.now;
+    let (now, was_mending) = (cx.now, session.delivery.is_mending() && session.has_open_goal());
     cx.notice(format!("The pull request has been {how}."));
     session.delivery.stop_tending();
-    if *session.delivery.stage() == Stage::Mending {
+    session.delivery.finish();
+    if was_mending {
         update_goal(session, cx, |goal| goal.clear(&format!("The pull request was {how} meanwhile."), now));
     }
-    session.delivery.finish();
 }

@@ -43,12 +43,18 @@ pub fn ask(session: &mut Session, mut order: Order, cx: &mut Context) -> Result<
             goal.reason().unwrap_or_default()
         )));
     }
+    if let (Route::Land, Some(tending)) = (order.route, session.delivery.tending()) {
+        return Err(Refusal::cannot(format!("Its work is in {}. Merge or close that first.", tending.url())));
+    }
     control::reactivate(session, cx);
-    // The order that is repeated may be the one whose conflict the agent is about to be told of.
-    let earlier = session.delivery.order().filter(|earlier| earlier.route == order.route);
+    // An order that has not been carried out keeps its branch when it is repeated.
+    let earlier = session
+        .delivery
+        .order()
+        .filter(|it| it.route == order.route && *session.delivery.stage() != Stage::Idle);
     order.onto = order.onto.or_else(|| earlier?.onto.clone());
     let is_same = earlier.is_some_and(|earlier| earlier.onto == order.onto);
-    if is_same && matches!(session.delivery.stage(), Stage::CatchingUp(_) | Stage::Mending) {
+    if is_same && matches!(session.delivery.stage(), Stage::CatchingUp(_) | Stage::Mending(_)) {
         return Ok(());
     }
     session.jobs.cancel_if(Purpose::is_for_order, cx);
@@ -74,11 +80,13 @@ pub fn on_goal_end(session: &mut Session, status: GoalStatus, cx: &mut Context) 
     match status {
         GoalStatus::Achieved => {
             follow_flag(session);
-            session.delivery.make_ready();
+            if session.delivery.untold().is_none() {
+                session.delivery.make_ready();
+            }
         }
         GoalStatus::Cleared => {
             // A later turn would push what the goal never verified.
-            if *session.delivery.stage() == Stage::Mending {
+            if session.delivery.is_mending() {
                 stop_tending(session, cx);
             }
             withdraw(session, cx);

@@ -1,0 +1,114 @@
+//! The agent's own commits, made again on another base with nothing of the user's in them.
+
+use super::{Submission, privacy::Private};
+use crate::workspace::{
+    Git, OWN_EMAIL, disk,
+    git::path_of,
+    markers, three_way,
+    tree::{self, Change, Tree},
+};
+use anyhow::Result;
+use std::{
+    collections::{BTreeSet, HashSet},
+    path::PathBuf,
+};
+
+pub struct OwnCommit {
+    pub original: String,
+    pub tree: String,
+}
+
+/// A commit's author and message, which a copy of it keeps.
+pub struct Authorship {
+    pub variables: Vec<(&'static str, String)>,
+    pub message: String,
+}
+
+impl Authorship {
+    pub fn of(git: &Git, commit: &str) -> Result<Self> {
+        let text = git.text(&[
+            "log",
+            "-1",
+            "--date=raw",
+            "--encoding=UTF-8",
+            "--format=%an%n%ae%n%ad%n%B",
+            commit,
+            "--",
+        ])?;
+        let mut parts = text.splitn(4, '\n').map(str::to_owned);
+        let variables =
+            ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"].into_iter().zip(&mut parts).collect();
+        Ok(Self { variables, message: parts.next().unwrap_or_default() + "\n" })
+    }
+}
+
+impl Submission {
+    /// Those that `tip` lacks, oldest first. One that amends a commit of the user's, with their words, is not the agent's.
+    fn own_commits(&self, tip: &str) -> Result<Vec<String>> {
+        let (git, history) = (&self.work.scratch.git, &self.work.history);
+        let Some(head) = self.head.as_deref().filter(|_| history.has_own_commits) else {
+            return Ok(Vec::new());
+        };
+        let log = |more: &[&str]| {
+            git.text(&[&["log", "--ignore-missing", "--format=%H %ae %at %s"], more, &["--"]].concat())
+        };
+        let mut range = vec!["--reverse", "--topo-order", "--no-merges", head, "--not", tip];
+        range.extend(history.foundations.iter().map(String::as_str));
+        range.extend(self.delivered_in(tip).and_then(|delivered| delivered.head.as_deref()));
+        let rewound = history.rewound();
+        let users =
+            if rewound.is_empty() { String::new() } else { log(&[&["--no-walk"], &rewound[..]].concat())? };
+        let is_own = |(_, rest): &(&str, &str)| {
+            !rest.starts_with(OWN_EMAIL) && !users.lines().any(|it| it.ends_with(rest))
+        };
+        Ok(log(&range)?
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .filter(is_own)
+            .map(|(id, _)| id.to_owned())
+            .collect())
+    }
+
+    /// Each own commit on top of `files`, and the files that the last one leaves. A file that a commit cannot have as
+    /// it stands, for a conflict or for something of the user's in it, is brought as it is in `result`.
+    pub(super) fn replay(
+        &self,
+        tip: &str,
+        [files, result]: [&Tree; 2],
+        private: &Private,
+    ) -> Result<(Vec<OwnCommit>, Tree)> {
+        let (scratch, state) = (&self.work.scratch, &self.worktree.state);
+        let (mut own, mut reached, commits) = (Vec::new(), files.clone(), self.own_commits(tip)?);
+        if commits.is_empty() {
+            return Ok((own, reached));
+        }
+        let mut pinned: HashSet<PathBuf> = self.carried()?.into_iter().map(|change| change.path).collect();
+        pinned.extend(state.carried.changes.iter().map(|change| path_of(change.path.as_bytes()).to_owned()));
+        for original in commits {
+            let parent = tree::read(&scratch.git, scratch.git.resolve(&format!("{original}^")).as_deref())?;
+            let changes = tree::changes(&parent, &tree::read(&scratch.git, Some(&original))?);
+            let is_left_out = |Change { path, .. }: &&Change| {
+                let is_no_work =
+                    self.work.now.tree.contains_key(path) || disk::has_file(&state.repository, path);
+                is_no_work && !files.contains_key(path) && !result.contains_key(path)
+            };
+            let is_pinned = |change: &&Change| is_left_out(change) || private.source_of(change).is_some();
+            pinned.extend(changes.iter().filter(is_pinned).map(|change| change.path.clone()));
+            let (taken, free): (Vec<Change>, Vec<Change>) =
+                changes.into_iter().partition(|it| pinned.contains(&it.path));
+            let mut next = three_way::merge(scratch, &parent, &reached, &free)?;
+            let mut paths: BTreeSet<PathBuf> =
+                taken.into_iter().map(|it| it.path).chain(next.conflicts).collect();
+            paths.extend(markers::gained(scratch, &tree::changes(&reached, &next.tree), &self.conflicted())?);
+            for path in &paths {
+                tree::set(&mut next.tree, path, result.get(path));
+            }
+            pinned.extend(paths);
+            if next.tree != reached {
+                own.push(OwnCommit { original, tree: self.publish(&next.tree, tip)? });
+                reached = next.tree;
+            }
+        }
+        Ok((own, reached))
+    }
+}
