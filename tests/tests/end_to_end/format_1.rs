@@ -310,7 +310,8 @@ fn a_schedule_keeps_its_flags_and_its_history() {
     let mut stored: Value =
         serde_json::from_str(&sandbox.sh("cat ~/.local/state/fleetsh/schedules/*")).unwrap();
     stored["flags"]["base"] = Value::Null;
-    stored["flags"]["fallback"] = json!([]);
+    (stored["flags"]["fallback"], stored["flags"]["after"]) = (json!([]), json!([]));
+    (stored["flags"]["land"], stored["flags"]["pr"]) = (json!(false), json!(false));
     sandbox.program("noting", "echo \"$@\" >> $SANDBOX/launches; exec claude \"$@\"");
     sandbox.settings("[agents.claude]\ncommand = ['noting']");
     assert_eq!(sandbox.run(&["schedule", "list", "--json"]).json(), json!([stored]));
