@@ -1,6 +1,7 @@
 //! The `fleetsh` program. It is a library only so that it can be fuzzed.
 #![deny(unsafe_code)]
 
+mod backlog;
 mod cleanup;
 mod cli;
 mod client;

@@ -1,20 +1,26 @@
 //! Slash commands that a client answers by itself, with no host.
 
 use crate::{
+    backlog::command::Command,
+    client::SessionFlags,
     client::launch::Launcher,
     fleet::ledger::Report,
     schedule,
+    schedule::Outcome,
     store::SessionDir,
     workspace::diff::{self, Style},
 };
 use anyhow::Result;
 use fleetsh_shared::{
+    command::flags::{self, Flags},
     command::{Verb, flags::shell_word, table},
+    model::Refusal,
     text::first_word,
 };
 
 const USAGE_DAYS: u16 = 7;
 const CRON_FIELDS: usize = 5;
+const GATE_FLAGS: &[&str] = &["--if", "--on-change"];
 
 /// `None` for a command that is the session's to answer.
 pub fn answer(
@@ -37,24 +43,61 @@ pub fn answer(
             if text.is_empty() { "Nothing has changed.".to_owned() } else { text }
         }
         Verb::Schedule => run_schedule_command(argument, launcher)?,
+        Verb::Backlog => run_backlog_command(argument, launcher)?,
         _ => return Ok(None),
     }))
+}
+
+fn run_backlog_command(argument: &str, launcher: &Launcher) -> Result<String> {
+    let command = Command::from_line(argument)?;
+    if command.waits() {
+        return Err(Refusal::usage("--wait is for `fleetsh backlog`. Here, ← shows its progress.").into());
+    }
+    // The prompt's name, checkout and predecessors are its own session's.
+    let flags = SessionFlags { name: None, no_worktree: false, after: Vec::new(), ..launcher.flags.clone() };
+    Ok(command.run(&Launcher { flags, ..launcher.clone() }, None)?.text)
 }
 
 fn run_schedule_command(argument: &str, launcher: &Launcher) -> Result<String> {
     let (word, rest) = first_word(argument);
     let text = match word.to_lowercase().as_str() {
         "" | "list" => return schedule::list(&launcher.store),
-        "run" => return schedule::run_now(&launcher.store, rest),
+        "run" => {
+            return Ok(match schedule::run_now(&launcher.store, rest)? {
+                Outcome::Session(id) => id.to_string(),
+                Outcome::Backlog { words, .. } | Outcome::Skipped(words) => words,
+            });
+        }
         "rm" | "cancel" => return schedule::remove(&launcher.store, rest),
         "add" => rest,
         _ => argument,
     };
+    let before = flags::split("/schedule", GATE_FLAGS, text)?;
+    let text = before.rest;
     let (cron, line) = if text.starts_with(['\'', '"', '@']) {
         shell_word(text)?
     } else {
         let line = (0..CRON_FIELDS).fold(text, |rest, _| first_word(rest).1);
         (text[..text.len() - line.len()].trim().to_owned(), line)
     };
-    schedule::add(launcher, cron, line.to_owned())
+    let has_gate = GATE_FLAGS.iter().any(|flag| line.starts_with(flag));
+    let after = if has_gate {
+        flags::split("/schedule", GATE_FLAGS, line)?
+    } else {
+        Flags { given: Vec::new(), rest: line }
+    };
+    let value = |wanted| {
+        before
+            .given
+            .iter()
+            .chain(&after.given)
+            .rfind(|(flag, _)| *flag == wanted)
+            .map(|(_, value)| value.clone())
+    };
+    schedule::add(
+        launcher,
+        cron,
+        after.rest.to_owned(),
+        schedule::gate_of(value("--if"), value("--on-change"))?,
+    )
 }

@@ -1,5 +1,6 @@
 //! What fleetsh decides, apart from how it is carried out: no I/O and no clocks.
 
+pub mod backlog;
 pub mod command;
 pub mod fleet;
 pub mod format;

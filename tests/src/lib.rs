@@ -2,6 +2,8 @@
 //! fleetsh's insides: it runs the real binary, and reads what a user could read.
 
 pub mod agents;
+pub mod backlog;
+mod clock;
 pub mod conditions;
 pub mod fixture;
 pub mod forge;

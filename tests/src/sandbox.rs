@@ -81,7 +81,11 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn untrusted() -> Self {
-        let folder = tempfile::Builder::new().prefix("fs").tempdir_in("/tmp").unwrap();
+        Self::under("/tmp")
+    }
+
+    pub fn under(parent: &str) -> Self {
+        let folder = tempfile::Builder::new().prefix("fs").tempdir_in(parent).unwrap();
         let root = folder.path().to_owned();
         ["home/app", "bin", "run", "tmp"]
             .iter()

@@ -8,9 +8,9 @@ use std::{
 };
 
 /// A module may import only those after it.
-const SHARED_LAYERS: &str = "view session typist fleet tasks goal verify command format model text";
-const REPL_LAYERS: &str = "fuzzing cli cleanup prompt view local zellij schedule mcp client host delivery fleet verify driver \
-    workspace transcript pty settings store terminal process task diff id";
+const SHARED_LAYERS: &str = "view backlog session typist fleet tasks goal verify command format model text";
+const REPL_LAYERS: &str = "fuzzing cli prompt view local zellij schedule backlog cleanup mcp client host delivery fleet \
+    verify driver workspace transcript pty settings store terminal process task diff id";
 const VENDORS: [&str; 6] = ["claude", "codex", "gemini", "opencode", "anthropic", "openai"];
 
 struct Source {

@@ -3,7 +3,7 @@
 use super::is_finished;
 use crate::{
     client,
-    delivery::after,
+    delivery::{after, task},
     id::new_id,
     process::refuse_worker,
     store::{SessionDir, Store},
@@ -20,7 +20,7 @@ pub enum Unmerged {
     Discard,
 }
 
-fn check(folder: &SessionDir, unmerged: Unmerged) -> Result<()> {
+pub fn check(folder: &SessionDir, unmerged: Unmerged) -> Result<()> {
     if unmerged == Unmerged::Discard {
         return Ok(());
     }
@@ -46,12 +46,18 @@ pub fn sessions(store: &Store, folders: &[SessionDir], unmerged: Unmerged) -> Re
             check(folder, unmerged)?;
         }
     }
-    let (command, mut notes) = (new_id(), Vec::new());
+    let (command, mut notes, waiters) = (new_id(), Vec::new(), after::waiters(store));
     for folder in folders {
         let _lock = client::close(folder)?;
         // Its agent may have written once more before it stopped.
         check(folder, unmerged)?;
-        after::hand_on(folder)?;
+        after::hand_on(folder, &waiters)?;
+        if let Some(backlog) = folder.backlog()
+            && Worktree::stored(folder).is_ok_and(|it| it.is_some_and(|it| it.exists()))
+        {
+            // A worktree that cannot be read is no reason to keep the session.
+            let _ = backlog.load().and_then(|it| task::confirm(&backlog, &it.branch, folder));
+        }
         notes.extend(removal::remove(folder, &command)?);
     }
     undo::prune(store)?;

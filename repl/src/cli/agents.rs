@@ -1,6 +1,7 @@
 //! `fleetsh agents` and `fleetsh status`.
 
 use crate::{
+    backlog::Observers,
     client::{SessionFlags, launch::Launcher},
     fleet,
     prompt::{self, Start},
@@ -97,7 +98,9 @@ fn table(rows: &[Row], home: &str) -> String {
 
 /// Nothing at all when there is nothing to tell, so that a prompt stays clean.
 pub fn status(store: &Store) -> Result<()> {
-    let rows = fleet::list(store);
+    let mut rows = fleet::list(store);
+    Observers::default().add_rows(store, &mut rows);
+    rows.retain(|row| row.backlog.is_none());
     let count = |group: Group| {
         rows.iter().filter(|row| row.group() == group && (group != Group::Done || row.unread)).count()
     };

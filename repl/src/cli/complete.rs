@@ -1,7 +1,7 @@
 //! What the shells' completions offer. It is read from the command line's own grammar, so the two agree.
 
 use super::grammar::Cli;
-use crate::{fleet, schedule, settings::Settings, store::Store};
+use crate::{backlog, fleet, schedule, settings::Settings, store::Store};
 use clap::{Arg, Command, CommandFactory};
 use fleetsh_shared::{command::table, model::Mode, text::one_line, view::rows::label};
 
@@ -37,11 +37,15 @@ fn values(store: &Store, argument: &Arg, current: &str) -> Candidates {
             rows.iter().map(|row| (handle(row), label(row))).collect()
         }
         "schedule" => schedule::all(store).into_iter().flatten().map(|it| (it.id, it.line)).collect(),
+        "backlog" => backlog::all(store)
+            .into_iter()
+            .filter_map(|(folder, it)| Some((folder.id, it.ok()?.name)))
+            .collect(),
         "agent" => bare(settings().agents.keys()),
         "host" => bare(settings().hosts.keys()),
         "permission_mode" => bare(Mode::ALL.map(Mode::name)),
         "line" if current.starts_with('/') => slash_commands(),
-        "dir" | "cwd" | "add_dir" | "plugin_dir" | "settings" | "mcp_config" => bare([PATHS]),
+        "dir" | "file" | "cwd" | "add_dir" | "plugin_dir" | "settings" | "mcp_config" => bare([PATHS]),
         _ => bare(argument.get_possible_values().iter().map(|value| value.get_name())),
     }
 }

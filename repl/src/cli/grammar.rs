@@ -1,6 +1,6 @@
 //! The command line.
 
-use crate::client::SessionFlags;
+use crate::{backlog, client::SessionFlags};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use fleetsh_shared::model::Span;
 use std::{num::NonZeroUsize, path::PathBuf};
@@ -10,6 +10,7 @@ Examples:
   fleetsh                                  Open the prompt
   fleetsh -p '/goal `cargo test` passes'   Work until it does, then exit 0
   fleetsh --bg '/loop 10m check the CI'    Repeat in the background
+  fleetsh backlog TODO.md                  Work through a list, and land each task
   fleetsh agents                           See who needs you
 
 Exit codes:
@@ -232,6 +233,9 @@ pub enum Verb {
         #[arg(long, value_name = "BRANCH")]
         onto: Option<String>,
     },
+    /// Work through a list of tasks, and land each once it is verified
+    #[command(long_about = None, override_usage = "fleetsh backlog [OPTIONS] FILE\n       fleetsh backlog <COMMAND>")]
+    Backlog(Box<backlog::command::Command>),
     /// Run lines by cron, each in a fresh session
     #[command(subcommand)]
     Schedule(ScheduleVerb),
@@ -313,8 +317,14 @@ pub enum ScheduleVerb {
     Add {
         /// Five fields of Unix cron, in local time
         cron: String,
-        /// A prompt, a !command or a /goal
+        /// A prompt, a !command, a /goal or a /backlog
         line: String,
+        /// Run only when this command exits 0, and add its output to the prompt
+        #[arg(long = "if", value_name = "CMD")]
+        only_if: Option<String>,
+        /// Run the first time, and then only when this command's output has changed
+        #[arg(long, value_name = "CMD", conflicts_with = "only_if")]
+        on_change: Option<String>,
         #[command(flatten)]
         flags: Box<SessionFlags>,
     },
@@ -353,6 +363,10 @@ pub enum Internal {
     },
     #[command(hide = true)]
     Scheduler,
+    #[command(hide = true)]
+    SuperviseBacklog { id: String },
+    #[command(hide = true)]
+    RunBacklog { id: String },
     #[command(hide = true)]
     RunQueue { repository: PathBuf, branch: String },
     #[command(hide = true)]

@@ -1,6 +1,7 @@
 //! From the command line to what it asks for.
 
 mod agents;
+mod backlogs;
 mod complete;
 mod deliver;
 mod doctor;
@@ -15,7 +16,7 @@ mod start;
 mod work;
 
 use crate::{
-    cleanup,
+    backlog, cleanup,
     client::{self, SessionFlags, launch::Launcher},
     delivery::{forge, runner},
     fleet::{self, ledger::Report, remote},
@@ -23,6 +24,7 @@ use crate::{
     process::{self, Environment, current_folder},
     prompt::{self, Start},
     schedule,
+    schedule::Outcome,
     settings::trust,
     store::{Mark, Store},
     terminal::{self, say},
@@ -82,6 +84,7 @@ pub fn run() -> Result<u8> {
             let route = if draft { Route::DraftPullRequest } else { Route::PullRequest };
             deliver::pull_request(&fleet::find(&store, &target.id)?, route, onto)
         }
+        Verb::Backlog(command) => backlogs::run(&store, *command),
         Verb::Doctor => doctor::run(&store),
         Verb::Zellij(flags) => zellij::open(&store, &flags.with_full_paths(&current_folder()?)?.arguments()),
         verb => act(&store, verb).map(|()| exit_code::OK),
@@ -120,12 +123,25 @@ fn act(store: &Store, verb: Verb) -> Result<()> {
             work::merge(&find(&target.id)?, if dry_run { MergeMode::DryRun } else { MergeMode::Apply })
         }
         Verb::Schedule(verb) => say(match verb {
-            ScheduleVerb::Add { cron, line, flags } => {
-                schedule::add(&Launcher::here(store, *flags)?, cron, line)?
-            }
+            ScheduleVerb::Add { cron, line, only_if, on_change, flags } => schedule::add(
+                &Launcher::here(store, *flags)?,
+                cron,
+                line,
+                schedule::gate_of(only_if, on_change)?,
+            )?,
             ScheduleVerb::List { json: true } => schedule::list_as_json(store)?,
             ScheduleVerb::List { .. } => schedule::list(store)?,
-            ScheduleVerb::Run { schedule } => schedule::run_now(store, &schedule)?,
+            ScheduleVerb::Run { schedule } => match schedule::run_now(store, &schedule)? {
+                Outcome::Session(id) => id.to_string(),
+                Outcome::Backlog { id, words } => {
+                    eprintln!("{}", plain(&words));
+                    id
+                }
+                Outcome::Skipped(why) => {
+                    eprintln!("{}", plain(&why));
+                    return Ok(());
+                }
+            },
             ScheduleVerb::Rm { schedule } => schedule::remove(store, &schedule)?,
         }),
         Verb::Usage { days, json: true } => say(serde_json::to_string(&Report::of_last(store, days)?)?),
@@ -154,6 +170,7 @@ fn act(store: &Store, verb: Verb) -> Result<()> {
         | Verb::Wait { .. }
         | Verb::Land(_)
         | Verb::Pr { .. }
+        | Verb::Backlog(_)
         | Verb::Doctor
         | Verb::Zellij(_) => Ok(()),
     }
@@ -162,7 +179,18 @@ fn act(store: &Store, verb: Verb) -> Result<()> {
 fn internal(store: &Store, verb: Internal) -> Result<()> {
     match verb {
         Internal::Supervise { id } => {
+            // A task can be mended at any time, and what waits for it then goes on.
+            let wake_backlog = || {
+                if let Some(Err(error)) =
+                    store.session(&id).backlog().as_ref().map(backlog::runner::ensure_running)
+                {
+                    eprintln!("{error:#}");
+                }
+            };
+            process::detach_self()?;
+            wake_backlog();
             host::supervisor::supervise(&store.session(&id))?;
+            wake_backlog();
             // After an upgrade, a scheduled run may be the only use of the new build for a long time.
             schedule::runner::ensure_running(store)?;
             cleanup::after_host(&store.session(&id), process::release_lock)
@@ -170,6 +198,8 @@ fn internal(store: &Store, verb: Internal) -> Result<()> {
         Internal::Host { id, crashed: true } => host::run(store.session(&id), host::Start::AfterCrash),
         Internal::Host { id, .. } => host::run(store.session(&id), host::Start::ForClient),
         Internal::Scheduler => schedule::runner::run(store),
+        Internal::SuperviseBacklog { id } => backlog::runner::supervise(&store.backlog(&id)),
+        Internal::RunBacklog { id } => backlog::runner::run(&store.backlog(&id)),
         Internal::RunQueue { repository, branch } => runner::run(store, &repository, &branch),
         Internal::CallForge { state, id } => {
             let call = serde_json::from_reader(std::io::stdin())?;

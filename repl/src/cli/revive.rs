@@ -1,7 +1,7 @@
 //! Carrying on with what a reboot interrupted.
 
 use crate::{
-    client, fleet,
+    backlog, client, fleet,
     process::login_environment,
     schedule,
     store::{SessionDir, Store, files},
@@ -20,7 +20,7 @@ pub fn run(store: &Store) -> Result<()> {
     Ok(())
 }
 
-/// Gives how many sessions were revived, and how many could not be.
+/// Gives how many sessions and backlogs were revived, and how many could not be.
 pub fn sweep(store: &Store) -> Result<(u32, u32)> {
     let login = LazyCell::new(login_environment);
     let revive = |folder: &SessionDir| {
@@ -31,11 +31,25 @@ pub fn sweep(store: &Store) -> Result<(u32, u32)> {
         client::call(folder, &ToHost::Revive)
     };
     let (mut revived, mut failed) = (0, 0);
-    for row in fleet::list(store).iter().filter(|row| row.is_interrupted()) {
+    // A backlog revives its own tasks.
+    for row in fleet::list(store).iter().filter(|row| row.is_interrupted() && row.backlog.is_none()) {
         match revive(&store.session(&row.id)) {
             Ok(_) => revived += say(format!("Revived {} ({}).", row.id, one_line(&row.name))).map(|()| 1)?,
             Err(error) => {
                 eprintln!("fleetsh: {}: {error:#}", row.id);
+                failed += 1;
+            }
+        }
+    }
+    for folder in store.backlogs() {
+        match backlog::runner::ensure_running(&folder) {
+            Ok(true) => {
+                revived += say(format!("Revived backlog {} ({}).", folder.id, one_line(&folder.load()?.name)))
+                    .map(|()| 1)?
+            }
+            Ok(false) => {}
+            Err(error) => {
+                eprintln!("fleetsh: backlog {}: {error:#}", folder.id);
                 failed += 1;
             }
         }

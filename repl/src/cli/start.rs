@@ -40,7 +40,7 @@ fn earlier_session(launcher: &Launcher, cli: &Cli) -> Result<Option<SessionDir>>
     if cli.latest {
         let here = fleet::list(&launcher.store)
             .into_iter()
-            .filter(|row| Path::new(row.home()) == launcher.context.cwd);
+            .filter(|row| Path::new(row.home()) == launcher.context.cwd && row.backlog.is_none());
         return Ok(Some(
             launcher.store.session(
                 &here

@@ -142,6 +142,35 @@ impl SessionFlags {
         .concat()
     }
 
+    /// These, and those of `earlier` that they say nothing against.
+    pub fn or(self, earlier: Self) -> Self {
+        let list = |own: Vec<String>, earlier| if own.is_empty() { earlier } else { own };
+        let sets_mode = self.permission_mode.is_some() || self.dangerously_skip_permissions;
+        Self {
+            agent: self.agent.or(earlier.agent),
+            name: self.name.or(earlier.name),
+            model: self.model.or(earlier.model),
+            effort: self.effort.or(earlier.effort),
+            permission_mode: self.permission_mode.or(earlier.permission_mode.filter(|_| !sets_mode)),
+            dangerously_skip_permissions: self.dangerously_skip_permissions
+                || (!sets_mode && earlier.dangerously_skip_permissions),
+            add_dir: list(self.add_dir, earlier.add_dir),
+            settings: self.settings.or(earlier.settings),
+            mcp_config: list(self.mcp_config, earlier.mcp_config),
+            plugin_dir: list(self.plugin_dir, earlier.plugin_dir),
+            fallback: list(self.fallback, earlier.fallback),
+            worktree: self.worktree || earlier.worktree,
+            no_worktree: self.no_worktree || earlier.no_worktree,
+            base: self.base.or(earlier.base),
+            land: self.land || earlier.land,
+            pr: self.pr || earlier.pr,
+            after: list(self.after, earlier.after),
+            max_turns: self.max_turns.or(earlier.max_turns),
+            max_budget_usd: self.max_budget_usd.or(earlier.max_budget_usd),
+            trust: self.trust || earlier.trust,
+        }
+    }
+
     pub fn for_other_sessions(&self) -> Vec<String> {
         Self { name: None, ..self.clone() }.arguments()
     }
@@ -221,6 +250,8 @@ mod tests {
             let flags = parse(vec![format!("--{}{value}", argument.get_long().unwrap())]);
             assert_ne!(flags, SessionFlags::default());
             assert_eq!(parse(flags.arguments()), flags);
+            assert_eq!(SessionFlags::default().or(flags.clone()), flags);
+            assert_eq!(flags.clone().or(SessionFlags::default()), flags);
             assert_eq!(SessionFlags::from(Flags::from(flags.clone())), flags);
         }
     }

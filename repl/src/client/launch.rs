@@ -21,7 +21,11 @@ use anyhow::{Context, Result, anyhow};
 use chrono::Utc;
 use fleetsh_shared::{
     command::{Line, Verb},
-    format::{Row, wire::Reply, workspace::Source},
+    format::{
+        Row,
+        wire::{Reply, ToHost},
+        workspace::Source,
+    },
     goal::command::GoalCommand,
     model::{Refusal, Route, SessionId},
     session::{Options, Spec, name},
@@ -90,17 +94,28 @@ fn gives_an_agent_work(line: &str) -> bool {
 
 impl Launcher {
     pub fn here(store: &Store, mut flags: SessionFlags) -> Result<Self> {
-        if flags.trust {
-            process::refuse_worker(None, "trust a folder")?;
-        }
         // A name can pass to another session.
         for after in &mut flags.after {
             *after = fleet::find(store, after).context("--after")?.id.to_string();
         }
         let cwd = current_folder()?;
-        let trusted_digest = flags.trust.then(|| trust::digest(&trust::project_root(&cwd, Path::new("/"))));
         let context = ExecContext::inherited(&cwd).with([("PWD", &cwd)]);
-        Ok(Self { store: store.clone(), flags: flags.with_full_paths(&cwd)?, context, trusted_digest })
+        Self { store: store.clone(), flags: SessionFlags::default(), context, trusted_digest: None }
+            .with_flags(flags)
+    }
+
+    /// With more flags, which win over its own.
+    pub fn with_flags(&self, flags: SessionFlags) -> Result<Self> {
+        if flags.trust {
+            process::refuse_worker(None, "trust a folder")?;
+        }
+        let cwd = &self.context.cwd;
+        let trusted_digest = flags.trust.then(|| trust::digest(&trust::project_root(cwd, Path::new("/"))));
+        Ok(Self {
+            flags: flags.with_full_paths(cwd)?.or(self.flags.clone()),
+            trusted_digest: self.trusted_digest.clone().or(trusted_digest),
+            ..self.clone()
+        })
     }
 
     pub fn trust(&self) -> Result<Trust> {
@@ -132,15 +147,17 @@ impl Launcher {
 
     pub fn create(&self, line: &str, mode: LaunchMode, kind: SessionKind) -> Result<Launched> {
         fleet::refuse_agents(&self.store, std::process::id(), "start sessions")?;
-        self.create_with_id(new_id().into(), line, mode, kind)
+        self.create_with_id(new_id().into(), line, mode, kind, |_| Ok(()))
     }
 
+    /// `label` is given the draft, so that no listing sees the session without what it adds.
     pub fn create_with_id(
         &self,
         id: SessionId,
         line: &str,
         mode: LaunchMode,
         kind: SessionKind,
+        label: impl FnOnce(&SessionDir) -> Result<()>,
     ) -> Result<Launched> {
         let (settings, agent) = self.check()?;
         let mut spec = Spec {
@@ -159,6 +176,7 @@ impl Launcher {
         };
         let checkout = self.choose_checkout(line, mode)?;
         let (draft, _draft_lock) = SessionDir::draft(&self.store, &spec.id)?;
+        label(&draft)?;
         let (note, _launch_lock) = match checkout {
             Checkout::Shared(lock) => (None, lock),
             Checkout::Worktree { why, source } => {
@@ -240,9 +258,13 @@ impl Launcher {
 }
 
 impl Launched {
-    /// A session whose first line is refused is not left behind.
     pub fn send_first_line(&self, line: &str) -> Result<Reply> {
-        let reply = super::call(&self.folder, &super::line(line, None, None));
+        self.send_first(&super::line(line, None, None))
+    }
+
+    /// A session whose first line is refused is not left behind.
+    pub fn send_first(&self, line: &ToHost) -> Result<Reply> {
+        let reply = super::call(&self.folder, line);
         if reply.as_ref().is_err_and(anyhow::Error::is::<Refusal>) {
             // The refusal is the error that the user needs to see.
             let _ = super::discard(&self.folder);

@@ -4,7 +4,7 @@ use crate::{
     process::ExecContext,
     settings,
     store::{
-        SessionDir,
+        SessionDir, Store,
         files::{self, Durability},
     },
     workspace::{
@@ -50,19 +50,22 @@ fn take_note(waiter: &SessionDir, parent: &SessionDir) -> Result<()> {
     files::write_stored(&note_of(waiter, &parent.id), &Predecessor { landed }, Durability::Synced)
 }
 
+/// The sessions that may still wait for others, each with those others.
+pub fn waiters(store: &Store) -> Vec<(SessionDir, Vec<SessionId>)> {
+    let folders = store.session_ids().into_iter().map(|id| store.session(&id));
+    let unfinished = folders.filter(|folder| folder.row().status != Status::Done);
+    unfinished.filter_map(|folder| Some((folder.clone(), folder.load().ok()?.spec.options.after))).collect()
+}
+
 /// Before a session is removed: those that wait for it get what they need of it, if it is through.
-pub fn hand_on(parent: &SessionDir) -> Result<()> {
-    if !is_through(&parent.row()) {
-        return Ok(());
+pub fn hand_on(parent: &SessionDir, waiters: &[(SessionDir, Vec<SessionId>)]) -> Result<()> {
+    let mut waiters =
+        waiters.iter().filter(|(waiter, after)| after.contains(&parent.id) && waiter.path.exists());
+    if is_through(&parent.row()) {
+        waiters.try_for_each(|(waiter, _)| take_note(waiter, parent))
+    } else {
+        Ok(())
     }
-    for waiter in parent.store.session_ids().iter().map(|id| parent.store.session(id)) {
-        let waits = waiter.row().status != Status::Done
-            && waiter.load().is_ok_and(|it| it.spec.options.after.contains(&parent.id));
-        if waits {
-            take_note(&waiter, parent)?;
-        }
-    }
-    Ok(())
 }
 
 /// Returns once each has landed, or is achieved with nothing to land.

@@ -23,6 +23,7 @@ pub struct Entry {
     pub context: ExecContext,
     /// What the work was for, in the user's words.
     pub purpose: String,
+    pub backlog: Option<String>,
 }
 
 /// The environment in which the user's git and `gh` run for a session. `owner` is whom the processes belong to.
@@ -49,6 +50,7 @@ impl Entry {
             settings: Settings::load(&folder.store, trust.project())?,
             context: users_context(folder, &session, owner)?,
             purpose: message::purpose_of(folder, &session),
+            backlog: folder.backlog().map(|backlog| backlog.id),
             session,
             submission,
         }))

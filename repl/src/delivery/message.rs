@@ -2,6 +2,7 @@
 
 use crate::store::{Secrets, SessionDir, journal::Snapshot};
 use fleetsh_shared::{
+    backlog::import,
     goal::Goal,
     model::{Event, GoalStatus, Origin},
     session::Session,
@@ -36,7 +37,8 @@ pub fn purpose_of(folder: &SessionDir, session: &Session) -> String {
     };
     let purpose =
         achieved_goal(session).map(|goal| goal.terms().criteria.condition.clone()).or_else(first_line);
-    head(plain(&purpose.unwrap_or_default()).trim(), MAX_PURPOSE_BYTES)
+    let purpose = purpose.unwrap_or_default();
+    head(plain(purpose.split(import::FRAME).next().unwrap_or_default()).trim(), MAX_PURPOSE_BYTES)
 }
 
 /// As in `fix(parser): …`.

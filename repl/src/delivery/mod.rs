@@ -8,6 +8,7 @@ pub mod forge;
 mod message;
 pub mod queue;
 pub mod runner;
+pub mod task;
 
 use crate::{
     store::SessionDir,

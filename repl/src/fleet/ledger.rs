@@ -2,20 +2,15 @@
 
 use super::accounts;
 use crate::store::{Store, files};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use chrono::{Days, Local, NaiveDate};
 use fleetsh_shared::{
-    format::{self, FormatError, ledger::Entry},
+    format::ledger::Entry,
     model::{Plan, SessionId, Usage, Usd},
     text::{cell, one_line},
 };
 use serde::Serialize;
-use std::{
-    collections::BTreeMap,
-    fs::File,
-    io::{BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write},
-    path::PathBuf,
-};
+use std::{collections::BTreeMap, path::PathBuf};
 
 fn file_of(store: &Store, day: NaiveDate) -> PathBuf {
     store.state.join("ledger").join(format!("{day}.jsonl"))
@@ -23,31 +18,7 @@ fn file_of(store: &Store, day: NaiveDate) -> PathBuf {
 
 pub fn add(store: &Store, entry: &Entry) -> Result<()> {
     store.folder("ledger")?;
-    // One write, so that hosts never interleave; the first newline ends any line that a crash tore.
-    let line = format!("\n{}\n", format::encode(entry)?);
-    Ok(files::create(&file_of(store, Local::now().date_naive()))?.write_all(line.as_bytes())?)
-}
-
-/// Passes on the whole entries after `offset`, and moves it past them.
-fn read(store: &Store, day: NaiveDate, offset: &mut u64, mut take: impl FnMut(Entry)) -> Result<()> {
-    let path = file_of(store, day);
-    let mut file = match File::open(&path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(()),
-        file => BufReader::new(file.with_context(|| format!("cannot read {}", path.display()))?),
-    };
-    file.seek(SeekFrom::Start(*offset))?;
-    let mut line = Vec::new();
-    while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-        match format::decode(&String::from_utf8_lossy(&line)) {
-            Ok(entry) => take(entry),
-            Err(newer @ FormatError::Newer(_)) => return Err(files::describe(&path)(newer)),
-            // The line is empty, or a crash tore it.
-            Err(_) => {}
-        }
-        *offset += line.len() as u64;
-        line.clear();
-    }
-    Ok(())
+    files::append_stored(&file_of(store, Local::now().date_naive()), entry, files::Durability::Cached)
 }
 
 /// Today's total, read only as far as it has grown.
@@ -64,7 +35,7 @@ impl Today {
         if self.day != day {
             *self = Self { day, ..Self::default() };
         }
-        read(store, day, &mut self.offset, |entry| {
+        files::read_appended(&file_of(store, day), &mut self.offset, |entry: Entry| {
             self.total = self.total + entry.usage.cost_usd.unwrap_or_default()
         })?;
         Ok(self.total)
@@ -90,7 +61,7 @@ impl Report {
             .rev()
             .filter_map(|back| Local::now().date_naive().checked_sub_days(Days::new(back.into())))
         {
-            read(store, day, &mut 0, |entry| {
+            files::read_appended(&file_of(store, day), &mut 0, |entry: Entry| {
                 report.total += entry.usage;
                 report.judges += if entry.by_judge { entry.usage } else { Usage::default() };
                 *report.by_day.entry(day).or_default() += entry.usage;

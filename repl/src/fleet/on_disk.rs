@@ -1,9 +1,12 @@
 //! What a host sees of the other sessions, through the state directory.
 
-use super::{accounts::AccountKey, ledger::Today, slots::Ticket};
-use crate::{settings::Settings, store::Store};
+use super::{accounts::AccountKey, ledger::Today, membership::Membership, slots::Ticket};
+use crate::{
+    settings::Settings,
+    store::{SessionDir, Store},
+};
 use fleetsh_shared::{
-    fleet::{Account, Fleet, FleetLimits, JoinError},
+    fleet::{Account, BacklogHold, Fleet, FleetLimits, JoinError},
     model::{Plan, PlanWindow, Time, Usd},
 };
 
@@ -16,10 +19,12 @@ pub struct FleetOnDisk {
     plan: Option<Plan>,
     ticket: Option<Ticket>,
     today: Today,
+    pub backlog: Option<Membership>,
 }
 
 impl FleetOnDisk {
-    pub fn new(store: Store) -> Self {
+    pub fn new(session: &SessionDir) -> Self {
+        let store = session.store.clone();
         let limits = Settings::fleet_limits(&store).unwrap_or_default();
         Self {
             store,
@@ -29,6 +34,7 @@ impl FleetOnDisk {
             plan: None,
             ticket: None,
             today: Today::default(),
+            backlog: Membership::of(session),
         }
     }
 
@@ -80,6 +86,18 @@ impl Fleet for FleetOnDisk {
 
     fn ahead_in_queue(&self) -> usize {
         self.ticket.as_ref().map_or(0, Ticket::ahead)
+    }
+
+    fn backlog_hold(&mut self, spent: Usd) -> Option<BacklogHold> {
+        self.backlog.as_mut()?.hold(spent)
+    }
+
+    fn take_job(&mut self) -> bool {
+        self.backlog.as_mut().is_none_or(Membership::take_job)
+    }
+
+    fn leave_job(&mut self) {
+        self.backlog.iter_mut().for_each(Membership::leave_job);
     }
 
     fn leave_queue(&mut self) {

@@ -322,6 +322,13 @@ impl Host {
             self.live.note(&record.event);
             self.clients.broadcast(&FromHost::Record { record: record.clone() });
         }
+        if effects
+            .iter()
+            .any(|effect| matches!(effect, Effect::Spend { usage, .. } if usage.cost_usd.is_some()))
+            && let Err(error) = self.world.tell_backlog(self.durable.session.cost())
+        {
+            self.mailbox.input(Input::Fault(format!("its spend cannot be recorded: {error:#}")));
+        }
         let scope = Scope { folder: &self.folder, session: &self.durable.session, world: &self.world };
         for effect in effects {
             match effect {

@@ -2,40 +2,21 @@
 
 use super::{Scope, clients::Clients, mailbox::Mailbox};
 use crate::{
-    process::{
-        self, ExecContext, SESSION_MARK,
-        pipe::{Capture, Piped},
-    },
+    fleet::notice::{Notice, TIMEOUT},
+    process::pipe::{Capture, Piped},
     store::Mark,
 };
 use fleetsh_shared::{
     format::{Row, wire::FromHost},
-    model::{Exit, Span},
+    model::Exit,
     session::{Input, Notification},
     text::one_line,
 };
 use tokio::task::JoinHandle;
 
-const TIMEOUT: Span = Span::seconds(20);
-
 pub struct Notifier {
     mailbox: Mailbox,
     running: Vec<JoinHandle<()>>,
-}
-
-/// The words go as arguments, so they stay text.
-fn desktop_command(context: &ExecContext, title: &str, body: &str) -> Option<Vec<String>> {
-    let without_markup = body.replace('&', "&amp;").replace('<', "&lt;");
-    let words: &[&str] = if cfg!(target_os = "macos") {
-        let script = "display notification (item 2 of argv) with title (item 1 of argv)";
-        &["osascript", "-e", "on run argv", "-e", script, "-e", "end run", title, body]
-    } else {
-        ["DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS"]
-            .iter()
-            .find_map(|name| context.environment.get(name))?;
-        &["notify-send", "--app-name=fleetsh", "--", title, &without_markup]
-    };
-    Some(words.iter().map(|word| (*word).to_owned()).collect())
 }
 
 impl Notifier {
@@ -49,6 +30,15 @@ impl Notifier {
 
     pub fn notify(&mut self, notification: &Notification, row: &Row, clients: &Clients, scope: Scope) {
         let Scope { folder, session, world } = scope;
+        let ring = || {
+            clients.broadcast(&FromHost::Ring {
+                text: one_line(&format!("{}: {}", row.name, notification.text)),
+            })
+        };
+        if row.backlog.is_some() {
+            // Its backlog speaks for all of its tasks.
+            return (!notification.is_routine).then(ring).unwrap_or_default();
+        }
         // The mark is a convenience, and a full disk is reported elsewhere.
         let _ = if clients.has_followers() {
             folder.clear_mark(Mark::Unread)
@@ -58,31 +48,17 @@ impl Notifier {
         if clients.has_followers() && notification.is_routine {
             return;
         }
-        let (name, text) = (one_line(&row.name), one_line(&notification.text));
-        clients.broadcast(&FromHost::Ring { text: format!("{name}: {text}") });
-
-        let mut context = world.home.with([
-            ("FLEETSH_ID", &*row.id),
-            ("FLEETSH_NAME", &name),
-            ("FLEETSH_MESSAGE", &text),
-            ("FLEETSH_STATUS", row.status.name()),
-        ]);
-        // The command acts for the user, and outlives a stop.
-        context.environment = context.environment.without(SESSION_MARK);
-        if !context.cwd.is_dir() {
-            // That the project's folder has gone may be the very news.
-            context.cwd = "/".into();
+        ring();
+        let mut settings = world.settings.notify.clone();
+        if session.spec.headless {
+            settings.desktop = Some(false);
         }
-        let settings = &world.settings.notify;
-        let wants_desktop = settings.desktop.unwrap_or(true) && !session.spec.headless;
-        let desktop = desktop_command(&context, &format!("fleetsh: {name}"), &text).filter(|_| wants_desktop);
-        for argv in desktop.into_iter().chain(settings.command.as_deref().map(process::sh)) {
-            self.run(&context, &argv, row);
-        }
+        let notice = Notice::new(row, &notification.text, &settings, &world.home);
+        notice.commands.iter().for_each(|argv| self.run(&notice, argv));
     }
 
-    fn run(&mut self, context: &ExecContext, argv: &[String], row: &Row) {
-        let piped = Piped::spawn(context, argv, serde_json::to_string(row).ok(), Capture::Both);
+    fn run(&mut self, notice: &Notice, argv: &[String]) {
+        let piped = Piped::spawn(&notice.context, argv, notice.input.clone(), Capture::Both);
         let mailbox = self.mailbox.clone();
         self.running.retain(|task| !task.is_finished());
         self.running.push(tokio::task::spawn_local(async move {

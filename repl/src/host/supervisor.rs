@@ -36,7 +36,6 @@ impl ProgressSignal {
 
 /// The lock is this process's stdin, and the host's too, so it is held while either lives.
 pub fn supervise(folder: &SessionDir) -> Result<()> {
-    process::detach_self()?;
     let (mut arguments, mut failed_starts) = (vec!["host", &folder.id], 0);
     loop {
         let ended =
@@ -64,7 +63,9 @@ fn give_up(folder: &SessionDir, last_exit: ExitStatus) -> Result<()> {
     let mut row = folder.row();
     row.fail(format!("its host failed {MAX_FAILED_STARTS} times: {cause}"));
     files::write_stored(&folder.status(), &row, Durability::Cached)?;
-    folder.set_mark(Mark::Unread)?;
+    if row.backlog.is_none() {
+        folder.set_mark(Mark::Unread)?;
+    }
     folder.store.notify_change();
     Ok(())
 }

@@ -17,7 +17,7 @@ use chrono::Local;
 use fleetsh_shared::{
     fleet::Fleet,
     format::ledger::Entry,
-    model::{Plan, Refusal, Span, Spender, Time, Usage},
+    model::{Plan, Refusal, Span, Spender, Time, Usage, Usd},
     session::{Candidate, Options, Policy, Spec, World},
     tasks::remind,
     verify::project::Project,
@@ -37,8 +37,8 @@ pub struct HostWorld {
     policy: Policy,
     project: Option<PathBuf>,
     fleet: FleetOnDisk,
-    /// A scheduled run is rarely spoken to again, so its agent does not stay awake.
-    is_scheduled: bool,
+    /// A scheduled run or a backlog's task is rarely spoken to again, so its agent does not stay awake.
+    is_unattended: bool,
 }
 
 impl HostWorld {
@@ -48,12 +48,12 @@ impl HostWorld {
             home: context.in_folder(spec.home()),
             context,
             settings: Settings::default(),
-            fleet: FleetOnDisk::new(store.clone()),
+            fleet: FleetOnDisk::new(folder),
             store,
             agent: None,
             policy: Policy::default(),
             project: None,
-            is_scheduled: folder.schedule().is_some(),
+            is_unattended: folder.schedule().is_some() || folder.backlog().is_some(),
         };
         world.reload(spec);
         world
@@ -65,7 +65,7 @@ impl HostWorld {
         self.agent =
             spec.agent.clone().or_else(|| self.settings.default_agent(&self.context).map(str::to_owned));
         self.policy = Policy { obstacle, ..self.settings.policy(self.agent(), &self.context) };
-        if self.is_scheduled {
+        if self.is_unattended {
             self.policy.sleep_after = Span::ZERO;
         }
         let name = &self.policy.agent_name;
@@ -148,6 +148,10 @@ impl HostWorld {
         }
     }
 
+    pub fn tell_backlog(&mut self, total: Usd) -> Result<()> {
+        self.fleet.backlog.as_mut().map_or(Ok(()), |backlog| backlog.note_spent(total))
+    }
+
     /// `worker` is the session's agent at the time.
     pub fn enter_in_ledger(&self, spec: &Spec, worker: &str, usage: Usage, by: Spender) -> Result<()> {
         if usage == Usage::default() {
@@ -176,6 +180,12 @@ impl World for HostWorld {
         let (name, profile) =
             self.settings.profile(name).map_err(|error| Refusal::usage(error.to_string()))?;
         profile.check_options(name, options)?;
+        if !profile.abilities().reports_cost && self.fleet.backlog.as_ref().is_some_and(|it| it.has_budget())
+        {
+            return Err(Refusal::cannot(format!(
+                "{name} reports no cost, so the backlog's budget cannot be enforced."
+            )));
+        }
         Ok(Candidate {
             policy: Policy {
                 obstacle: self.policy.obstacle.clone(),

@@ -56,6 +56,16 @@ pub fn run(
     input: Option<String>,
     timeout: Span,
 ) -> Result<(Exit, String)> {
+    run_capturing(context, argv, input, Capture::Both, timeout)
+}
+
+pub fn run_capturing(
+    context: &ExecContext,
+    argv: &[String],
+    input: Option<String>,
+    capture: Capture,
+    timeout: Span,
+) -> Result<(Exit, String)> {
     let mut output = Vec::new();
     let keep = |bytes: &[u8]| {
         if output.len() < MAX_OUTPUT_BYTES {
@@ -63,7 +73,7 @@ pub fn run(
         }
     };
     let ended = crate::task::block_on(async {
-        let piped = Piped::spawn(context, argv, input, Capture::Both)?;
+        let piped = Piped::spawn(context, argv, input, capture)?;
         tokio::time::timeout(timeout.duration(), piped.stream(keep)).await.unwrap_or(Ok(Exit::TimedOut))
     })?;
     Ok((ended?, String::from_utf8_lossy(&output).into_owned()))

@@ -1,22 +1,27 @@
-//! Cron schedules. Each of a schedule's runs is a fresh session.
+//! Cron schedules. Each of a schedule's runs is a fresh session, or gives a list to a backlog.
 
 mod file;
+mod gate;
 pub mod runner;
+mod start;
 
 pub use file::all;
+pub use start::Outcome;
 
 use crate::{
+    backlog::command::Giving,
     client::launch::Launcher,
     fleet,
     id::new_id,
     store::{Store, files},
     verify::ProjectOnDisk,
+    workspace::Git,
 };
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use chrono::{Local, Utc};
 use fleetsh_shared::{
     command::{Line, Verb},
-    format::schedule::{Run, Schedule},
+    format::schedule::{Run, Schedule, ScheduleGate},
     goal::command::GoalCommand,
     model::{Refusal, Time},
     tasks::{cron::Cron, timetable::Trigger},
@@ -33,17 +38,22 @@ fn local(at: Time) -> String {
 }
 
 /// Refuses now what would fail at every run.
-fn check_line(launcher: &Launcher, line: &str) -> Result<()> {
+fn check_line(launcher: &Launcher, line: &str, gate: Option<&ScheduleGate>) -> Result<()> {
     let (settings, agent) = launcher.check()?;
     let project = ProjectOnDisk::new(&launcher.context, &launcher.context.cwd, &settings);
+    if let Some(command) = gate.map(|gate| gate.command().to_owned()) {
+        ensure!(!command.trim().is_empty(), Refusal::usage("--if and --on-change need a command."));
+        project.check_programs(&command)?;
+    }
     match Line::parse(line) {
         Line::Shell(command) if !command.is_empty() => return Ok(()),
         Line::Slash(Verb::Goal, argument)
             if matches!(GoalCommand::parse(argument, &project)?, GoalCommand::Set { .. }) => {}
+        _ if let Some(giving) = start::giving_of(line)? => check_list(launcher, giving, gate)?,
         Line::Prompt(_) => settings.installed(agent.as_deref(), &launcher.context).map(drop)?,
         _ => {
             return Err(Refusal::usage(
-                "A schedule runs a prompt, a !command or a /goal with its condition.",
+                "A schedule runs a prompt, a !command, a /goal with its condition or a /backlog with its file.",
             )
             .into());
         }
@@ -51,10 +61,32 @@ fn check_line(launcher: &Launcher, line: &str) -> Result<()> {
     launcher.require_trust()
 }
 
-pub fn add(launcher: &Launcher, cron: String, line: String) -> Result<String> {
+/// The list itself may be empty or missing until a run.
+fn check_list(launcher: &Launcher, giving: Giving, gate: Option<&ScheduleGate>) -> Result<()> {
+    if giving.is_piped() && gate.is_none() {
+        return Err(Refusal::usage(
+            "`/backlog -` reads what the command of --if or --on-change prints, and there is none.",
+        )
+        .into());
+    }
+    Git::find(&launcher.context.cwd)
+        .context("A backlog needs a git repository, and this folder is not in one")?;
+    launcher.with_flags(giving.flags)?.check().map(drop)
+}
+
+/// The flags that give a schedule its gate.
+pub fn gate_of(only_if: Option<String>, on_change: Option<String>) -> Result<Option<ScheduleGate>, Refusal> {
+    match (only_if, on_change) {
+        (Some(_), Some(_)) => Err(Refusal::usage("A schedule takes --if or --on-change, not both.")),
+        (Some(command), _) => Ok(Some(ScheduleGate::If { command })),
+        (_, command) => Ok(command.map(|command| ScheduleGate::OnChange { command, seen: None })),
+    }
+}
+
+pub fn add(launcher: &Launcher, cron: String, line: String, gate: Option<ScheduleGate>) -> Result<String> {
     let (store, context, times) = (&launcher.store, &launcher.context, cron.parse::<Cron>()?);
     fleet::refuse_agents(store, std::process::id(), "add schedules")?;
-    check_line(launcher, &line)?;
+    check_line(launcher, &line, gate.as_ref())?;
     ensure!(
         all(store).len() < MAX_SCHEDULES,
         "There are {MAX_SCHEDULES} schedules already, which is the most"
@@ -71,6 +103,7 @@ pub fn add(launcher: &Launcher, cron: String, line: String) -> Result<String> {
         flags: launcher.flags.clone().into(),
         path: context.environment.get("PATH").unwrap_or_default().to_owned(),
         trusted_digest: launcher.trusted_digest.clone(),
+        gate,
     };
     files::write_environment(&file::environment_file(store, &schedule.id)?, &context.environment)?;
     file::create(store, &schedule)?;
@@ -79,9 +112,9 @@ pub fn add(launcher: &Launcher, cron: String, line: String) -> Result<String> {
     Ok(format!("{}\nNext runs:\n  {}", schedule.id, upcoming.join("\n  ")))
 }
 
-pub fn run_now(store: &Store, wanted: &str) -> Result<String> {
+pub fn run_now(store: &Store, wanted: &str) -> Result<Outcome> {
     fleet::refuse_agents(store, std::process::id(), "run schedules")?;
-    Ok(runner::fire(store, &file::find(store, wanted)?.id, Trigger::Manual)?.to_string())
+    runner::fire(store, &file::find(store, wanted)?.id, Trigger::Manual)
 }
 
 pub fn remove(store: &Store, wanted: &str) -> Result<String> {
@@ -112,6 +145,10 @@ fn describe(store: &Store, schedule: &Schedule) -> String {
         format!("{}  {}  {}", schedule.id, schedule.cron, one_line(&schedule.line)),
         format!("    in {}, next {next}", one_line(&folder)),
     ];
+    lines.extend(schedule.gate.iter().map(|gate| {
+        let when = if matches!(gate, ScheduleGate::If { .. }) { "if" } else { "on a change of" };
+        format!("    {when}: {}", one_line(gate.command()))
+    }));
     for run in schedule.runs.iter().rev().take(RUNS_SHOWN) {
         lines.push(format!("    {}  {}", local(run.at), one_line(&result_of(store, run))));
     }

@@ -1,16 +1,17 @@
 //! The one small process that starts scheduled runs. It exits when there are no schedules.
 
-use super::file;
+use super::{
+    file,
+    start::{Outcome, start},
+};
 use crate::{
-    client::launch::{LaunchMode, Launcher, SessionKind},
     id::new_id,
-    process::{self, Environment, ExecContext},
+    process::{self, Environment},
     store::{ChangeListener, Store, files},
 };
 use anyhow::{Result, bail};
 use chrono::{Local, Utc};
 use fleetsh_shared::{
-    command::Line,
     format::{self, schedule::Schedule},
     model::{SessionId, Span},
     tasks::timetable::{Decision, Timetable, Trigger},
@@ -81,26 +82,32 @@ pub(super) fn starting_lock(store: &Store, session: &SessionId) -> PathBuf {
     store.state.join("locks").join(format!("starting-{session}"))
 }
 
-/// Starts a run, and gives its session. The run is recorded first, so that a crash cannot repeat it.
-pub fn fire(store: &Store, id: &str, trigger: Trigger) -> Result<SessionId> {
+/// Starts a run. The run is recorded first, so that a crash cannot repeat it.
+pub fn fire(store: &Store, id: &str, trigger: Trigger) -> Result<Outcome> {
     let session = SessionId::from(new_id());
     store.folder("locks")?;
     let _starting = files::lock(&starting_lock(store, &session))?;
     let started = record_and_start(store, id, trigger, &session);
     std::fs::remove_file(starting_lock(store, &session))?;
-    started.map(|()| session)
+    started
 }
 
-fn record_and_start(store: &Store, id: &str, trigger: Trigger, session: &SessionId) -> Result<()> {
+fn record_and_start(store: &Store, id: &str, trigger: Trigger, session: &SessionId) -> Result<Outcome> {
     let is_unfinished =
         |run: &SessionId| files::is_locked(&starting_lock(store, run)) || store.session(run).row().pending;
     match update_timetable(store, id, |it| it.trigger(trigger, &Local::now(), session, is_unfinished))? {
         (_, Decision::NotDue) => bail!("this run has been started already"),
         (_, Decision::Skip(why)) => bail!(why),
-        (schedule, Decision::Start) => start(store, schedule, session).or_else(|error| {
-            update_timetable(store, id, |it| it.note_failure(session, &format!("{error:#}")))?;
-            Err(error)
-        }),
+        (schedule, Decision::Start) => {
+            let outcome = start(store, &schedule, session);
+            let why = match &outcome {
+                Ok(Outcome::Session(_)) => return outcome,
+                Ok(Outcome::Backlog { words, .. } | Outcome::Skipped(words)) => words.clone(),
+                Err(error) => format!("failed: {error:#}"),
+            };
+            update_timetable(store, id, |it| it.note_no_session(session, &why))?;
+            outcome
+        }
     }
 }
 
@@ -115,22 +122,4 @@ fn update_timetable<T>(
         timetable.store_in(schedule);
         Ok(value)
     })
-}
-
-fn start(store: &Store, schedule: Schedule, session: &SessionId) -> Result<()> {
-    let environment = files::read_environment(&file::environment_file(store, &schedule.id)?)
-        .unwrap_or_else(|| process::login_environment().with("PATH", &schedule.path));
-    let launcher = Launcher {
-        store: store.clone(),
-        flags: schedule.flags.into(),
-        context: ExecContext { cwd: schedule.cwd, environment },
-        trusted_digest: schedule.trusted_digest,
-    };
-    let kind = match Line::parse(&schedule.line) {
-        Line::Shell(_) => SessionKind::CommandOnly,
-        _ => SessionKind::WithAgent,
-    };
-    let launched = launcher.create_with_id(session.clone(), &schedule.line, LaunchMode::Scheduled, kind)?;
-    launched.folder.set_schedule(&schedule.id)?;
-    launched.send_first_line(&schedule.line).map(drop)
 }

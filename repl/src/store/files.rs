@@ -6,7 +6,7 @@ use fleetsh_shared::format::{self, FormatError};
 use serde::{Serialize, de::DeserializeOwned};
 use std::{
     fs::{DirBuilder, File, TryLockError},
-    io::{ErrorKind, Write},
+    io::{BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
 };
@@ -78,6 +78,39 @@ pub fn describe(path: &Path) -> impl Fn(FormatError) -> anyhow::Error {
 /// `None` if there is no such file. One that a newer fleetsh wrote is an error.
 pub fn read_stored<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     read_text(path)?.map(|text| format::decode(&text).map_err(describe(path))).transpose()
+}
+
+/// Adds a line to a file that several processes write.
+pub fn append_stored(path: &Path, value: &impl Serialize, durability: Durability) -> Result<()> {
+    // One write, so that writers never interleave; the first newline ends any line that a crash tore.
+    let (mut file, line) = (create(path)?, format!("\n{}\n", format::encode(value)?));
+    let written = file.write_all(line.as_bytes()).and_then(|()| durability.apply(&file));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Passes on the whole lines after `offset`, and moves it past them.
+pub fn read_appended<T: DeserializeOwned>(
+    path: &Path,
+    offset: &mut u64,
+    mut take: impl FnMut(T),
+) -> Result<()> {
+    let mut file = match File::open(path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(()),
+        file => BufReader::new(file.with_context(|| format!("cannot read {}", path.display()))?),
+    };
+    file.seek(SeekFrom::Start(*offset))?;
+    let mut line = Vec::new();
+    while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+        match format::decode(&String::from_utf8_lossy(&line)) {
+            Ok(value) => take(value),
+            Err(newer @ FormatError::Newer(_)) => return Err(describe(path)(newer)),
+            // The line is empty, or a crash tore it.
+            Err(_) => {}
+        }
+        *offset += line.len() as u64;
+        line.clear();
+    }
+    Ok(())
 }
 
 pub fn read_environment(path: &Path) -> Option<Environment> {

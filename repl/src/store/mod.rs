@@ -1,5 +1,6 @@
 //! Where fleetsh keeps things. Folders are 0700 and files 0600.
 
+mod backlog_dir;
 mod changes;
 pub mod files;
 pub mod journal;
@@ -7,6 +8,7 @@ mod lines;
 mod secrets;
 mod session_dir;
 
+pub use backlog_dir::{BacklogDir, LogReader};
 pub use changes::ChangeListener;
 pub use secrets::Secrets;
 pub use session_dir::{Mark, SessionDir};
@@ -77,6 +79,19 @@ impl Store {
             .filter_map(|entry| entry.file_name().into_string().ok())
             .filter(|name| !name.starts_with('.'))
             .map(Into::into)
+            .collect()
+    }
+
+    pub fn backlog(&self, id: &str) -> BacklogDir {
+        BacklogDir::new(self.clone(), id)
+    }
+
+    pub fn backlogs(&self) -> Vec<BacklogDir> {
+        let paths = files::paths_in(&self.state.join("backlogs"));
+        paths
+            .iter()
+            .filter_map(|path| Some(self.backlog(path.file_name()?.to_str()?)))
+            .filter(BacklogDir::exists)
             .collect()
     }
 

@@ -1,7 +1,7 @@
 //! One session's files.
 
 use super::{
-    Secrets, Store,
+    BacklogDir, Secrets, Store,
     files::{self, Durability},
     journal::{Journal, Snapshot},
 };
@@ -45,12 +45,15 @@ impl SessionDir {
     /// A session is made under a hidden name, so that no listing sees half of it. The lock tells a
     /// draft that is being worked on from one that was abandoned.
     pub fn draft(store: &Store, id: &str) -> Result<(Self, File)> {
-        let draft = Self {
-            path: files::make_folder(store.folder("sessions")?.join(format!("{DRAFT}{id}")))?,
-            ..store.session(id)
-        };
+        let draft = store.session(id).as_draft();
+        files::make_folder(draft.path.clone())?;
         let lock = files::lock(&draft.lock())?;
         Ok((draft, lock))
+    }
+
+    /// Where its draft is, or was left.
+    pub fn as_draft(&self) -> Self {
+        Self { path: self.path.with_file_name(format!("{DRAFT}{}", self.id)), ..self.clone() }
     }
 
     /// Makes a session of a draft.
@@ -118,6 +121,16 @@ impl SessionDir {
             let _ = std::fs::remove_file(self.path.join(name));
         }
         Ok(())
+    }
+
+    /// The backlog that it is a task of, for as long as that is there.
+    pub fn backlog(&self) -> Option<BacklogDir> {
+        let id = std::fs::read_to_string(self.path.join("backlog")).ok()?;
+        Some(self.store.backlog(&id)).filter(BacklogDir::exists)
+    }
+
+    pub fn set_backlog(&self, id: &str) -> Result<()> {
+        files::replace(&self.path.join("backlog"), id.as_bytes(), Durability::Synced)
     }
 
     pub fn folded_runs(&self) -> u32 {
@@ -197,9 +210,11 @@ impl SessionDir {
         row
     }
 
+    /// Adds what is known only of a session with a worktree.
     pub fn add_work(&self, row: &mut Row) {
         if row.checkout.is_some() {
             row.set_work(files::read_stored(&self.path.join("work.json")).ok().flatten());
+            row.backlog = self.backlog().map(|backlog| backlog.id);
         }
     }
 

@@ -1,6 +1,7 @@
 //! Telling a view how the fleet has changed, as soon as it has.
 
 use crate::{
+    backlog::Observers,
     fleet,
     settings::Settings,
     store::{ChangeListener, Store},
@@ -24,6 +25,7 @@ const SHORTEST_GAP: Duration = Duration::from_millis(20);
 pub struct Feed {
     store: Store,
     listener: ChangeListener,
+    backlogs: Observers,
     known: HashMap<SessionId, String>,
     surroundings: String,
     pub folder: Option<PathBuf>,
@@ -45,6 +47,7 @@ impl Feed {
         Ok(Self {
             store: store.clone(),
             listener: ChangeListener::listen(store)?,
+            backlogs: Observers::default(),
             known,
             surroundings: surroundings.to_owned(),
             folder: None,
@@ -55,7 +58,9 @@ impl Feed {
     fn look(&mut self) -> (Changes, bool) {
         let mut gone = std::mem::take(&mut self.known);
         let mut changes = Changes::default();
-        for row in fleet::list(&self.store).into_iter().filter(|row| {
+        let mut rows = fleet::list(&self.store);
+        self.backlogs.add_rows(&self.store, &mut rows);
+        for row in rows.into_iter().filter(|row| {
             self.folder.as_ref().is_none_or(|folder| std::path::Path::new(row.home()).starts_with(folder))
         }) {
             let (id, stamp) = (row.id.clone(), stamp(&row));

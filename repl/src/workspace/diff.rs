@@ -50,7 +50,11 @@ impl Diff {
 /// In a worktree, all of the session's work. Elsewhere, since the goal's start, or else the last commit.
 pub fn of(folder: &SessionDir, style: Style) -> Result<Diff> {
     if let Some(worktree) = Worktree::open(folder)? {
-        let Some(work) = worktree.work(style.stores())? else { return Ok(Diff::default()) };
+        let Some(work) = worktree.work(style.stores())? else {
+            let Some(landed) = worktree.delivered()? else { return Ok(Diff::default()) };
+            let scratch = Scratch::new(&folder.store, &worktree.state().repository, &folder.path)?;
+            return render(&scratch, landed.layer.changes.iter().map(Change::from_stored).collect(), style);
+        };
         return render(&work.scratch, work.all(), style);
     }
     let session = folder.load()?;

@@ -11,7 +11,9 @@ pub struct Flags<'a> {
     pub rest: &'a str,
 }
 
-/// `--draft` alone takes no value.
+/// The flags that take no value.
+const SWITCHES: [&str; 2] = ["--draft", "--verbatim"];
+
 pub fn split<'a>(command: &str, known: &[&'static str], mut text: &'a str) -> Result<Flags<'a>, Refusal> {
     let mut given = Vec::new();
     while text.starts_with("--") {
@@ -24,12 +26,12 @@ pub fn split<'a>(command: &str, known: &[&'static str], mut text: &'a str) -> Re
             Refusal::usage(format!("{command} has no flag {typed}. Its flags are {}.", known.join(", ")))
         })?;
         let (value, rest) = match text[typed.len()..].strip_prefix('=') {
-            _ if flag == "--draft" => (String::new(), after),
+            _ if SWITCHES.contains(&flag) => (String::new(), after),
             Some(joined) => shell_word(joined)?,
             None if after.starts_with("--") => (String::new(), after),
             None => shell_word(after)?,
         };
-        if value.trim().is_empty() && flag != "--draft" {
+        if value.trim().is_empty() && !SWITCHES.contains(&flag) {
             return Err(Refusal::usage(format!("{flag} needs a value.")));
         }
         let (value, rest) = with_unit(flag, value, rest);

@@ -9,6 +9,7 @@ pub enum Verb {
     Remind,
     Watch,
     Schedule,
+    Backlog,
     Bg,
     Agents,
     Resume,
@@ -58,6 +59,7 @@ pub const GOAL_FLAGS: &[&str] = &[
     "--max-tokens",
     "--max-budget-usd",
     "--draft",
+    "--verbatim",
 ];
 pub const LOOP_FLAGS: &[&str] = &["--if", "--on-change", "--for", "--times"];
 
@@ -68,6 +70,7 @@ pub const COMMANDS: &[Entry] = &[
     entry(Verb::Remind, "/remind", "WHEN TEXT", "Remind you once, later", &[]),
     entry(Verb::Watch, "/watch", "CMD -- PROMPT", "Prompt whenever a running command prints", &[]),
     entry(Verb::Schedule, "/schedule", "'CRON' LINE", "Run a line in a fresh session, by cron", &["list", "run", "rm"]),
+    entry(Verb::Backlog, "/backlog", "FILE", "Work through a list of tasks, and land each", &["list", "show", "pause", "resume", "rm"]),
     entry(Verb::Bg, "/bg", "[LINE]", "Send this session to the background", &[]),
     entry(Verb::Agents, "/agents", "", "Open the fleet", &[]),
     entry(Verb::Resume, "/resume", "[ID]", "Switch to another session", &[]),

@@ -253,6 +253,8 @@ pub struct Landing {
     pub session: SessionId,
     pub commit: String,
     pub checks: Vec<PlacedCheck>,
+    /// Nor may any later task of this backlog.
+    pub backlog: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -1,6 +1,6 @@
 //! A session as the fleet sees it. `Row` is the JSON that users script against.
 
-use super::{delivery::Size, v1};
+use super::{backlog::Tally, delivery::Size, v1};
 use crate::model::{
     CheckResult, GoalStatus, Group, Mode, Plan, Reason, Request, RequestId, RequestKind, SessionId, Status,
     TaskId, Time, Usage, WorkState,
@@ -58,6 +58,21 @@ pub struct Row {
     pub pinned: bool,
     /// The `[hosts]` entry it runs on; null for this machine.
     pub host: Option<String>,
+    /// The id of the backlog that it is a task of.
+    pub backlog: Option<String>,
+    /// Only a view is sent rows that are no session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stands_for: Option<StandsFor>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StandsFor {
+    Backlog(Tally),
+    /// A task that has no session.
+    Task {
+        position: u32,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -148,6 +163,15 @@ impl Row {
             Status::Stopped if self.is_interrupted() => Group::Blocked,
             Status::Done | Status::Stopped => Group::Done,
         }
+    }
+
+    pub fn is_session(&self) -> bool {
+        self.stands_for.is_none()
+    }
+
+    /// `None` unless it is a backlog's row.
+    pub fn tally(&self) -> Option<&Tally> {
+        if let Some(StandsFor::Backlog(tally)) = &self.stands_for { Some(tally) } else { None }
     }
 
     pub fn is_interrupted(&self) -> bool {

@@ -26,6 +26,21 @@ pub struct Schedule {
     pub flags: Flags,
     pub path: String,
     pub trusted_digest: Option<String>,
+    pub gate: Option<ScheduleGate>,
+}
+
+/// A command that decides whether a run is worth starting.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum ScheduleGate {
+    If {
+        command: String,
+    },
+    /// `seen` is the fingerprint of the output that last started a run.
+    OnChange {
+        command: String,
+        seen: Option<String>,
+    },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -37,7 +52,7 @@ pub struct Run {
 }
 
 /// The session flags of each run.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Flags {
     pub agent: Option<String>,
     pub name: Option<String>,
@@ -72,6 +87,16 @@ impl Schedule {
             flags.extend(["fallback", "after"].map(|name| (name.to_owned(), Value::Array(Vec::new()))));
             flags.extend(["land", "pr"].map(|name| (name.to_owned(), Value::Bool(false))));
         }
+        if let Some(fields) = file.as_object_mut() {
+            fields.insert("gate".to_owned(), Value::Null);
+        }
         super::decode_whole(&file)
+    }
+}
+
+impl ScheduleGate {
+    pub fn command(&self) -> &str {
+        let (Self::If { command } | Self::OnChange { command, .. }) = self;
+        command
     }
 }

@@ -81,7 +81,8 @@ fn set(argument: &str, project: &dyn Project) -> Result<GoalCommand, Refusal> {
             "The condition has {length} characters, and the most is 8,000. Put the detail in a file, and name the file."
         )));
     }
-    if let Some(flag) = misplaced_flag(flags.rest) {
+    let is_verbatim = flags.given.iter().any(|(flag, _)| *flag == "--verbatim");
+    if !is_verbatim && let Some(flag) = misplaced_flag(flags.rest) {
         return Err(Refusal::usage(format!(
             "{flag} must come before the condition. If it is part of the condition, put it in backticks."
         )));
@@ -92,6 +93,7 @@ fn set(argument: &str, project: &dyn Project) -> Result<GoalCommand, Refusal> {
     for (flag, value) in flags.given {
         match flag {
             "--draft" => is_draft = true,
+            "--verbatim" => {}
             "--check" => criteria.checks.push(Check::new(value, Expect::Success)),
             "--protect" => criteria.protect.push(Protect::Glob(value)),
             "--only" => only.push(value),
@@ -108,7 +110,11 @@ fn set(argument: &str, project: &dyn Project) -> Result<GoalCommand, Refusal> {
             Ok(GoalCommand::Draft(criteria.condition))
         };
     }
-    let reading = condition::read(&criteria.condition, &criteria.checks, project)?;
+    let reading = if is_verbatim {
+        condition::Reading::all_prose()
+    } else {
+        condition::read(&criteria.condition, &criteria.checks, project)?
+    };
     for check in reading.checks {
         match criteria.checks.iter_mut().find(|given| given.command == check.command) {
             Some(given) => given.times = given.times.max(check.times),

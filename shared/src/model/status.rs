@@ -92,6 +92,8 @@ pub enum Reason {
     After,
     LandingQueue,
     PullRequest,
+    /// Its backlog is paused, or has spent its budget.
+    Backlog,
     /// The work is in the queue, and lands once the user has cleared its way.
     LandingHeld,
     NotDelivered,
@@ -129,7 +131,7 @@ impl Reason {
             Working | Command | OwnScreen | Interrupting | TaskRun | Preparing | Guards | Check | Judging
             | StopHook | Gate | Drafting | Delivering => Status::Running,
             Retrying | Slot | RateLimit | Outage | Reserve | JudgeWait | BackgroundWork | Scheduled
-            | After | LandingQueue | PullRequest => Status::Waiting,
+            | After | LandingQueue | PullRequest | Backlog => Status::Waiting,
             Request | NeedsPerson | DailyBudget | SessionLimit | GoalPaused | GoalStalled | GoalReview
             | GoalLimit | GoalImpossible | GoalError | LandingHeld | NotDelivered | Unknown => {
                 Status::Blocked

@@ -27,6 +27,7 @@ mod work;
 mod world;
 
 pub use effect::{DeliveryJob, Effect, Input, Job, JobId, Notification};
+pub use rules::goal_commands::check_terms;
 pub use spec::{Options, Spec, Worktree};
 pub use step::Step;
 pub use world::{Candidate, Policy, World};
@@ -141,6 +142,10 @@ impl Session {
         status::peek(self)
     }
 
+    pub fn cost(&self) -> Usd {
+        self.meter.usage().cost_usd.unwrap_or_default()
+    }
+
     pub fn describe_usage(&self) -> String {
         self.meter.describe()
     }
@@ -231,9 +236,10 @@ impl Session {
 
     /// What holds back work that is otherwise ready.
     fn hold(&self) -> Option<Hold> {
-        let goal_is_held = self
-            .goal_stage()
-            .is_some_and(|stage| self.admission.is_backing_off() || matches!(stage, Stage::Ready { .. }));
+        let holds_judge = self.admission.is_backing_off()
+            || self.admission.hold().is_some_and(|hold| hold.kind == HoldKind::Backlog);
+        let goal_is_held =
+            self.goal_stage().is_some_and(|stage| holds_judge || matches!(stage, Stage::Ready { .. }));
         let has_work = goal_is_held
             || self.inbox.has_work()
             || self.timers.has_waiting_run()

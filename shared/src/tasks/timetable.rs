@@ -77,10 +77,12 @@ impl Timetable {
         decision
     }
 
-    /// Records that a run's session could not be started.
-    pub fn note_failure(&mut self, session: &SessionId, cause: &str) {
-        if let Some(run) = self.runs.iter_mut().rfind(|run| run.session.as_ref() == Ok(session)) {
-            run.session = Err(format!("failed: {cause}"));
+    /// Records why a run has no session. Runs in a row that say the same are kept as one.
+    pub fn note_no_session(&mut self, session: &SessionId, why: &str) {
+        let Some(at) = self.runs.iter().rposition(|run| run.session.as_ref() == Ok(session)) else { return };
+        self.runs[at].session = Err(why.to_owned());
+        if at > 0 && self.runs[at - 1].session == self.runs[at].session {
+            self.runs.remove(at - 1);
         }
     }
 

@@ -34,6 +34,16 @@ pub enum Call {
     Land(Address),
     Pin(Address),
     Unpin(Address),
+    Backlog(BacklogVerb, Address),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum BacklogVerb {
+    /// Only marks it as read.
+    Show,
+    Pause,
+    Resume,
+    Remove,
 }
 
 impl Call {
@@ -58,6 +68,15 @@ impl Call {
             Self::Merge(address) => address.arguments(&["merge"], &[]),
             Self::Land(address) => address.arguments(&["land", "--no-wait"], &[]),
             Self::Pin(address) => address.arguments(&["pin"], &[]),
+            Self::Backlog(verb, address) => {
+                let verb = match verb {
+                    BacklogVerb::Show => "show",
+                    BacklogVerb::Pause => "pause",
+                    BacklogVerb::Resume => "resume",
+                    BacklogVerb::Remove => "rm",
+                };
+                address.arguments(&["backlog", verb], &[])
+            }
             Self::Unpin(address) => address.arguments(&["pin", "--off"], &[]),
         }
     }

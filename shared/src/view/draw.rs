@@ -1,14 +1,14 @@
 //! A whole frame. Only the rows that show are laid out, however many there are.
 
 use super::{
-    Page, View,
+    Page, View, backlog,
     keys::HELP,
     paint::{Line, Palette, Tone, diff_tone, window_tone},
     peek, rows,
 };
 use crate::{
     model::{Group, RequestKind, Time},
-    text::{one_line, plain, wrap},
+    text::{fit, one_line, plain, wrap},
 };
 use unicode_width::UnicodeWidthStr;
 
@@ -33,6 +33,14 @@ impl View {
     }
 
     fn header(&self, width: usize, is_bar: bool, now: Time) -> Line {
+        if let Some((_, row)) = self.fleet.opened().filter(|_| !is_bar)
+            && let Some(tally) = row.tally()
+        {
+            let name = Line::new(Tone::Strong, format!("← {} ", fit(&one_line(&row.name), width / 3)));
+            let cost = row.usage.cost_usd.map_or(String::new(), |cost| format!("  {cost}"));
+            let line = backlog::with_bar(name, tally, (width / 5).min(20)).and(Tone::Faint, cost);
+            return line.and(rows::tone(row), format!("  {}", rows::label(row)));
+        }
         let [blocked, running, done] = self.fleet.counts();
         let counts = [(blocked, Tone::Urgent), (running, Tone::Busy), (done, Tone::Plain)];
         let build = |start: &str, names: [&str; 3], between: &str, has_spend: bool| {
@@ -173,7 +181,7 @@ impl View {
             let Some(row) = self.fleet.row(address).filter(|_| lines.len() < height) else { break };
             if group.replace(row.group()) != Some(row.group()) {
                 lines.push(
-                    Line::new(Tone::Strong, row.group().name())
+                    Line::new(Tone::Strong, self.heading(row.group()))
                         .and(Tone::Faint, format!(" {}", counts[row.group() as usize])),
                 );
                 self.hit.push(None);
@@ -183,6 +191,15 @@ impl View {
         }
         self.hit.truncate(height + 1);
         lines
+    }
+
+    /// Most of a backlog's tasks that are under way have yet to start.
+    fn heading(&self, group: Group) -> &'static str {
+        if group == Group::Running && self.fleet.opened().is_some() {
+            "Running or waiting"
+        } else {
+            group.name()
+        }
     }
 
     fn foot(&self, width: usize) -> Vec<Line> {
@@ -209,6 +226,17 @@ impl View {
             (Page::Peek, None) => ("› ", "type to reply", &["Space close", "Enter attach", "? keys"]),
             (Page::List, _) if !self.fleet.filter.is_empty() => {
                 ("› ", "filtered", &["Esc show all", "Space peek", "Enter attach"])
+            }
+            (Page::List, _)
+                if let Some(row) =
+                    self.current().and_then(|it| self.fleet.row(it)).filter(|row| row.tally().is_some()) =>
+            {
+                let change: &[&str] = if row.pending {
+                    &["? keys", "Enter open", "Ctrl-X pause", "← back"]
+                } else {
+                    &["? keys", "Enter open", "Ctrl-Y resume", "← back"]
+                };
+                ("› ", "type to start a session", change)
             }
             (Page::List, _) => (
                 "› ",

@@ -1,7 +1,7 @@
 //! The sessions that a view knows of, on every host, in the order shown.
 
 use crate::{
-    format::{Row, wire::Changes},
+    format::{Row, StandsFor, wire::Changes},
     model::{Group, Plan, SessionId, Status, Usd},
 };
 use std::{cmp::Reverse, collections::BTreeMap};
@@ -34,6 +34,8 @@ pub struct Fleet {
     pub order: Vec<Address>,
     pub unreachable: BTreeMap<String, String>,
     pub filter: String,
+    /// The backlog whose tasks are shown in place of the sessions.
+    opened: Option<Address>,
 }
 
 impl Fleet {
@@ -43,6 +45,30 @@ impl Fleet {
 
     pub fn rows(&self) -> impl Iterator<Item = (&Address, &Row)> {
         self.entries.iter().map(|(address, (_, row))| (address, row))
+    }
+
+    pub fn opened(&self) -> Option<(&Address, &Row)> {
+        let address = self.opened.as_ref()?;
+        Some((address, self.row(address)?))
+    }
+
+    pub fn open(&mut self, backlog: Option<Address>) {
+        self.opened = backlog;
+        self.arrange();
+    }
+
+    /// Goes to the list that has this row.
+    pub fn reveal(&mut self, address: &Address) {
+        let Some(row) = self.row(address).filter(|_| !self.order.contains(address)) else { return };
+        self.open(row.backlog.as_deref().map(|id| Address { host: address.host.clone(), id: id.into() }));
+    }
+
+    /// Whether the row belongs in the list that is open. A filter looks inside backlogs too.
+    fn is_listed(&self, row: &Row) -> bool {
+        match self.opened() {
+            Some((backlog, _)) => row.backlog.as_deref() == Some(&*backlog.id) && row.host == backlog.host,
+            None => row.backlog.is_none() || !self.filter.is_empty(),
+        }
     }
 
     /// What the feed needs, to send only what has changed.
@@ -70,10 +96,11 @@ impl Fleet {
         for (stamp, mut row) in changes.rows {
             row.host = host.map(str::to_owned);
             let old = self.row(&address(row.id.clone()));
-            moved |= old.is_none_or(|old| rank(old) != rank(&row));
+            moved |= old.is_none_or(|old| rank(old) != rank(&row) || old.backlog != row.backlog);
             if old.is_some_and(|old| old.status.is_at_work())
                 && !row.status.is_at_work()
                 && row.status != Status::Stopped
+                && row.backlog.is_none()
             {
                 arrivals.push(row.clone());
             }
@@ -112,7 +139,7 @@ impl Fleet {
         };
         let mut shown: Vec<_> = self
             .rows()
-            .filter(|(_, row)| filter.is_empty() || matches(row))
+            .filter(|(_, row)| self.is_listed(row) && (filter.is_empty() || matches(row)))
             .map(|(address, row)| (rank(row), address))
             .collect();
         shown.sort_unstable();
@@ -121,12 +148,17 @@ impl Fleet {
 
     pub fn counts(&self) -> [usize; 3] {
         let mut counts = [0; 3];
-        self.rows().for_each(|(_, row)| counts[row.group() as usize] += 1);
+        self.rows()
+            .filter(|(_, row)| self.is_listed(row))
+            .for_each(|(_, row)| counts[row.group() as usize] += 1);
         counts
     }
 
     pub fn spend(&self) -> Option<Usd> {
-        self.rows().filter_map(|(_, row)| row.usage.cost_usd).reduce(|total, cost| total + cost)
+        self.rows()
+            .filter(|(_, row)| row.backlog.is_none())
+            .filter_map(|(_, row)| row.usage.cost_usd)
+            .reduce(|total, cost| total + cost)
     }
 
     /// The latest figures for each agent.
@@ -144,7 +176,7 @@ impl Fleet {
     pub fn longest_blocked(&self) -> Option<&Address> {
         self.rows()
             .filter(|(_, row)| row.group() == Group::Blocked)
-            .min_by_key(|(_, row)| row.status_since)
+            .min_by_key(|(_, row)| (!row.is_session(), row.status_since))
             .map(|(address, _)| address)
     }
 }
@@ -153,6 +185,7 @@ impl Fleet {
 pub fn rank(row: &Row) -> (Group, Reverse<bool>, i64) {
     let since = row.status_since.timestamp_millis();
     let place = match row.group() {
+        _ if let Some(StandsFor::Task { position }) = row.stands_for => i64::MAX / 2 + i64::from(position),
         Group::Blocked => since,
         Group::Running => row.created.timestamp_millis(),
         Group::Done => -since,

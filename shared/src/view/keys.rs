@@ -1,6 +1,6 @@
 //! What each key does. None is one of zellij's: it takes Ctrl with b, g, h, n, o, p, q, s and t, and Alt.
 
-use super::{Action, Address, Call, Page, View};
+use super::{Action, Address, BacklogVerb, Call, Page, View};
 use crate::{
     model::{Request, RequestKind},
     text::one_line,
@@ -32,13 +32,13 @@ pub enum Key {
 pub const HELP: &[(&str, &str)] = &[
     ("↑ ↓", "select"),
     ("Space", "peek, or close the peek"),
-    ("Enter →", "attach"),
+    ("Enter →", "attach, or open a backlog"),
     ("←", "back to where you were"),
     ("typing", "start a session; in a peek, reply"),
     ("Tab", "peek at the longest blocked"),
-    ("Ctrl-Y", "approve the request in the peek"),
+    ("Ctrl-Y", "approve the request in the peek; resume a backlog"),
     ("Ctrl-R", "deny it"),
-    ("Ctrl-X", "stop; if it has stopped, remove"),
+    ("Ctrl-X", "stop, or pause a backlog; if it has stopped, remove"),
     ("Delete", "remove"),
     ("Ctrl-E", "rename"),
     ("Ctrl-K", "pin to the top of its group"),
@@ -144,15 +144,18 @@ impl View {
             Key::Home => self.shift(isize::MIN),
             Key::End => self.shift(isize::MAX),
             Key::Char(' ') | Key::Esc | Key::Left if in_peek => self.page = Page::List,
-            Key::Char(' ') => self.peek(self.current()?.clone()),
-            Key::Tab => self.peek(self.fleet.longest_blocked()?.clone()),
+            Key::Char(' ') => return self.peek(self.current()?.clone()),
+            Key::Tab => return self.peek(self.fleet.longest_blocked()?.clone()),
             Key::Click { line } => match self.hit.get(line)?.clone()? {
-                clicked if self.current() == Some(&clicked) => self.peek(clicked),
+                clicked if self.current() == Some(&clicked) => return self.peek(clicked),
                 clicked => self.select(clicked),
             },
             Key::Char('?') => (self.page, self.scroll) = (Page::Help, 0),
             Key::Ctrl('f') => (self.page, self.input) = (Page::Filter, self.fleet.filter.clone()),
             Key::Esc if !self.fleet.filter.is_empty() => self.arrive(None),
+            Key::Left | Key::Esc if let Some((backlog, _)) = self.fleet.opened() => {
+                self.arrive(Some(backlog.clone()))
+            }
             Key::Left | Key::Esc => return Some(Action::Back),
             Key::Ctrl('c') => return Some(Action::Quit),
             Key::Char(_) | Key::Paste(_) => self.edit(key),
@@ -165,10 +168,22 @@ impl View {
         let row = self.fleet.row(&address)?;
         let confirm =
             |question: &str, call| Page::Confirm(format!("{question} {}?", one_line(&row.name)), call);
+        let on_backlog = |verb| Call::Backlog(verb, address.clone());
         match key {
+            Key::Enter | Key::Right if !row.is_session() => return self.peek(address),
+            Key::Ctrl('x') if row.tally().is_some() && row.pending => {
+                return Some(Action::Call(on_backlog(BacklogVerb::Pause)));
+            }
+            Key::Ctrl('y') if row.tally().is_some() => {
+                return Some(Action::Call(on_backlog(BacklogVerb::Resume)));
+            }
+            Key::Ctrl('x') | Key::Delete if row.tally().is_some() => {
+                self.page = confirm("Remove the backlog and sessions of", on_backlog(BacklogVerb::Remove));
+            }
+            Key::Ctrl(_) | Key::Delete if !row.is_session() => self.inform("That key is for a session."),
             Key::Enter | Key::Right => return Some(Action::Attach(address)),
             // Only the request on the screen can be answered, so the first press outside a peek opens it.
-            Key::Ctrl('y' | 'r') if self.page != Page::Peek => self.peek(address),
+            Key::Ctrl('y' | 'r') if self.page != Page::Peek => return self.peek(address),
             Key::Ctrl('y') => {
                 let request = self.shown_request().filter(|request| request.kind != RequestKind::Question)?;
                 return Some(Action::Call(Call::Approve { address, request: request.id.clone() }));
@@ -198,9 +213,18 @@ impl View {
         self.current_peek()?.request.as_ref()
     }
 
-    fn peek(&mut self, address: Address) {
-        self.select(address);
-        self.page = Page::Peek;
+    /// A backlog opens into its tasks.
+    fn peek(&mut self, address: Address) -> Option<Action> {
+        let Some(backlog) = self.fleet.row(&address).filter(|row| row.tally().is_some()) else {
+            self.select(address);
+            self.page = Page::Peek;
+            return None;
+        };
+        let read = backlog.unread.then(|| Action::Call(Call::Backlog(BacklogVerb::Show, address.clone())));
+        (self.page, self.selected, self.first_row) = (Page::List, None, 0);
+        self.fleet.filter.clear();
+        self.fleet.open(Some(address));
+        read
     }
 
     fn shift(&mut self, by: isize) {

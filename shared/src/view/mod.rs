@@ -2,6 +2,7 @@
 //!
 //! It acts on sessions only by asking for a `Call` to be made.
 
+pub mod backlog;
 mod call;
 mod draw;
 pub mod fleet;
@@ -10,7 +11,7 @@ pub mod paint;
 pub mod peek;
 pub mod rows;
 
-pub use call::Call;
+pub use call::{BacklogVerb, Call};
 pub use fleet::{Address, Fleet};
 pub use keys::Key;
 
@@ -68,6 +69,7 @@ pub struct View {
 
 impl View {
     pub fn select(&mut self, address: Address) {
+        self.fleet.reveal(&address);
         self.selected = Some(address);
         self.scroll = 0;
         self.peek_wanted = true;
@@ -77,7 +79,7 @@ impl View {
     pub fn arrive(&mut self, from: Option<Address>) {
         self.page = Page::List;
         self.fleet.filter.clear();
-        self.fleet.arrange();
+        self.fleet.open(None);
         if let Some(address) = from {
             self.select(address);
         }
@@ -98,7 +100,12 @@ impl View {
             (self.selected, self.page) = (None, Page::List);
             self.input.clear();
         }
-        self.fleet.apply(host, changes)
+        let was_unknown = self.selected.as_ref().is_some_and(|it| self.fleet.row(it).is_none());
+        let arrivals = self.fleet.apply(host, changes);
+        if let (true, Some(selected)) = (was_unknown, &self.selected) {
+            self.fleet.reveal(selected);
+        }
+        arrivals
     }
 
     /// The call that brings an open peek up to date, when one is needed and none is under way.
@@ -108,6 +115,11 @@ impl View {
         }
         let address = self.current()?.clone();
         self.peek_wanted = false;
+        if let Some(task) = self.fleet.row(&address).filter(|row| !row.is_session()) {
+            let tail = vec![task.detail.clone(), String::new(), task.last_response.clone()];
+            self.peeked = Some((address, Peek { tail, ..Peek::default() }));
+            return None;
+        }
         self.is_peeking = true;
         Some(Call::Peek(address))
     }
@@ -125,7 +137,7 @@ impl View {
             (Call::Reply { .. }, Ok(text)) if text.trim().lines().count() > 1 => self.show_text(&text),
             // The selection stays put once the user is doing something else with it.
             (Call::Start { .. }, Ok(id)) if self.page == Page::List => self.select(Address::local(id.trim())),
-            (Call::Start { .. }, Ok(_)) => {}
+            (Call::Start { .. } | Call::Backlog(BacklogVerb::Show, _), Ok(_)) => {}
             (_, Ok(text)) => self.inform(&text),
             (call, Err(error)) => {
                 // A line that was refused is given back, unless another has been begun.

@@ -1,15 +1,19 @@
 //! One session, as lines of the list.
 
-use super::paint::{Line, Tone};
+use super::{
+    backlog,
+    paint::{Line, Tone},
+};
 use crate::{
     format::Row,
     model::{Group, Reason, Span, Status, Time, WorkState},
-    text::{cell, fit, head, one_line},
+    text::{cell, head, one_line},
 };
 use unicode_width::UnicodeWidthStr;
 
 pub const ONE_LINE_FROM: usize = 140;
 const TWO_COLUMNS_FROM: usize = 64;
+const BAR_CELLS: usize = 12;
 const FIGURES_FROM: usize = 34;
 
 pub fn tone(row: &Row) -> Tone {
@@ -32,6 +36,7 @@ pub fn rough(from: Time, to: Time) -> String {
 pub fn label(row: &Row) -> String {
     let detail = one_line(&row.detail);
     let label = match row.status {
+        _ if row.tally().is_some() => detail,
         Status::Running if row.reason == Reason::Working => "running".to_owned(),
         Status::Blocked if row.request.is_some() => detail,
         Status::Done if row.folded_runs > 0 => format!("{detail}, {} runs", row.folded_runs + 1),
@@ -97,6 +102,7 @@ pub fn last_words(row: &Row) -> String {
 pub fn lines(row: &Row, is_selected: bool, width: usize, home: &str, now: Time) -> Vec<Line> {
     let cost = row.usage.cost_usd.map(|cost| cost.to_string()).unwrap_or_default();
     let figures = match width {
+        _ if !row.is_session() && row.tally().is_none() => String::new(),
         FIGURES_FROM.. => {
             format!(" {:>6} {cost:>6} {:>3}", progress(row, now), rough(row.last_activity, now))
         }
@@ -108,34 +114,39 @@ pub fn lines(row: &Row, is_selected: bool, width: usize, home: &str, now: Time) 
     let start = Line::new(Tone::Strong, if is_selected { "▸" } else { " " })
         .and(tone(row), if row.unread { "● " } else { "  " })
         .and(if is_selected { Tone::Selected } else { Tone::Strong }, cell(&name, name_width));
-    let identity = one_line(&format!("{} {} {}", row.id, row.agent, place(row, home)));
+    let identity = match (&row.backlog, row.is_session()) {
+        (None, _) => one_line(&format!("{} {} {}", row.id, row.agent, place(row, home))),
+        (Some(_), true) => one_line(&format!("{} {}", row.id, row.agent)),
+        (Some(_), false) => String::new(),
+    };
     let indented = |tone, text| Line::new(Tone::Plain, "   ").and(tone, text);
     let status = |width| format!(" {}", cell(&label(row), width));
     let work = Some(work(row)).filter(|work| !work.is_empty()).map_or(String::new(), |work| work + "  ");
-    let after_work = |tone, text| indented(work_tone(row), work.clone()).and(tone, text);
+    let with_work = |line: Line| match row.tally() {
+        Some(tally) => backlog::with_bar(line, tally, BAR_CELLS).and(Tone::Plain, "  "),
+        None => line.and(work_tone(row), work.clone()),
+    };
+    let after_work = |tone, text| with_work(indented(Tone::Plain, String::new())).and(tone, text);
     match width {
         ONE_LINE_FROM.. => {
-            let left = room - name_width - 75;
-            let work = fit(&work, left);
-            let words = cell(&last_words(row), left - work.width());
-            vec![
-                start
-                    .and(tone(row), status(32))
-                    .and(Tone::Faint, format!(" {} ", cell(&identity, 40)))
-                    .and(work_tone(row), work)
-                    .and(Tone::Plain, words)
-                    .and(Tone::Faint, figures),
-            ]
+            let line = with_work(
+                start.and(tone(row), status(32)).and(Tone::Faint, format!(" {} ", cell(&identity, 40))),
+            );
+            let words = cell(&last_words(row), (room + 3).saturating_sub(line.width()));
+            vec![line.and(Tone::Plain, words).and(Tone::Faint, figures)]
         }
         TWO_COLUMNS_FROM.. => vec![
             start.and(tone(row), status(room - name_width - 1)).and(Tone::Faint, figures),
-            after_work(Tone::Faint, identity).and(Tone::Plain, format!("  {}", last_words(row))),
+            after_work(Tone::Faint, if identity.is_empty() { identity } else { identity + "  " })
+                .and(Tone::Plain, last_words(row)),
         ],
         _ => {
             let mut lines = vec![start.and(Tone::Faint, figures), indented(tone(row), label(row))];
-            lines.extend((!work.is_empty()).then(|| after_work(Tone::Plain, String::new())));
+            lines.extend(
+                (!work.is_empty() || row.tally().is_some()).then(|| after_work(Tone::Plain, String::new())),
+            );
             if is_selected {
-                lines.push(indented(Tone::Faint, identity));
+                lines.extend((!identity.is_empty()).then(|| indented(Tone::Faint, identity)));
                 lines.extend(
                     Some(last_words(row))
                         .filter(|words| !words.is_empty())

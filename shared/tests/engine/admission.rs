@@ -6,7 +6,7 @@ use fleetsh_shared::{
 use proptest::prelude::*;
 use std::{cell::RefCell, num::NonZeroUsize, rc::Rc};
 
-fn fleet<const N: usize>(max_running: usize) -> (Rc<RefCell<SharedState>>, [Rig; N]) {
+pub fn fleet<const N: usize>(max_running: usize) -> (Rc<RefCell<SharedState>>, [Rig; N]) {
     let shared = Rc::new(RefCell::new(SharedState::default()));
     shared.borrow_mut().limits.max_running = NonZeroUsize::new(max_running);
     let rigs = std::array::from_fn(|number| {

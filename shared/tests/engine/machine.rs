@@ -1,14 +1,22 @@
 //! What a session would find on its machine, kept in memory.
 
 use fleetsh_shared::{
-    fleet::{Account, Fleet, FleetLimits, JoinError},
-    format::journal::{Source, leading_seq},
+    fleet::{Account, BacklogHold, Fleet, FleetLimits, JoinError},
+    format::{
+        backlog::BacklogLimits,
+        journal::{Source, leading_seq},
+    },
     model::{Abilities, Plan, PlanWindow, Refusal, Time, Usd},
     session::{Candidate, Options, Policy, Spec, World},
     tasks::remind,
     verify::project::{Nowhere, Project},
 };
-use std::{cell::RefCell, collections::BTreeMap, io, rc::Rc};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    io,
+    rc::Rc,
+};
 
 /// What all the sessions of a test share.
 #[derive(Default)]
@@ -19,6 +27,9 @@ pub struct SharedState {
     pub accounts: BTreeMap<String, Account>,
     pub is_queue_locked: bool,
     pub queue: Vec<usize>,
+    pub backlog: Option<BacklogLimits>,
+    /// The sessions that hold one of its jobs.
+    pub jobs: BTreeSet<usize>,
 }
 
 #[derive(Default)]
@@ -98,6 +109,23 @@ impl Fleet for Machine {
     fn ahead_in_queue(&self) -> usize {
         self.shared.borrow().queue.iter().position(|number| *number == self.number).expect("it has no place")
     }
+    fn backlog_hold(&mut self, spent: Usd) -> Option<BacklogHold> {
+        let shared = self.shared.borrow();
+        shared.backlog?.hold(shared.spent_today.max(spent))
+    }
+
+    fn take_job(&mut self) -> bool {
+        let mut shared = self.shared.borrow_mut();
+        if shared.backlog.is_none_or(|limits| shared.jobs.len() < limits.jobs) {
+            shared.jobs.insert(self.number);
+        }
+        shared.jobs.contains(&self.number)
+    }
+
+    fn leave_job(&mut self) {
+        self.shared.borrow_mut().jobs.remove(&self.number);
+    }
+
     fn leave_queue(&mut self) {
         self.shared.borrow_mut().queue.retain(|number| *number != self.number);
     }

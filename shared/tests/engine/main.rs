@@ -1,6 +1,8 @@
 //! The session engine in virtual time.
 
 mod admission;
+mod backlog;
+mod backlog_lists;
 mod crashes;
 mod delivery;
 mod fallback;

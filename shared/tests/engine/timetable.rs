@@ -54,7 +54,7 @@ fn a_manual_run_keeps_the_next_time_and_a_failed_start_blocks_nothing() {
     let mut timetable = Timetable::new("0 12 * * *".parse().unwrap(), &now);
     assert_eq!(timetable.trigger(Trigger::Manual, &now, &first, |_| true), Decision::Start);
     assert!(matches!(timetable.trigger(Trigger::Manual, &now, &"b".into(), |_| true), Decision::Skip(_)));
-    timetable.note_failure(&first, "no agent");
+    timetable.note_no_session(&first, "failed: no agent");
     assert_eq!(timetable.trigger(Trigger::Manual, &now, &"c".into(), |_| true), Decision::Start);
     assert_eq!(timetable.next_at(), Some(at(1, 4, 12).to_utc()));
 }

@@ -4,6 +4,7 @@ mod outline;
 
 use fleetsh_shared::format::{
     Peek, Record, Row, VERSION,
+    backlog::{Backlog, BacklogLimits, Note},
     baseline::Baseline,
     checkpoint::{Checkpoint, Watched},
     delivery::{Answer, CatchUp, Delivered, Predecessor, QueueJournal, Ticket},
@@ -42,6 +43,9 @@ struct Stored(
     Ticket,
     Answer,
     QueueJournal,
+    Backlog,
+    BacklogLimits,
+    Note,
 );
 
 #[derive(JsonSchema)]

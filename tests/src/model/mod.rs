@@ -126,6 +126,8 @@ pub struct Request {
 struct Script {
     turns: VecDeque<Turn>,
     open: Turn,
+    /// Scripts of their own, for conversations that hold these words.
+    routes: Vec<(String, VecDeque<Turn>, Turn)>,
     verdicts: VecDeque<String>,
     refuses_schemas: bool,
     missing_model: Option<String>,
@@ -174,7 +176,28 @@ impl Script {
         (Kind::ToolResult, reply, Duration::ZERO)
     }
 
+    /// The route whose words come first is the conversation's own.
     fn reply(&mut self, body: &Value) -> (Kind, Reply, Duration) {
+        let text = body.to_string();
+        let found = self
+            .routes
+            .iter()
+            .enumerate()
+            .filter_map(|(route, (words, ..))| Some((text.find(words)?, route)))
+            .min();
+        let swap = |script: &mut Self| {
+            if let Some((_, turns, open)) = found.map(|(_, route)| &mut script.routes[route]) {
+                std::mem::swap(&mut script.turns, turns);
+                std::mem::swap(&mut script.open, open);
+            }
+        };
+        swap(self);
+        let reply = self.play(body);
+        swap(self);
+        reply
+    }
+
+    fn play(&mut self, body: &Value) -> (Kind, Reply, Duration) {
         let tools = dialects::tool_names(body);
         if self.refuses_schemas && body.to_string().contains("not_met\",\"impossible") {
             return (Kind::Aside, Reply::Error(400, "unknown field: schema".to_owned()), Duration::ZERO);
@@ -344,6 +367,11 @@ impl Model {
     pub fn judging(self, verdicts: &[&str]) -> Self {
         self.script.lock().unwrap().verdicts = verdicts.iter().map(|verdict| (*verdict).to_owned()).collect();
         self
+    }
+
+    /// Conversations that hold these words take these turns, whatever the others do.
+    pub fn route(&self, words: &str, turns: impl IntoIterator<Item = Turn>) {
+        self.script.lock().unwrap().routes.push((words.to_owned(), turns.into_iter().collect(), Turn::new()));
     }
 
     /// As a gateway does that knows nothing of structured output.

@@ -309,7 +309,7 @@ fn a_schedule_keeps_its_flags_and_its_history() {
     let sandbox = open_with_claude("schedule", &model);
     let mut stored: Value =
         serde_json::from_str(&sandbox.sh("cat ~/.local/state/fleetsh/schedules/*")).unwrap();
-    stored["flags"]["base"] = Value::Null;
+    (stored["flags"]["base"], stored["gate"]) = (Value::Null, Value::Null);
     (stored["flags"]["fallback"], stored["flags"]["after"]) = (json!([]), json!([]));
     (stored["flags"]["land"], stored["flags"]["pr"]) = (json!(false), json!(false));
     sandbox.program("noting", "echo \"$@\" >> $SANDBOX/launches; exec claude \"$@\"");

@@ -18,6 +18,9 @@ macro_rules! for_each_agent {
 
 mod accounts;
 mod after;
+mod backlog;
+mod backlog_lists;
+mod backlog_screens;
 mod cheats;
 mod claude;
 mod conditions;

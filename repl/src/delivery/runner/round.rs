@@ -31,7 +31,7 @@ use std::{
     time::Instant,
 };
 
-/// The checks of this many earlier landings are remembered.
+/// The checks of this many earlier landings are remembered, and all of those of a backlog.
 const REMEMBERED_LANDINGS: usize = 200;
 
 pub type Waiting<'a> = Vec<(&'a Ticket, &'a Entry)>;
@@ -222,11 +222,16 @@ impl Round<'_> {
                 session: id.clone(),
                 commit: commit.clone(),
                 checks: entry.own_checks(),
+                backlog: entry.backlog.clone(),
             });
             let after = submission.record(&branch.name, [parent, commit])?;
             sessions.push(LandedSession { id, before: submission.worktree.delivered()?, after });
         }
-        journal.landings.drain(..journal.landings.len().saturating_sub(REMEMBERED_LANDINGS));
+        let older = journal.landings.drain(..journal.landings.len().saturating_sub(REMEMBERED_LANDINGS));
+        let backlogs: Vec<String> = self.store.backlogs().into_iter().map(|backlog| backlog.id).collect();
+        let still_binding: Vec<Landing> =
+            older.filter(|it| it.backlog.as_ref().is_some_and(|id| backlogs.contains(id))).collect();
+        journal.landings.splice(..0, still_binding);
         self.queue.set_journal(&journal)?;
         if !is_wanted() {
             return Ok(false);

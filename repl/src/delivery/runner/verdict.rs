@@ -30,7 +30,7 @@ const SEARCHED_COMMITS: &str = "--max-count=20000";
 enum Source {
     Goal,
     Project(Standing),
-    /// The goal of work that landed while this work was under way.
+    /// The goal of work that landed while this work was under way, or of an earlier task of its backlog.
     Earlier,
 }
 
@@ -56,8 +56,9 @@ impl Verdict<'_> {
 }
 
 impl Round<'_> {
-    /// Those whose work is still on the branch, and was not there for the entry's agent to see from the start.
-    fn concurrent_landings(&self, stack: &[Stacked]) -> Result<Vec<Landing>> {
+    /// Those whose work is still on the branch, and either was not there for the entry's agent to see from the start,
+    /// or is of the same backlog.
+    fn binding_landings(&self, stack: &[Stacked]) -> Result<Vec<Landing>> {
         let (git, tip, mut landings) =
             (&self.queue.branch.git, &self.now.tip, self.queue.journal()?.landings);
         landings.retain(|it| !it.checks.is_empty() && stack.iter().all(|own| *own.entry.id() != it.session));
@@ -75,7 +76,13 @@ impl Round<'_> {
         }
         // A worktree that went back to its agent stands on them by now, but its work began before they landed.
         let is_later = |landing: &Landing| states().any(|state| landing.at > state.ready_at);
-        landings.retain(|it| unseen.contains(&it.commit) || (is_later(it) && on_branch.contains(&it.commit)));
+        let is_sibling = |landing: &Landing| {
+            landing.backlog.is_some() && stack.iter().any(|it| it.entry.backlog == landing.backlog)
+        };
+        landings.retain(|it| {
+            unseen.contains(&it.commit)
+                || ((is_later(it) || is_sibling(it)) && on_branch.contains(&it.commit))
+        });
         Ok(landings)
     }
 
@@ -103,7 +110,7 @@ impl Round<'_> {
             }));
         }
         let entry = stack.first().context("the stack is empty")?.entry;
-        let earlier = self.concurrent_landings(stack)?.into_iter().flat_map(|landing| landing.checks);
+        let earlier = self.binding_landings(stack)?.into_iter().flat_map(|landing| landing.checks);
         all.extend(earlier.map(|placed| Required { placed, source: Source::Earlier, entry }));
         let mut seen = HashSet::new();
         all.retain(|check| seen.insert(check.placed.clone()));

@@ -153,6 +153,7 @@ impl Worktree {
     pub fn measure(&self) -> Result<()> {
         let row = match self.work(SMALL_FILES)? {
             Some(work) => self.describe(&work)?,
+            None if let Some(landed) = self.landed()? => row_of(&landed),
             None => WorkRow { branch: self.state.started_on.clone(), ..WorkRow::default() },
         };
         self.folder.set_work(&row)

@@ -13,7 +13,7 @@ use crate::{
 };
 use anyhow::{Context, Result, ensure};
 use fleetsh_shared::{
-    format::workspace::{Layer, RemovedWorktree, UndoStep},
+    format::workspace::{Layer, RemovedWorktree, Source, UndoStep},
     text::one_line,
 };
 use std::{
@@ -58,6 +58,21 @@ impl Worktree {
         self.state.exists = false;
         self.state.carried = Layer::default();
         self.save()
+    }
+
+    /// Gives it up once its work has landed, to be made again from `landed` if the session goes on. Ignored files that
+    /// it made are kept with the session. The caller holds the session's lock, and then calls `delete`.
+    pub fn retire(&mut self, landed: Option<&str>) -> Result<()> {
+        for path in self.work(SMALL_FILES)?.map(|work| self.ignored_results(&work)).unwrap_or_default() {
+            disk::move_into_place(
+                &self.state.root.join(&path),
+                &self.folder.path.join("ignored").join(path),
+            )?;
+        }
+        self.start_over_from(
+            landed.map_or(self.state.source.clone(), |commit| Source::Base(commit.to_owned())),
+            None,
+        )
     }
 
     /// Saves in `record` what git could drop once the worktree has gone. Gives its ignored results too.

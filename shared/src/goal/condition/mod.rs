@@ -45,6 +45,11 @@ pub struct Reading {
 }
 
 impl Reading {
+    /// For words that are somebody else's, from which nothing may be taken to run.
+    pub fn all_prose() -> Self {
+        Self { has_prose: true, ..Self::default() }
+    }
+
     fn add_check(&mut self, check: Check) {
         self.has_prose |= !check.is_gate();
         match self.checks.iter_mut().find(|known| known.command == check.command) {

@@ -1,4 +1,4 @@
-use crate::{beside, millis};
+use crate::{at_most, beside, millis};
 use fleetsh_tests::Sandbox;
 
 const SESSIONS: usize = 16;
@@ -17,10 +17,6 @@ fn ready(bad: Option<usize>) -> (Sandbox, Vec<String>) {
 
 fn land(sandbox: &Sandbox, names: &[String]) {
     sandbox.ok(&["land"].into_iter().chain(names.iter().map(String::as_str)).collect::<Vec<_>>());
-}
-
-fn at_most(measure: &str, runs: usize, limit: usize) {
-    println!("| {measure} | {runs} | | at most {limit} | {} |", if runs <= limit { "yes" } else { "**no**" });
 }
 
 pub fn queue() {

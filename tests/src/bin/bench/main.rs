@@ -1,6 +1,7 @@
 //! Measures fleetsh, Claude Code and tmux in one run, and prints the table in `docs/benchmarks.md`.
 //! Arguments pick benchmarks by name.
 
+mod backlog;
 mod goals;
 mod landing;
 mod scale;
@@ -18,6 +19,8 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("guards", goals::guards),
     ("worktree", scale::worktree),
     ("landing", landing::queue),
+    ("backlog", backlog::pace),
+    ("night", backlog::growth),
     ("ticks", scale::ticks),
     ("list", scale::listing),
     ("transcript", scale::transcript),
@@ -44,6 +47,13 @@ fn under(measure: &str, ours: f64, limit: f64, unit: &str) {
         "| {measure} | {} | | under {limit} {unit} | {} |",
         figure(ours, unit),
         if ours < limit { "yes" } else { "**no**" }
+    );
+}
+
+fn at_most(measure: &str, count: usize, limit: usize) {
+    println!(
+        "| {measure} | {count} | | at most {limit} | {} |",
+        if count <= limit { "yes" } else { "**no**" }
     );
 }
 

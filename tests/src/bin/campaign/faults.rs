@@ -33,23 +33,6 @@ const WEIGHTS: [(Fault, usize); 8] = [
     (Fault::JumpClock, 5),
 ];
 
-pub fn fake_the_clock(sandbox: &mut Sandbox) {
-    let library = sandbox.sh("ls /usr/lib/*/faketime/libfaketime.so.1");
-    // libfaketime names its shared memory by pid, and exits if a killed process of another run left some.
-    sandbox.sh("mount -t tmpfs none /dev/shm");
-    set_clock(sandbox, 0);
-    sandbox.set("LD_PRELOAD", library);
-    sandbox.set("FAKETIME_TIMESTAMP_FILE", sandbox.root.join("clock").display());
-    ["FAKETIME_NO_CACHE", "FAKETIME_DONT_FAKE_MONOTONIC", "NO_FAKE_STAT"]
-        .iter()
-        .for_each(|name| sandbox.set(name, 1));
-}
-
-fn set_clock(sandbox: &Sandbox, offset_seconds: i64) {
-    fs::write(sandbox.root.join("next-clock"), format!("{offset_seconds:+}\n")).unwrap();
-    fs::rename(sandbox.root.join("next-clock"), sandbox.root.join("clock")).unwrap();
-}
-
 /// Gives whether there was anything to strike.
 fn signal(victims: &[Process], signal: Signal) -> bool {
     victims.iter().for_each(|victim| victim.signal(signal));
@@ -141,7 +124,7 @@ pub fn strike(
             Fault::TearJournal => tear(sandbox, &id, &mut random),
             Fault::FillDisk => fill_disk(sandbox),
             Fault::JumpClock => {
-                set_clock(sandbox, random.i64(-86_400..86_400));
+                sandbox.set_clock(random.i64(-86_400..86_400));
                 true
             }
         };

@@ -57,7 +57,7 @@ fn main() -> ExitCode {
     sandbox.program("one-shot", ONE_SHOT);
     sandbox.program("streaming", STREAMING);
     sandbox.configure("[agents.one-shot]\ncommand = ['one-shot', '{prompt}']\n[agents.streaming]\ndriver = 'claude'\ncommand = ['streaming']");
-    faults::fake_the_clock(&mut sandbox);
+    sandbox.fake_the_clock();
 
     let mut sessions: Vec<Session> =
         (0..count as usize).map(|number| start(&sandbox, number, faults)).collect();

@@ -1,0 +1,92 @@
+//! Backlogs: taking a list, running its tasks as sessions, and telling how it stands.
+
+mod chores;
+pub mod command;
+mod control;
+mod give;
+mod observer;
+mod plan;
+pub mod runner;
+pub mod summary;
+mod target;
+
+pub use give::Given;
+pub use observer::{Observer, Observers};
+
+use crate::{
+    client::{SessionFlags, launch::Launcher},
+    store::{BacklogDir, Store, files},
+};
+use anyhow::{Result, bail};
+use fleetsh_shared::{
+    format::backlog::{Backlog, Task},
+    model::Route,
+    text::{listed, one_line},
+};
+use std::{fs::File, path::Path};
+
+/// Every change to a backlog's list or limits is made under this lock.
+fn lock(store: &Store) -> Result<File> {
+    files::lock(&store.folder("locks")?.join("backlogs"))
+}
+
+/// Oldest first. One that cannot be read does not hide the others.
+pub fn all(store: &Store) -> Vec<(BacklogDir, Result<Backlog>)> {
+    let mut all: Vec<_> =
+        store.backlogs().into_iter().map(|folder| (folder.clone(), folder.load())).collect();
+    all.sort_by_key(|(_, backlog)| backlog.as_ref().ok().map(|it| it.created));
+    all
+}
+
+/// By its id, its name, its file or the start of its id. Of several, the one of this repository is meant.
+fn find(store: &Store, wanted: Option<&str>, cwd: &Path) -> Result<BacklogDir> {
+    let file = wanted.and_then(|wanted| cwd.join(wanted).canonicalize().ok());
+    let is_wanted = |(folder, backlog): &(BacklogDir, Result<Backlog>)| {
+        let Some(wanted) = wanted.map(str::trim) else { return true };
+        let is_named =
+            |it: &Backlog| it.name.eq_ignore_ascii_case(wanted) || (file.is_some() && it.file == file);
+        (!wanted.is_empty() && folder.id.starts_with(wanted)) || backlog.as_ref().is_ok_and(is_named)
+    };
+    let is_here =
+        |backlog: &Result<Backlog>| backlog.as_ref().is_ok_and(|it| cwd.starts_with(&it.repository));
+    let mut found: Vec<_> = all(store).into_iter().filter(is_wanted).collect();
+    if found.iter().any(|(_, backlog)| is_here(backlog)) {
+        found.retain(|(_, backlog)| is_here(backlog));
+    }
+    match (&found[..], wanted) {
+        ([(folder, _)], _) => Ok(folder.clone()),
+        ([], Some(wanted)) => bail!("There is no backlog `{wanted}`. `fleetsh backlog list` shows them"),
+        ([], None) => bail!("There are no backlogs"),
+        _ => {
+            let name = |(folder, backlog): &(BacklogDir, Result<Backlog>)| {
+                format!(
+                    "{} ({})",
+                    folder.id,
+                    backlog.as_ref().map_or("unreadable".to_owned(), |it| one_line(&it.name))
+                )
+            };
+            bail!("Say which backlog, by its id: {}", listed(&found.iter().map(name).collect::<Vec<_>>(), 8))
+        }
+    }
+}
+
+/// What starts this task's session. `of_backlog` has the backlog's folder and environment.
+fn launcher_for(task: &Task, backlog: &Backlog, of_backlog: &Launcher) -> Launcher {
+    let common = SessionFlags::from(backlog.flags.clone());
+    // A model and an effort are one agent's own.
+    let has_common_agent = task
+        .agent
+        .as_ref()
+        .is_none_or(|own| common.agent.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(own)));
+    let flags = SessionFlags {
+        agent: task.agent.clone().or(common.agent),
+        model: task.model.clone().or(common.model.filter(|_| has_common_agent)),
+        effort: common.effort.filter(|_| has_common_agent),
+        name: Some(task.name.clone()),
+        base: Some(format!("refs/heads/{}", backlog.branch)),
+        land: backlog.route == Route::Land,
+        pr: backlog.route != Route::Land,
+        ..common
+    };
+    Launcher { flags, trusted_digest: backlog.trusted_digest.clone(), ..of_backlog.clone() }
+}
