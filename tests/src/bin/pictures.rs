@@ -73,6 +73,37 @@ fn save(terminal: &Terminal, path: &Path) -> std::fmt::Result {
 
 fn main() -> std::fmt::Result {
     let folder = std::path::PathBuf::from(std::env::args().nth(1).expect("a folder for the pictures"));
+    draw_backlog(&folder).and_then(|()| draw_fleet(&folder))
+}
+
+fn draw_backlog(folder: &Path) -> std::fmt::Result {
+    let model = Model::saying("The vendor's sandbox needs a login that I do not have.");
+    let mut sandbox = Sandbox::with_agent("claude", &model);
+    ["codex", "gemini"].iter().for_each(|agent| sandbox.use_agent(agent, &model));
+    sandbox.program("make", "test -e \"$1\"");
+    let tasks = [
+        ("parser", "Split the parser into modules", ""),
+        ("errors", "Errors name the line and column", ", after: parser"),
+        ("docs", "The manual covers the new errors", ", after: errors, agent: gemini"),
+        ("dates", "Dates are stored in UTC", ", agent: codex"),
+        ("payments", "Move to the new payments API", ""),
+        ("refunds", "Refunds use it too", ", after: payments"),
+    ];
+    let mut list = String::new();
+    for (name, words, options) in tasks {
+        writeln!(list, "- [ ] {words}; `make {name}` passes (name: {name}{options})")?;
+        if name != "payments" {
+            model.route(words, [Turn::new().run(&format!("touch {name}")).say("Done.")]);
+        }
+    }
+    sandbox.write("tasks.md", &list);
+    sandbox.commit();
+    sandbox.run(&["backlog", "tasks.md", "--dangerously-skip-permissions", "--wait"]).exits(4);
+    let script = "for line in 'cat tasks.md' 'fleetsh backlog show'; do printf '\\033[1m$ %s\\033[m\\n' \"$line\"; $line; echo; done; read";
+    save(Terminal::open(&sandbox, &["bash", "-c", script], 22, 110).see("git merge"), &folder.join("backlog.svg"))
+}
+
+fn draw_fleet(folder: &Path) -> std::fmt::Result {
     let mut sandbox = Sandbox::trusted();
     sandbox.use_zellij();
     sandbox.program("cargo", "test -e fixed || { echo 'auth::expiry ... FAILED'; exit 101; }");
