@@ -93,14 +93,17 @@ fn draw_backlog(folder: &Path) -> std::fmt::Result {
     for (name, words, options) in tasks {
         writeln!(list, "- [ ] {words}; `make {name}` passes (name: {name}{options})")?;
         if name != "payments" {
-            model.route(words, [Turn::new().run(&format!("touch {name}")).say("Done.")]);
+            model.route(&format!("`make {name}` passes"), [Turn::new().run(&format!("touch {name}")).say("Done.")]);
         }
     }
     sandbox.write("tasks.md", &list);
     sandbox.commit();
     sandbox.run(&["backlog", "tasks.md", "--dangerously-skip-permissions", "--wait"]).exits(4);
     let script = "for line in 'cat tasks.md' 'fleetsh backlog show'; do printf '\\033[1m$ %s\\033[m\\n' \"$line\"; $line; echo; done; read";
-    save(Terminal::open(&sandbox, &["bash", "-c", script], 22, 110).see("git merge"), &folder.join("backlog.svg"))
+    save(
+        Terminal::open(&sandbox, &["bash", "-c", script], 22, 110).see("git merge"),
+        &folder.join("backlog.svg"),
+    )
 }
 
 fn draw_fleet(folder: &Path) -> std::fmt::Result {
