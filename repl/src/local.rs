@@ -53,8 +53,14 @@ fn run_backlog_command(argument: &str, launcher: &Launcher) -> Result<String> {
     if command.waits() {
         return Err(Refusal::usage("--wait is for `fleetsh backlog`. Here, ← shows its progress.").into());
     }
-    // The prompt's name, checkout and predecessors are its own session's.
-    let flags = SessionFlags { name: None, no_worktree: false, after: Vec::new(), ..launcher.flags.clone() };
+    // These are about the prompt's own session.
+    let flags = SessionFlags {
+        name: None,
+        no_worktree: false,
+        land: false,
+        after: Vec::new(),
+        ..launcher.flags.clone()
+    };
     Ok(command.run(&Launcher { flags, ..launcher.clone() }, None)?.text)
 }
 

@@ -11,11 +11,10 @@ use crate::{
     process::{self, Environment, ExecContext, pipe},
     settings::Settings,
     store::{BacklogDir, LogReader, SessionDir, files},
-    workspace::{Workspace, remove_tree, worktree::Worktree},
+    workspace::{Workspace, remove_tree, undo, worktree::Worktree},
 };
 use anyhow::Result;
 use fleetsh_shared::{
-    backlog::Milestone,
     format::{
         backlog::{Backlog, BacklogReport, Note, Task},
         wire::ToHost,
@@ -138,6 +137,7 @@ impl Workshop {
             // A kill may have left the file cut off, and then nothing was made.
             Worktree::stored(&draft).ok().flatten().as_ref().map(Worktree::delete).transpose()?;
             remove_tree(&draft.path)?;
+            delivery::task::restore_branch(&self.folder, backlog)?;
             let mut launcher = launcher_for(task, backlog, &self.launcher(backlog)?);
             if backlog.route != Route::Land {
                 // A merged pull request is on the remote's branch, where only its session knows to look.
@@ -175,20 +175,14 @@ impl Workshop {
             let Some(_lock) = files::try_lock(&folder.lock())? else { return Ok(()) };
             let (mut worktree, row) = (worktree_of(folder)?, folder.row());
             let landed = worktree.landed()?.map(|delivered| delivered.commit);
-            let had_commit = matches!(
-                locked(&self.log).read(&self.folder)?.milestone(&session),
-                Some(Milestone::Landed { commit: Some(_), .. })
-            );
-            if worktree.exists() && had_commit && landed.is_none() {
-                // The landing has been undone, so the worktree has the only copy.
-                return self.folder.note(&Note::Started { session });
-            }
+            // After an undo, the worktree has the only copy of the work.
             if worktree.exists() && !row.pending && !row.pinned && worktree.unmerged()?.is_empty() {
                 worktree.retire(landed.as_deref())?;
             }
             if !worktree.exists() {
                 worktree.delete()?;
                 Workspace::of(folder, &folder.load()?.spec).drop_snapshot()?;
+                undo::landing::drop_superseded(&folder.store, &folder.id)?;
             }
         }
         self.folder.note(&Note::Retired { session })

@@ -3,7 +3,7 @@
 use super::{Given, Observer, control, find, give, summary};
 use crate::client::{SessionFlags, launch::Launcher};
 use anyhow::{Context, Result, ensure};
-use clap::{Args, Parser, Subcommand, error::ErrorKind};
+use clap::{Arg, Args, Parser, Subcommand, error::ErrorKind};
 use fleetsh_shared::{
     backlog::MAX_LIST_BYTES,
     model::{Refusal, Usd},
@@ -15,9 +15,26 @@ use std::{
 };
 
 const MAX_JOBS: i64 = 64;
+const EXAMPLE: &str = "\
+A list looks like this. Give it again to add its new items.
+  - [ ] Split the parser; `npm test` passes (name: parser)
+  - [ ] The README covers it (after: parser, agent: NAME, model: NAME)";
+
+/// Some session flags mean something else for a backlog, or nothing.
+fn reworded(flag: Arg) -> Arg {
+    match flag.get_id().as_str() {
+        "name" => flag.help("The backlog's name, if not its file's"),
+        "base" => flag.help("Where a new branch starts, or the base for --pr"),
+        "pr" => flag.help("Open a pull request for each task, and tend it"),
+        "max_turns" => flag.help("The most turns that each task may take"),
+        "max_budget_usd" => flag.help("The most dollars that all of its tasks may spend"),
+        "worktree" | "no_worktree" | "land" | "after" => flag.hide(true),
+        _ => flag,
+    }
+}
 
 #[derive(Debug, Clone, Parser)]
-#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true, mut_args = reworded, after_help = EXAMPLE)]
 pub struct Command {
     #[command(subcommand)]
     pub verb: Option<Verb>,
@@ -44,6 +61,9 @@ pub struct Giving {
     pub dry_run: bool,
     #[command(flatten)]
     pub flags: SessionFlags,
+    /// For a new backlog that has no file to be named for.
+    #[arg(skip)]
+    pub name_of_pipe: Option<String>,
 }
 
 #[derive(Debug, Clone, Args)]
@@ -81,6 +101,9 @@ pub enum Verb {
         /// The most dollars that all of its tasks may spend
         #[arg(long, value_name = "USD")]
         max_budget_usd: Option<Usd>,
+        /// Then show its progress until it ends
+        #[arg(long)]
+        wait: bool,
     },
     /// Remove it and its sessions. Its branch stays
     Rm {
@@ -110,7 +133,8 @@ impl Command {
     }
 
     pub fn waits(&self) -> bool {
-        self.giving.wait || matches!(self.verb, Some(Verb::Show { wait: true, .. }))
+        self.giving.wait
+            || matches!(self.verb, Some(Verb::Show { wait: true, .. } | Verb::Resume { wait: true, .. }))
     }
 
     /// `launcher` has the flags of the prompt or the schedule, and `piped` is what `-` stands for.
@@ -131,8 +155,12 @@ impl Command {
                 });
             }
             Some(Verb::Pause(which)) => control::pause(&find(&which)?)?,
-            Some(Verb::Resume { which, jobs, max_budget_usd }) => {
-                control::resume(&find(&which)?, jobs, max_budget_usd, launcher)?
+            Some(Verb::Resume { which, jobs, max_budget_usd, .. }) => {
+                let folder = find(&which)?;
+                return Ok(Given {
+                    text: control::resume(&folder, jobs, max_budget_usd, launcher)?,
+                    folder: Some(folder),
+                });
             }
             Some(Verb::Rm { which, force }) => control::remove(&find(&which)?, force)?,
         };

@@ -4,6 +4,7 @@ use super::{Observer, launcher_for, plan, runner};
 use crate::{
     cleanup::remove::{self, Unmerged},
     client::launch::Launcher,
+    delivery::task,
     fleet,
     store::{BacklogDir, SessionDir, files},
 };
@@ -61,6 +62,9 @@ pub fn resume(
     }
     folder.set_limits(limits)?;
     folder.note(&Note::Retry)?;
+    if progress.tally().blocked > 0 {
+        task::audit(folder, &backlog, progress.log)?;
+    }
     drop(lock);
     runner::ensure_running(folder)?;
     Ok(match observer.report()? {

@@ -3,7 +3,7 @@
 use super::{Observer, command::Giving, plan, runner, target};
 use crate::{
     client::{SessionFlags, launch::Launcher},
-    delivery::forge,
+    delivery::{forge, task},
     fleet,
     id::new_id,
     store::{BacklogDir, LogReader, files},
@@ -13,7 +13,7 @@ use crate::{
 use anyhow::{Context, Result};
 use chrono::Utc;
 use fleetsh_shared::{
-    backlog::{Changes, DEFAULT_JOBS, Form, List, merge},
+    backlog::{Changes, DEFAULT_JOBS, Form, List, is_same_list, merge},
     format::backlog::{Backlog, BacklogLimits, Note, Task},
     model::{Refusal, Route, SessionId},
     session::name,
@@ -41,6 +41,11 @@ fn refuse_unfit(flags: &SessionFlags) -> Result<(), Refusal> {
             "Each task of a backlog has a worktree, so --no-worktree does not apply.",
         ));
     }
+    if flags.land {
+        return Err(Refusal::usage(
+            "A backlog's tasks always land. To have them land on your branch, name it with --onto.",
+        ));
+    }
     if !flags.after.is_empty() {
         return Err(Refusal::usage(
             "--after is for a session. In a list, write `(after: NAME)` at the end of an item.",
@@ -49,30 +54,54 @@ fn refuse_unfit(flags: &SessionFlags) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn name_of(source: &Source, flags: &SessionFlags) -> Result<String, Refusal> {
+fn name_of(source: &Source, giving: &Giving, form: Form) -> Result<String, Refusal> {
     let stem = source
         .file
         .as_ref()
         .and_then(|file| file.file_stem())
         .map(|stem| stem.to_string_lossy().chars().take(64).collect());
-    let of_pipe = if Form::of(&source.text) == Form::Import { "issues" } else { "tasks" };
-    name::checked(&flags.name.clone().or(stem).unwrap_or(of_pipe.to_owned()))
+    let of_pipe = || {
+        giving
+            .name_of_pipe
+            .clone()
+            .unwrap_or(if form == Form::Import { "issues" } else { "tasks" }.to_owned())
+    };
+    name::checked(&giving.flags.name.clone().or(stem).unwrap_or_else(of_pipe))
 }
 
 /// The backlog that this list has made, or a new one with no tasks.
-fn backlog_for(launcher: &Launcher, giving: &Giving, source: &Source, git: &Git) -> Result<Backlog> {
-    let (flags, name) = (&launcher.flags, name_of(source, &launcher.flags)?);
+fn backlog_for(
+    launcher: &Launcher,
+    giving: &Giving,
+    source: &Source,
+    list: &List,
+    git: &Git,
+) -> Result<Backlog> {
+    let (flags, name, common) = (&launcher.flags, name_of(source, giving, list.form)?, git.dirs()?.common);
     // Its tasks would be done twice if one that cannot be read were passed over.
-    let all: Vec<Backlog> =
+    let mut all: Vec<Backlog> =
         super::all(&launcher.store).into_iter().map(|(_, backlog)| backlog).collect::<Result<_>>()?;
-    let is_same = |it: &&Backlog| {
-        it.repository == git.top
-            && it.file == source.file
-            && (it.file.is_some() || it.name.eq_ignore_ascii_case(&name))
+    all.retain(|it| {
+        it.repository == git.top || Git::at(&it.repository).dirs().is_ok_and(|dirs| dirs.common == common)
+    });
+    let latest = |holds: &dyn Fn(&Backlog) -> bool| all.iter().rfind(|it| holds(it));
+    let earlier = match giving.flags.name {
+        Some(_) => latest(&|it| it.name.eq_ignore_ascii_case(&name)),
+        None => latest(&|it| it.file.is_some() && it.file == source.file)
+            .or_else(|| latest(&|it| is_same_list(&it.tasks, list)))
+            .or_else(|| {
+                latest(&|it| {
+                    it.file.is_none() && source.file.is_none() && it.name.eq_ignore_ascii_case(&name)
+                })
+            }),
     };
-    if let Some(earlier) = all.iter().find(is_same) {
+    if let Some(earlier) = earlier {
         target::check_unchanged(earlier, giving.onto.as_deref(), flags)?;
-        return Ok(earlier.clone());
+        let has_moved = earlier.file.as_ref().is_some_and(|file| !file.exists()) && source.file.is_some();
+        return Ok(Backlog {
+            file: if has_moved { &source.file } else { &earlier.file }.clone(),
+            ..earlier.clone()
+        });
     }
     let route = if flags.pr { Route::PullRequest } else { Route::Land };
     let (branch, owns_branch) = target::choose(git, &name, giving.onto.as_deref(), flags)?;
@@ -93,7 +122,7 @@ fn backlog_for(launcher: &Launcher, giving: &Giving, source: &Source, git: &Git)
     })
 }
 
-fn add_tasks(backlog: &mut Backlog, folder: &BacklogDir, list: &List) -> Result<Changes> {
+fn add_tasks(backlog: &mut Backlog, folder: &BacklogDir, list: &List, source: &Source) -> Result<Changes> {
     let (store, mut log) = (&folder.store, LogReader::default());
     let log = log.read(folder)?;
     let has_started = |Task { session, .. }: &Task| {
@@ -112,8 +141,8 @@ fn add_tasks(backlog: &mut Backlog, folder: &BacklogDir, list: &List) -> Result<
             break id;
         }
     };
-    // A tracker lists only some of its issues, and so may a pipe.
-    let is_whole = backlog.file.is_some() && list.form == Form::Markdown;
+    // A tracker lists only some of its issues, and so may a pipe or a copy.
+    let is_whole = source.file.is_some() && source.file == backlog.file && list.form == Form::Markdown;
     Ok(merge(&mut backlog.tasks, list, is_whole, has_started, new_session)?)
 }
 
@@ -126,8 +155,15 @@ pub fn give(launcher: &Launcher, giving: &Giving, source: &Source) -> Result<Giv
     }
     let git = Git::find(&launcher.context.cwd)
         .context("A backlog needs a git repository, and this folder is not in one")?;
+    let in_source = |error: anyhow::Error| match error.downcast::<Refusal>() {
+        Ok(Refusal::Usage(why)) => Refusal::usage(format!("{}: {why}", source.name)).into(),
+        Ok(Refusal::Cannot(why)) => Refusal::cannot(format!("{}: {why}", source.name)).into(),
+        Err(error) => error,
+    };
+    let parse =
+        |tests: &[String]| List::parse(&source.text, tests).map_err(|refusal| in_source(refusal.into()));
     let lock = super::lock(store)?;
-    let mut backlog = backlog_for(launcher, giving, source, &git)?;
+    let mut backlog = backlog_for(launcher, giving, source, &parse(&[])?, &git)?;
     let (folder, flags) = (store.backlog(&backlog.id), launcher.flags.clone());
     let (is_new, budget) = (!folder.exists(), flags.max_budget_usd);
     backlog.flags =
@@ -154,12 +190,7 @@ pub fn give(launcher: &Launcher, giving: &Giving, source: &Source) -> Result<Giv
     let project = ProjectOnDisk::new(&launcher.context, &backlog.cwd, &settings);
     let tests: Vec<String> =
         project::checks(&project, Kind::Test).into_iter().map(|check| check.command).collect();
-    let in_source = |error: anyhow::Error| match error.downcast::<Refusal>() {
-        Ok(Refusal::Usage(why)) => Refusal::usage(format!("{}: {why}", source.name)).into(),
-        Ok(Refusal::Cannot(why)) => Refusal::cannot(format!("{}: {why}", source.name)).into(),
-        Err(error) => error,
-    };
-    let list = List::parse(&source.text, &tests).map_err(|refusal| in_source(refusal.into()))?;
+    let list = parse(&tests)?;
     if is_new && !list.has_open_items() {
         let what = if list.form == Form::Import {
             "it has no issues."
@@ -168,28 +199,33 @@ pub fn give(launcher: &Launcher, giving: &Giving, source: &Source) -> Result<Giv
         };
         return Err(in_source(Refusal::usage(what).into()));
     }
-    let before = backlog.tasks.clone();
-    let changes = add_tasks(&mut backlog, &folder, &list).map_err(in_source)?;
+
+    let changes = add_tasks(&mut backlog, &folder, &list, source).map_err(in_source)?;
     let mut log = LogReader::default();
     let plan = plan::Plan::check(&backlog, log.read(&folder)?, limits, list.form, &launcher, giving.dry_run)
         .map_err(in_source)?;
+    let mut remarks = [list.remarks.clone(), remarks(&backlog, &changes)].concat();
+    if source.file != backlog.file && giving.flags.name.is_none() {
+        remarks.push(format!("Most of this list is in backlog {} already, so it joins that. --name with another name starts it anew.", backlog.name));
+    }
     if giving.dry_run {
-        let lines = [
-            plan.describe(&backlog, limits),
-            remarks(&backlog, &changes),
-            vec!["Nothing was started.".to_owned()],
-        ];
+        let lines = [plan.describe(&backlog, limits), remarks, vec!["Nothing was started.".to_owned()]];
         return Ok(Given { text: lines.concat().join("\n"), folder: None });
     }
 
     if backlog.route != Route::Land {
         forge::check_access(&launcher.context.in_folder(&git.top), &backlog.branch)?;
     }
-    let is_idle = is_new || Observer::new(folder.clone()).look()?.progress.rows.is_empty();
-    let caution = target::prepare(&backlog, is_idle && backlog.tasks != before)?;
+    let is_new_night =
+        !changes.added.is_empty() && (is_new || Observer::new(folder.clone()).look()?.progress.is_at_rest());
+    if is_new_night && !is_new {
+        folder.note(&Note::Settled)?;
+    }
+    let caution = is_new_night.then(|| target::prepare(&folder, &backlog)).transpose()?.flatten();
     folder.set_limits(limits)?;
     files::write_environment(&folder.environment_file()?, &launcher.context.environment)?;
     folder.save(&backlog)?;
+    task::audit(&folder, &backlog, log.read(&folder)?)?;
     if plan.has_unstartable {
         folder.note(&Note::Retry)?;
     }
@@ -204,7 +240,7 @@ pub fn give(launcher: &Launcher, giving: &Giving, source: &Source) -> Result<Giv
     lines.extend(
         limits.is_paused.then(|| format!("It is paused. `fleetsh backlog resume {}` goes on.", backlog.id)),
     );
-    lines.extend(remarks(&backlog, &changes).into_iter().chain(plan.caution(&backlog)).chain(caution));
+    lines.extend(remarks.into_iter().chain(plan.caution(&backlog)).chain(caution));
     Ok(Given { text: lines.join("\n"), folder: Some(folder) })
 }
 
@@ -212,6 +248,7 @@ fn remarks(backlog: &Backlog, changes: &Changes) -> Vec<String> {
     let kinds = [
         (&changes.updated, "Changed before they started"),
         (&changes.too_late, "Reworded after they had started, so left as they were"),
+        (&changes.moved, "Taken for tasks that have started, though their heading, parent or title is new"),
         (&changes.skipped, "Ticked or taken out, so no longer waited for"),
     ];
     let remark = |(places, what): (&Vec<usize>, &str)| {

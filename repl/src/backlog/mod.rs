@@ -52,6 +52,8 @@ fn find(store: &Store, wanted: Option<&str>, cwd: &Path) -> Result<BacklogDir> {
     let mut found: Vec<_> = all(store).into_iter().filter(is_wanted).collect();
     if found.iter().any(|(_, backlog)| is_here(backlog)) {
         found.retain(|(_, backlog)| is_here(backlog));
+    } else if wanted.is_none() && found.len() > 1 {
+        bail!("There is no backlog here. Name one that `fleetsh backlog list` shows");
     }
     match (&found[..], wanted) {
         ([(folder, _)], _) => Ok(folder.clone()),
@@ -65,7 +67,10 @@ fn find(store: &Store, wanted: Option<&str>, cwd: &Path) -> Result<BacklogDir> {
                     backlog.as_ref().map_or("unreadable".to_owned(), |it| one_line(&it.name))
                 )
             };
-            bail!("Say which backlog, by its id: {}", listed(&found.iter().map(name).collect::<Vec<_>>(), 8))
+            bail!(
+                "That could be any of {}. Name one by its id",
+                listed(&found.iter().map(name).collect::<Vec<_>>(), 8)
+            )
         }
     }
 }

@@ -5,6 +5,7 @@ use super::{
     observer::{Look, Observer},
 };
 use crate::{
+    delivery::task,
     process,
     store::{BacklogDir, ChangeListener, files},
 };
@@ -93,13 +94,19 @@ struct Runner {
     under_way: HashMap<usize, (Chore, JoinHandle<Result<()>>)>,
     failures: HashMap<usize, Failure>,
     notices: Vec<JoinHandle<()>>,
+    has_audited: bool,
 }
 
 pub fn run(folder: &BacklogDir) -> Result<()> {
     let (listener, mut observer) = (ChangeListener::listen(&folder.store)?, Observer::new(folder.clone()));
     let workshop = Arc::new(Workshop::new(folder.clone()));
-    let mut runner =
-        Runner { workshop, under_way: HashMap::new(), failures: HashMap::new(), notices: Vec::new() };
+    let mut runner = Runner {
+        workshop,
+        under_way: HashMap::new(),
+        failures: HashMap::new(),
+        notices: Vec::new(),
+        has_audited: false,
+    };
     while folder.exists() && !files::is_locked(&folder.closing_lock()) {
         let began = Instant::now();
         let Some(patience) = runner.step(&mut observer)? else { break };
@@ -133,6 +140,11 @@ impl Runner {
             }
         }
         let due = self.due(&look.progress);
+        let is_deciding = due.iter().any(|(_, chore)| *chore == Chore::Start)
+            || look.progress.told() != look.progress.log.told();
+        if (is_deciding || !self.has_audited) && self.audit(&look) {
+            return Ok(Some(Duration::ZERO));
+        }
         self.failures
             .retain(|at, failure| self.under_way.contains_key(at) || due.contains(&(*at, failure.chore)));
         let mut patience = Duration::MAX;
@@ -164,6 +176,14 @@ impl Runner {
         }
         Ok((told.is_err() || look.progress.needs_runner(|id| has_host(self.folder(), id)))
             .then_some(patience))
+    }
+
+    /// Nothing starts, and nothing is called done, on the strength of work that the user has taken off the branch.
+    fn audit(&mut self, look: &Look) -> bool {
+        self.has_audited = true;
+        task::audit(self.folder(), look.backlog, look.progress.log)
+            .inspect_err(|error| eprintln!("{error:#}"))
+            .unwrap_or(false)
     }
 
     fn due(&self, progress: &Progress) -> Vec<(usize, Chore)> {

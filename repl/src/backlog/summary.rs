@@ -1,7 +1,7 @@
 //! A backlog's report, in words.
 
 use super::{Observer, all};
-use crate::{store::Store, workspace::Branch};
+use crate::{delivery::task, store::Store, terminal, workspace::Branch};
 use anyhow::Result;
 use fleetsh_shared::{
     format::backlog::{BacklogReport, BacklogState, TaskReport, TaskState},
@@ -12,6 +12,7 @@ use fleetsh_shared::{
         paint::{Line, Tone},
     },
 };
+use std::io::{IsTerminal, stdout};
 use unicode_width::UnicodeWidthStr;
 
 const NAME_WIDTH: usize = 24;
@@ -27,10 +28,11 @@ fn cost(report: &BacklogReport) -> String {
 }
 
 /// The name, the bar and how it stands.
-pub fn progress(report: &BacklogReport) -> Line {
-    let name = Line::new(Tone::Strong, format!("{} ", fit(&one_line(&report.name), NAME_WIDTH)));
+pub fn progress(report: &BacklogReport, width: usize) -> Line {
+    let name =
+        Line::new(Tone::Strong, format!("{} ", fit(&one_line(&report.name), NAME_WIDTH.min(width / 4))));
     let cost = report.cost_usd.map_or(String::new(), |cost| format!("  {cost}"));
-    with_bar(name, &report.counts, BAR_CELLS)
+    with_bar(name, &report.counts, BAR_CELLS.min(width / 4))
         .and(Tone::Faint, cost)
         .and(Tone::Plain, format!("  {}", report.headline()))
 }
@@ -39,7 +41,12 @@ pub fn list(store: &Store) -> String {
     let entry = |report: Result<BacklogReport>| match report {
         Ok(report) => {
             let place = format!("in {}, for {}", report.cwd.display(), report.branch);
-            format!("{}  {}\n    {}", report.id, progress(&report).paint(None, usize::MAX), one_line(&place))
+            format!(
+                "{}  {}\n    {}",
+                report.id,
+                progress(&report, usize::MAX).paint(None, usize::MAX),
+                one_line(&place)
+            )
         }
         Err(error) => format!("{error:#}"),
     };
@@ -96,7 +103,10 @@ fn advice(report: &BacklogReport) -> Vec<String> {
     let (id, branch) = (&report.id, Branch::new(&report.cwd, &report.branch));
     let mut lines = Vec::new();
     if report.counts.blocked > 0 {
-        lines.push("`fleetsh attach NAME` opens a task. What waits for it goes on once it lands.".to_owned());
+        lines.push("`fleetsh attach ID` opens a task. What waits for it goes on once it lands.".to_owned());
+    }
+    if report.counts.blocked + report.counts.removed > 0 && report.counts.waiting > 0 {
+        lines.push("To go on without a task, tick it and give the list again.".to_owned());
     }
     let is_unstartable = |task: &TaskReport| task.state == TaskState::Blocked && !task.has_started;
     match report.state {
@@ -111,23 +121,43 @@ fn advice(report: &BacklogReport) -> Vec<String> {
         }
         _ => {}
     }
-    let has_commits = report.route == Route::Land && report.tasks.iter().any(|task| task.commit.is_some());
-    if has_commits && branch.tip().is_some_and(|tip| !branch.git.is_ancestor(&tip, "HEAD")) {
+    let commits = || {
+        report
+            .tasks
+            .iter()
+            .filter(|_| report.route == Route::Land)
+            .filter_map(|task| Some((&*task.session, task.commit.as_deref()?)))
+    };
+    let tip = branch.tip();
+    let tips: Vec<&str> = tip.as_deref().into_iter().chain(["HEAD"]).collect();
+    let missing = task::missing(&branch, &tips, commits()).unwrap_or_default();
+    let names: Vec<String> = report
+        .tasks
+        .iter()
+        .filter(|task| missing.contains(&*task.session))
+        .map(|task| task.name.clone())
+        .collect();
+    if !names.is_empty() {
+        lines.push(format!("No longer on {} or your own branch, unless you squashed them: {}. `git cherry-pick` brings a commit back.", report.branch, listed(&names, 10)));
+    }
+    if commits().count() > names.len() && tip.is_some_and(|tip| !branch.git.is_ancestor(&tip, "HEAD")) {
         lines.push(format!("Take the work with: git merge {}", shell_words::quote(&report.branch)));
     }
     lines
 }
 
 pub fn of(report: &BacklogReport) -> String {
+    let columns = if stdout().is_terminal() { terminal::size().cols.into() } else { usize::MAX };
     let width = report.tasks.iter().map(|task| task.name.width()).max().unwrap_or(0).min(NAME_WIDTH);
     let line = |task: &TaskReport| {
         let words = match (task.state, &task.commit, &task.url) {
             (TaskState::Landed, Some(commit), _) => format!(
                 "{} {}",
                 &commit[..commit.floor_char_boundary(SHORT_COMMIT)],
-                fit(&task.title, 66 - width)
+                fit(&task.title, columns.saturating_sub(width + SHORT_COMMIT + 5))
             ),
             (TaskState::Pr, _, Some(url)) => url.clone(),
+            (TaskState::Blocked, ..) if task.has_started => format!("{} {}", task.session, task.detail),
             _ => task.detail.clone(),
         };
         // A name is typed again, so it is never cut.
@@ -147,5 +177,13 @@ pub fn of(report: &BacklogReport) -> String {
         lines.extend(tasks.peek().map(|_| heading.to_owned()).into_iter().chain(tasks.map(line)));
     }
     lines.push(one_line(&format!("{}: {}, {}.", report.name, outcome(report), cost(report))));
-    [lines, advice(report)].concat().join("\n")
+    let options = textwrap::Options::new(columns)
+        .subsequent_indent("      ")
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    [lines, advice(report)]
+        .concat()
+        .iter()
+        .map(|line| textwrap::fill(line, &options))
+        .collect::<Vec<_>>()
+        .join("\n")
 }

@@ -2,6 +2,8 @@
 
 use crate::{
     client::SessionFlags,
+    delivery::task,
+    store::BacklogDir,
     workspace::{Branch, Git},
 };
 use anyhow::{Context, Result, ensure};
@@ -78,28 +80,30 @@ pub fn check_unchanged(backlog: &Backlog, onto: Option<&str>, flags: &SessionFla
     if (flags.pr && lands) || onto.is_some_and(|onto| !lands || short(onto) != backlog.branch) {
         let route = if lands { "lands on" } else { "opens pull requests into" };
         return Err(Refusal::cannot(format!(
-            "This list is backlog {} already, which {route} {}. To start it anew, run `fleetsh backlog rm {}` first.",
-            backlog.name, backlog.branch, backlog.id
+            "This list is backlog {} already, which {route} {}. --name with another name starts it anew.",
+            backlog.name, backlog.branch
         )));
     }
     Ok(())
 }
 
-/// Makes the backlog's own branch if it is not there. With `may_move`, one that the user has merged catches up, so
-/// that new tasks do not start from old files. Gives something that the user should know.
-pub fn prepare(backlog: &Backlog, may_move: bool) -> Result<Option<String>> {
+/// For a backlog at rest that has new tasks: makes its own branch, or has one that the user has merged catch up, so that
+/// they do not start from old files. Gives something that the user should know.
+pub fn prepare(folder: &BacklogDir, backlog: &Backlog) -> Result<Option<String>> {
+    task::restore_branch(folder, backlog)?;
     let branch = Branch::new(&backlog.repository, &backlog.branch);
-    let (git, base) = (&branch.git, backlog.flags.base.as_deref().unwrap_or("HEAD"));
-    let start = || git.resolve(&format!("{base}^{{commit}}")).with_context(|| format!("{base} is no commit"));
-    match branch.tip() {
-        None if backlog.owns_branch => {
-            drop(git.text(&["branch", "--no-track", "--", &branch.name, &start()?])?)
-        }
-        None => anyhow::bail!("The branch {} is gone", branch.name),
-        Some(tip) if backlog.owns_branch && may_move && git.is_ancestor(&tip, &start()?) => {
-            branch.move_to(&tip, &start()?, &[], "fleetsh: backlog")?;
-        }
-        Some(_) => {}
+    let (git, tip) =
+        (&branch.git, branch.tip().with_context(|| format!("The branch {} is gone", branch.name))?);
+    // After a squash, merging the branch would add nothing.
+    let is_merged = |start: &String| {
+        git.is_ancestor(&tip, start)
+            || git
+                .merge_commits(start, &tip)
+                .is_ok_and(|(tree, _)| Some(tree) == git.resolve(&format!("{start}^{{tree}}")))
+    };
+    let start = git.resolve(&format!("{}^{{commit}}", backlog.flags.base.as_deref().unwrap_or("HEAD")));
+    if let Some(start) = start.filter(|start| backlog.owns_branch && is_merged(start)) {
+        branch.move_to(&tip, &start, &[], "fleetsh: backlog")?;
     }
     let changed = git.bytes(&["--no-optional-locks", "status", "--porcelain", "-z", "--no-renames"], &[])?;
     let is_list = |path: &[u8]| {
@@ -111,6 +115,6 @@ pub fn prepare(backlog: &Backlog, may_move: bool) -> Result<Option<String>> {
     };
     let has_changes =
         changed.split(|byte| *byte == 0).filter_map(|entry| entry.get(3..)).any(|path| !is_list(path));
-    Ok((has_changes && may_move)
+    Ok(has_changes
         .then(|| "Tasks start from commits, so they do not see your uncommitted changes.".to_owned()))
 }

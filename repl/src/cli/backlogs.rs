@@ -70,7 +70,7 @@ impl Display {
         if !is_terminal {
             return Ok(stderr().write_all(lines.as_bytes())?);
         }
-        let bar = summary::progress(report).paint(terminal::palette_of(&stderr()), width);
+        let bar = summary::progress(report, width).paint(terminal::palette_of(&stderr()), width);
         if std::mem::replace(&mut self.bar, bar) != self.bar || !lines.is_empty() {
             write!(stderr(), "\r\x1b[K{lines}{}", self.bar)?;
         }

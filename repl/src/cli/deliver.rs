@@ -167,6 +167,14 @@ pub fn land(store: &Store, Landing { ids, onto, no_wait }: Landing) -> Result<u8
     let (order, mut followers, mut outcomes) =
         (Order { route: Route::Land, onto, command: new_id() }, Vec::new(), Vec::new());
     for folder in &folders {
+        let worktree = worktree_of(folder)?;
+        if !worktree.exists()
+            && let Some(landed) =
+                worktree.landed()?.filter(|it| order.onto.as_ref().is_none_or(|onto| *onto == it.branch))
+        {
+            outcomes.push((named(folder), Ok(format!("Its work is on {} already.", landed.branch))));
+            continue;
+        }
         match give_order(folder, &order) {
             Ok(follower) if no_wait => {
                 outcomes.push((named(&follower.folder), Ok("It lands when its turn comes.".to_owned())))

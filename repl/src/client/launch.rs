@@ -13,7 +13,7 @@ use crate::{
     },
     store::{Mark, SessionDir, Store, files},
     workspace::{
-        Git,
+        Git, Workspace,
         worktree::{self, Worktree},
     },
 };
@@ -283,8 +283,9 @@ pub(super) fn take_up_again(folder: &SessionDir) -> Result<()> {
     let Some(mut given_up) = Worktree::stored(folder)?.filter(|worktree| !worktree.exists()) else {
         return Ok(());
     };
-    let spec = folder.load()?.spec;
-    let environment = folder.launch_environment(&spec)?;
+    let session = folder.load()?;
+    let spec = &session.spec;
+    let environment = folder.launch_environment(spec)?;
     let launcher = Launcher {
         store: folder.store.clone(),
         flags: SessionFlags::default(),
@@ -293,5 +294,8 @@ pub(super) fn take_up_again(folder: &SessionDir) -> Result<()> {
     };
     launcher.require_trust()?;
     let settings = Settings::load(&folder.store, launcher.trust()?.project())?;
-    worktree::restore(&mut given_up, &spec, &settings.worktree, &launcher.context)
+    worktree::restore(&mut given_up, spec, &settings.worktree, &launcher.context)?;
+    // More work is guarded from here on, before it can land.
+    let workspace = Workspace::of(folder, spec);
+    session.goal().map_or(Ok(()), |goal| workspace.prepare(&goal.terms().criteria, &settings.verifiers()))
 }

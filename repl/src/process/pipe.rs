@@ -56,16 +56,6 @@ pub fn run(
     input: Option<String>,
     timeout: Span,
 ) -> Result<(Exit, String)> {
-    run_capturing(context, argv, input, Capture::Both, timeout)
-}
-
-pub fn run_capturing(
-    context: &ExecContext,
-    argv: &[String],
-    input: Option<String>,
-    capture: Capture,
-    timeout: Span,
-) -> Result<(Exit, String)> {
     let mut output = Vec::new();
     let keep = |bytes: &[u8]| {
         if output.len() < MAX_OUTPUT_BYTES {
@@ -73,7 +63,7 @@ pub fn run_capturing(
         }
     };
     let ended = crate::task::block_on(async {
-        let piped = Piped::spawn(context, argv, input, capture)?;
+        let piped = Piped::spawn(context, argv, input, Capture::Both)?;
         tokio::time::timeout(timeout.duration(), piped.stream(keep)).await.unwrap_or(Ok(Exit::TimedOut))
     })?;
     Ok((ended?, String::from_utf8_lossy(&output).into_owned()))

@@ -10,7 +10,7 @@ use crate::{
         self,
         launch::{LaunchMode, Launcher, SessionKind},
     },
-    process::{self, ExecContext, pipe::Capture},
+    process::{self, ExecContext},
     store::{SessionDir, Store, files},
 };
 use anyhow::{Result, ensure};
@@ -18,8 +18,9 @@ use fleetsh_shared::{
     backlog::Form,
     command::{Line, Verb},
     format::schedule::Schedule,
-    model::{Exit, Refusal, SessionId},
+    model::{Refusal, SessionId},
     tasks::prompts,
+    text::one_line,
 };
 
 pub enum Outcome {
@@ -51,11 +52,11 @@ pub fn start(store: &Store, schedule: &Schedule, session: &SessionId) -> Result<
         trusted_digest: schedule.trusted_digest.clone(),
     };
     let giving = giving_of(&schedule.line)?;
-    let capture = if giving.as_ref().is_some_and(Giving::is_piped) { Capture::Stdout } else { Capture::Both };
+    let is_list = giving.as_ref().is_some_and(Giving::is_piped);
     let opened = match schedule
         .gate
         .as_ref()
-        .map(|gate| gate::consult(gate, &launcher, capture))
+        .map(|gate| gate::consult(gate, &launcher, is_list))
         .transpose()?
         .transpose()
     {
@@ -75,8 +76,7 @@ pub fn start(store: &Store, schedule: &Schedule, session: &SessionId) -> Result<
 
 fn give_list(launcher: &Launcher, giving: Giving, opened: Option<&Opened>) -> Result<Outcome> {
     let mut piped: &[u8] = &[];
-    if let Some(Opened { exit, output, afterwards }) = opened.filter(|_| giving.is_piped()) {
-        ensure!(*exit == Exit::OK, "`{}` {exit}", afterwards.command());
+    if let Some(Opened { output, afterwards }) = opened.filter(|_| giving.is_piped()) {
         if output.split_whitespace().collect::<String>() == "[]" {
             return Ok(Outcome::Skipped("skipped: there are no issues".to_owned()));
         }
@@ -84,8 +84,9 @@ fn give_list(launcher: &Launcher, giving: Giving, opened: Option<&Opened>) -> Re
         ensure!(Form::of(output) == Form::Import, "`{}` must print issues as JSON", afterwards.command());
         piped = output.as_bytes();
     }
-    let given = giving.run(launcher, Some(&mut piped))?;
-    let words = given.text.lines().next().unwrap_or_default().to_owned();
+    let given =
+        Giving { name_of_pipe: launcher.flags.name.clone(), ..giving }.run(launcher, Some(&mut piped))?;
+    let words = one_line(&given.text);
     Ok(Outcome::Backlog { id: given.folder.map(|folder| folder.id).unwrap_or_default(), words })
 }
 

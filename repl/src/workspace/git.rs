@@ -2,10 +2,12 @@
 
 use crate::process::ExecContext;
 use anyhow::{Context, Result, ensure};
+use nix::sys::signal::Signal;
 use std::{
     ffi::{OsStr, OsString},
     io::Write,
     os::unix::ffi::{OsStrExt, OsStringExt},
+    os::unix::process::ExitStatusExt,
     path::{Path, PathBuf},
     process::{Output, Stdio},
 };
@@ -107,7 +109,18 @@ impl Git {
         Self { top: top.to_owned(), variables: self.variables.clone() }
     }
 
+    /// One that is killed, as when memory runs out, has given no answer, and is asked once more.
     pub fn output(&self, arguments: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Output> {
+        let is_killed = |output: &Output| output.status.signal() == Some(Signal::SIGKILL as i32);
+        let output = match self.run(arguments, input)? {
+            output if is_killed(&output) => self.run(arguments, input)?,
+            output => output,
+        };
+        ensure!(!is_killed(&output), "git {} was killed twice", arguments[0].as_ref().display());
+        Ok(output)
+    }
+
+    fn run(&self, arguments: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Output> {
         let mut command = ExecContext::inherited(&self.top).command(&["git"]).context("cannot run git")?;
         command
             .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]))

@@ -58,7 +58,7 @@ impl Options {
         let slot = match key {
             _ if !KEYS.contains(&key) => {
                 return Err(format!(
-                    "there is no option `{key}`. A bracket takes name, after, agent and model."
+                    "there is no option `{key}`. A bracket takes name, after, agent and model. If it is part of the task, put it in backticks."
                 ));
             }
             _ if unquoted(value).is_empty() => return Err(format!("`{key}` has no value.")),
@@ -120,7 +120,11 @@ pub fn split(text: &str) -> Result<(String, Options), String> {
         let first_key = inside.split([',', ';']).next().and_then(key_of).map(|(key, _)| key);
         let has_known_key =
             || inside.split([',', ';']).filter_map(key_of).any(|(key, _)| KEYS.contains(&&*key));
-        if !first_key.is_some_and(|key| means_an_option(&key) || has_known_key()) {
+        // As in `greet(name: string)`.
+        let is_a_call = condition.ends_with(|c: char| c.is_alphanumeric() || c == '_')
+            && options == Options::default()
+            && rest.starts_with('(');
+        if is_a_call || !first_key.is_some_and(|key| means_an_option(&key) || has_known_key()) {
             condition += &rest[..1];
             rest = &rest[1..];
             continue;

@@ -35,7 +35,7 @@ pub enum Standing {
     Interrupted,
     /// It needs a person for what is not its goal's fault: a request, a login, the branch.
     Hindered,
-    /// Its goal or its landing has failed, or the user has stopped it.
+    /// Its goal or its landing has failed, or the user has stopped it or taken its work off the branch.
     Failed,
     Landed {
         is_retired: bool,
@@ -149,6 +149,7 @@ impl<'a> Progress<'a> {
             let standing = match log.milestone(&task.session) {
                 None => Standing::Unstarted,
                 Some(Milestone::Unstartable(_)) => Standing::Unstartable,
+                Some(Milestone::Dropped { .. }) => Standing::Failed,
                 Some(Milestone::Landed { is_retired, .. }) => {
                     return Standing::Landed { is_retired: *is_retired };
                 }

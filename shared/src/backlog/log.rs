@@ -13,6 +13,7 @@ pub enum Milestone {
     Unstartable(String),
     Started,
     Landed { commit: Option<String>, is_retired: bool },
+    Dropped { commit: String },
 }
 
 #[derive(Debug, Clone, Default)]
@@ -21,12 +22,25 @@ pub struct Log {
     spent: HashMap<SessionId, Usd>,
     total: Option<Usd>,
     told: Told,
+    /// The commits that later tasks count on finding on the branch.
+    unsettled: HashMap<SessionId, String>,
 }
 
 impl Log {
     pub fn apply(&mut self, note: Note) {
         match note {
-            Note::Started { session } => drop(self.milestones.insert(session, Milestone::Started)),
+            Note::Started { session } => {
+                self.unsettled.remove(&session);
+                self.milestones.insert(session, Milestone::Started);
+            }
+            Note::Dropped { session } => {
+                if let Some(commit) = self.unsettled.get(&session).cloned() {
+                    self.milestones.insert(session, Milestone::Dropped { commit });
+                }
+            }
+            Note::Settled => self
+                .unsettled
+                .retain(|session, _| matches!(self.milestones.get(session), Some(Milestone::Dropped { .. }))),
             Note::Unstartable { session, why } => {
                 drop(self.milestones.insert(session, Milestone::Unstartable(why)))
             }
@@ -37,6 +51,7 @@ impl Log {
                 *known = total.max(*known);
             }
             Note::Landed { session, commit } if !self.has_landed(&session) => {
+                self.unsettled.extend(commit.clone().map(|commit| (session.clone(), commit)));
                 self.milestones.insert(session, Milestone::Landed { commit, is_retired: false });
             }
             Note::Landed { .. } => {}
@@ -54,11 +69,18 @@ impl Log {
     }
 
     pub fn has_started(&self, session: &SessionId) -> bool {
-        matches!(self.milestone(session), Some(Milestone::Started | Milestone::Landed { .. }))
+        matches!(
+            self.milestone(session),
+            Some(Milestone::Started | Milestone::Landed { .. } | Milestone::Dropped { .. })
+        )
     }
 
     pub fn has_landed(&self, session: &SessionId) -> bool {
         matches!(self.milestone(session), Some(Milestone::Landed { .. }))
+    }
+
+    pub fn unsettled(&self) -> &HashMap<SessionId, String> {
+        &self.unsettled
     }
 
     /// `None` until something reports a cost.

@@ -3,31 +3,26 @@
 //! It is read by lines. CommonMark would take an item that is indented too far for code, and one with no space after
 //! its bullet for prose, and the task would silently never run.
 
-use super::{Form, Item, bracket};
-use crate::{
-    model::Refusal,
-    text::{fingerprint, first_word, head, one_line},
+use super::{
+    Form, Item,
+    items::{self, Entry, Mark},
 };
-use std::collections::{HashMap, HashSet};
+use crate::{model::Refusal, text::plain};
 
-const MAX_TITLE_BYTES: usize = 300;
 const MAX_NESTING: usize = 20;
 const TAB_STOP: usize = 4;
 
-struct Entry {
-    line: usize,
-    indent: usize,
-    is_open: bool,
-    text: String,
-    parent: Option<usize>,
-    /// The line of the heading that it is under.
-    section: usize,
-}
-
 /// Lines that hold no task, whatever they look like.
 enum Block {
-    Fence { marks: String, owner: Option<usize> },
-    Comment,
+    Fence {
+        marks: String,
+        owner: Option<usize>,
+    },
+    /// One that starts after other words may be no comment at all.
+    Comment {
+        end: &'static str,
+        is_inline: bool,
+    },
 }
 
 #[derive(Default)]
@@ -36,13 +31,19 @@ struct Reader {
     /// The entries that the next line could be indented under, the outermost first.
     enclosing: Vec<usize>,
     block: Option<(usize, Block)>,
-    section: usize,
+    heading: Option<(usize, String)>,
+    /// The lines that have an empty box, and are no item.
+    stray_boxes: Vec<usize>,
     follows_blank: bool,
     follows_item: bool,
 }
 
 fn refusal(line: usize, why: impl std::fmt::Display) -> Refusal {
     Form::Markdown.refusal(line, why)
+}
+
+fn never_closed(line: usize) -> Refusal {
+    refusal(line, "the code block or comment that starts here is never closed.")
 }
 
 fn indent_of(line: &str) -> usize {
@@ -53,22 +54,33 @@ fn indent_of(line: &str) -> usize {
 fn after_bullet(text: &str) -> Option<&str> {
     let after_digits = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
     match &text[..text.len() - after_digits.len()] {
+        "" if let Some(rest) = text.strip_prefix(|c: char| c.is_ascii_alphabetic()) => {
+            rest.strip_prefix(['.', ')'])
+        }
         "" => text.strip_prefix(['-', '*', '+', '•', '◦', '▪', '–', '—']),
-        number if number.ends_with('.') => Some(after_digits),
+        number if number.contains('.') => Some(after_digits),
         _ => after_digits.strip_prefix(')'),
     }
 }
 
-/// Whether the box is empty, and the words after it. Any mark in it, such as `x` or `-`, closes an item.
-fn checkbox(text: &str) -> Option<(bool, &str)> {
+/// What is in the box, and the words after it.
+fn checkbox(text: &str) -> Option<(Mark, &str)> {
     let text = std::iter::successors(Some(text), |text| after_bullet(text).map(str::trim_start)).last()?;
-    let (mark, rest) = match text.strip_prefix('☐') {
+    let (inside, rest) = match text.strip_prefix('☐') {
         Some(rest) => ("", rest),
         None => text.trim_start_matches('\\').strip_prefix('[')?.split_once(']')?,
     };
-    let mark = mark.trim_end_matches('\\').trim();
-    let is_link = !mark.is_empty() && rest.starts_with(['(', '[', ':']);
-    (mark.chars().count() <= 1 && !is_link).then(|| (mark.is_empty(), rest.trim()))
+    let inside = inside.trim_end_matches('\\').trim();
+    let is_link = !inside.is_empty() && rest.starts_with(['(', '[', ':']);
+    // Some tools star the box of an optional item.
+    let words = rest.strip_prefix("* ").unwrap_or(rest).trim();
+    let mark = match inside {
+        "" if words.starts_with("~~") => Mark::Other,
+        "" => Mark::Empty,
+        "x" | "X" | "✓" | "✔" | "✅" => Mark::Tick,
+        _ => Mark::Other,
+    };
+    (inside.chars().count() <= 1 && !is_link).then_some((mark, words))
 }
 
 fn fence_marks(text: &str) -> Option<&str> {
@@ -81,9 +93,12 @@ fn fence_marks(text: &str) -> Option<&str> {
 impl Reader {
     fn read(&mut self, number: usize, line: &str) -> Result<(), Refusal> {
         match &self.block {
-            Some((_, Block::Fence { marks, owner })) => {
+            Some((start, Block::Fence { marks, owner })) => {
                 if let Some(owner) = owner {
                     let entry = &mut self.entries[*owner];
+                    if indent_of(line) <= entry.indent && checkbox(line.trim()).is_some() {
+                        return Err(never_closed(*start));
+                    }
                     entry.text += &format!("\n{}", line.trim_end());
                 }
                 if line.trim().starts_with(marks) && fence_marks(line.trim()) == Some(line.trim()) {
@@ -91,8 +106,15 @@ impl Reader {
                 }
                 Ok(())
             }
-            Some((_, Block::Comment)) => {
-                self.block.take_if(|_| line.contains("-->"));
+            Some((start, Block::Comment { is_inline: true, .. })) if checkbox(line.trim()).is_some() => {
+                Err(never_closed(*start))
+            }
+            &Some((_, Block::Comment { end, .. })) => {
+                self.block.take_if(|_| line.contains(end));
+                Ok(())
+            }
+            None if line.trim().strip_prefix("%%").is_some_and(|rest| !rest.contains("%%")) => {
+                self.block = Some((number, Block::Comment { end: "%%", is_inline: false }));
                 Ok(())
             }
             None => {
@@ -109,7 +131,8 @@ impl Reader {
         {
             kept += before;
             let Some((_, after)) = rest.split_once("-->") else {
-                self.block = Some((number, Block::Comment));
+                self.block =
+                    Some((number, Block::Comment { end: "-->", is_inline: !kept.trim().is_empty() }));
                 return kept;
             };
             line = after;
@@ -128,7 +151,7 @@ impl Reader {
         let deeper_by = if checkbox.is_some() { 2 } else { 1 };
         while self.enclosing.pop_if(|outer| indent < self.entries[*outer].indent + deeper_by).is_some() {}
         let owner = self.enclosing.last().copied();
-        if let Some((is_open, text)) = checkbox {
+        if let Some((mark, text)) = checkbox {
             if self.enclosing.len() == MAX_NESTING {
                 return Err(refusal(number, format!("items nest at most {MAX_NESTING} deep.")));
             }
@@ -136,13 +159,16 @@ impl Reader {
             self.entries.push(Entry {
                 line: number,
                 indent,
-                is_open,
+                mark,
                 text: text.to_owned(),
                 parent: owner,
-                section: self.section,
+                heading: self.heading.clone(),
             });
-            self.follows_item = is_open;
+            self.follows_item = mark == Mark::Empty;
             return Ok(());
+        }
+        if text.split('`').step_by(2).any(|words| words.contains(" [ ] ")) {
+            self.stray_boxes.push(number);
         }
         let fence = fence_marks(text);
         if let Some(marks) = fence {
@@ -155,15 +181,15 @@ impl Reader {
         let entry = &mut self.entries[owner];
         entry.text.push(if follows_blank || is_bullet || fence.is_some() { '\n' } else { ' ' });
         entry.text += text;
-        self.follows_item = entry.is_open;
+        self.follows_item = entry.mark == Mark::Empty;
         Ok(())
     }
 
     fn read_other_text(&mut self, number: usize, text: &str, follows_item: bool) -> Result<(), Refusal> {
         if text.starts_with('#') {
-            self.section = number;
+            self.heading = Some((number, text.trim_matches(['#', ' ']).to_owned()));
         }
-        if checkbox(text.trim_start_matches(['>', '#', ' '])).is_some_and(|(is_open, _)| is_open) {
+        if checkbox(text.trim_start_matches(['>', '#', ' '])).is_some_and(|(mark, _)| mark == Mark::Empty) {
             return Err(refusal(
                 number,
                 "this item is in a quotation or a heading. Start the line with `- [ ]` to run it, or tick it.",
@@ -179,90 +205,21 @@ impl Reader {
     }
 }
 
-/// Flags at the start of an item are the goal's. A word such as `clear` is no command to it.
-fn goal_line(condition: &str) -> String {
-    let (word, rest) = first_word(condition);
-    let condition = if word.eq_ignore_ascii_case("/goal") { rest } else { condition };
-    format!("/goal {}{condition}", if condition.starts_with("--") { "" } else { "-- " })
-}
-
-fn item_of(entry: &Entry) -> Result<Item, Refusal> {
-    let (condition, options) = match bracket::split(&entry.text) {
-        Ok(split) => split,
-        Err(why) if entry.is_open => return Err(refusal(entry.line, why)),
-        Err(_) => (entry.text.clone(), bracket::Options::default()),
-    };
-    if entry.is_open && condition.is_empty() {
-        return Err(refusal(entry.line, "this item is empty."));
-    }
-    Ok(Item {
-        key: format!("{:016x}", fingerprint(one_line(&condition))),
-        line: entry.line,
-        is_open: entry.is_open,
-        title: head(&one_line(&condition), MAX_TITLE_BYTES),
-        goal: goal_line(&condition),
-        name: options.name,
-        after: options.after,
-        agent: options.agent,
-        model: options.model,
-        ..Item::default()
-    })
-}
-
-/// A nested item has the options of the item that it is part of, less any wait for that item's own parts.
-fn inherit(items: &mut [Item], entries: &[Entry]) {
-    let named: HashMap<String, usize> = items
-        .iter()
-        .enumerate()
-        .filter_map(|(at, item)| Some((item.name.as_ref()?.to_lowercase(), at)))
-        .collect();
-    for (at, parent) in entries.iter().enumerate().filter_map(|(at, entry)| Some((at, entry.parent?))) {
-        items[parent].parts.push(at);
-        let is_inside = |name: &&String| {
-            let inner = named.get(&name.to_lowercase()).copied();
-            std::iter::successors(inner, |inner| entries[*inner].parent).any(|outer| outer == parent)
-        };
-        let (before, from) = items.split_at_mut(at);
-        let (whole, part) = (&before[parent], &mut from[0]);
-        part.after.extend(whole.after.iter().filter(|name| !is_inside(name)).cloned());
-        if part.agent.is_none() {
-            part.agent.clone_from(&whole.agent);
-            part.model = part.model.take().or(whole.model.clone());
-        }
-        part.context = Some(format!(
-            "This task is one part of a larger one, whose other parts are done separately: {}",
-            whole.title
-        ));
-    }
-}
-
-pub fn parse(text: &str) -> Result<Vec<Item>, Refusal> {
+pub fn parse(text: &str) -> Result<(Vec<Item>, Vec<String>), Refusal> {
     let text = text
         .replace("\r\n", "\n")
         .replace('\r', "\n")
         .replace('\u{a0}', " ")
         .replace(['\u{feff}', '\u{200b}'], "");
     let mut reader = Reader::default();
-    (1..).zip(text.lines()).try_for_each(|(number, line)| reader.read(number, line))?;
+    for (number, line) in (1..).zip(text.lines()) {
+        // A list that was copied from a terminal has its colours.
+        reader.read(number, &if line.contains('\x1b') { plain(line) } else { line.to_owned() })?;
+    }
     if let Some((line, _)) = reader.block {
-        return Err(refusal(line, "the code block or comment that starts here is never closed."));
+        return Err(never_closed(line));
     }
-    let mut items: Vec<Item> = reader.entries.iter().map(item_of).collect::<Result<_, _>>()?;
-    let (mut places, mut counts) = (HashSet::new(), HashMap::<String, usize>::new());
-    for (item, entry) in items.iter_mut().zip(&reader.entries) {
-        if item.is_open
-            && item.name.is_none()
-            && !places.insert((item.key.clone(), entry.section, entry.parent))
-        {
-            return Err(refusal(
-                item.line,
-                "this item repeats an earlier one. Delete it, or give it a name.",
-            ));
-        }
-        let count = counts.entry(item.key.clone()).or_default();
-        *count += 1;
-        item.key = format!("{}-{count}", item.key);
-    }
-    inherit(&mut items, &reader.entries);
-    Ok(items)
+    let items = items::of(&reader.entries)?;
+    let remarks = items::remarks(&items, &reader.stray_boxes)?;
+    Ok((items, remarks))
 }

@@ -20,21 +20,57 @@ pub struct Changes {
     pub updated: Vec<usize>,
     /// Ones that were reworded after they had started.
     pub too_late: Vec<usize>,
+    /// Ones that were known again by their words alone, in another place or under another title.
+    pub moved: Vec<usize>,
     /// Ones that have been ticked, or taken out of the file.
     pub skipped: Vec<usize>,
 }
 
-/// The task that each item is: the one with its words, or else the one with its name.
+/// What an item and a task must have in common, from a key and a name.
+type Likeness = fn(&str, Option<String>) -> Option<String>;
+
+/// A key, less where its item stands.
+pub(super) fn words_of(key: &str) -> &str {
+    key.split('-').next().unwrap_or(key)
+}
+
+/// The task that each item is. The surest likeness goes first, so that a new item cannot take an old one's task.
 fn known_places(tasks: &[Task], items: &[Item]) -> Vec<Option<usize>> {
-    let by_key: HashMap<&str, usize> = tasks.iter().enumerate().map(|(at, task)| (&*task.key, at)).collect();
-    let mut places: Vec<Option<usize>> = items.iter().map(|item| by_key.get(&*item.key).copied()).collect();
-    let taken: HashSet<usize> = places.iter().flatten().copied().collect();
-    let mut by_name = named(tasks);
-    by_name.retain(|_, at| !taken.contains(at));
-    for (place, item) in places.iter_mut().zip(items) {
-        *place = place.or_else(|| by_name.remove(&item.name.as_ref()?.to_lowercase()));
+    let likenesses: [Likeness; 4] = [
+        |key, name| Some(format!("{key} {name:?}")),
+        |key, _| Some(key.to_owned()),
+        |_, name| name,
+        |key, name| Some(format!("{} {name:?}", words_of(key))),
+    ];
+    let (mut places, mut taken) = (vec![None; items.len()], HashSet::new());
+    for likeness in likenesses {
+        let mut free: HashMap<String, Vec<usize>> = HashMap::new();
+        for (at, task) in tasks.iter().enumerate().rev().filter(|(at, _)| !taken.contains(at)) {
+            if let Some(like) = likeness(&task.key, task.is_named.then(|| task.name.to_lowercase())) {
+                free.entry(like).or_default().push(at);
+            }
+        }
+        for (place, item) in places.iter_mut().zip(items).filter(|(place, _)| place.is_none()) {
+            let like = likeness(&item.key, item.name.as_ref().map(|name| name.to_lowercase()));
+            *place = like.and_then(|like| free.get_mut(&like)?.pop());
+            taken.extend(*place);
+        }
     }
     places
+}
+
+/// Whether most of its open items are among these tasks, as after its file has been moved or copied.
+pub fn is_same_list(tasks: &[Task], list: &List) -> bool {
+    // Another tracker's issue can have the same number.
+    let identity = |key| if list.form == Form::Import { key } else { words_of(key) };
+    let known: HashSet<&str> = tasks.iter().map(|task| identity(&task.key)).collect();
+    let open: Vec<bool> = list
+        .items
+        .iter()
+        .filter(|item| item.is_open)
+        .map(|item| known.contains(identity(&item.key)))
+        .collect();
+    open.iter().filter(|is_known| **is_known).count() * 2 > open.len()
 }
 
 fn named(tasks: &[Task]) -> HashMap<String, usize> {
@@ -106,6 +142,13 @@ pub fn merge(
         let mut after: Vec<usize> = item.parts.iter().filter_map(|part| places[*part]).collect();
         for name in &item.after {
             match (names.get(&name.to_lowercase()), earlier_names.get(&name.to_lowercase())) {
+                (Some(parent), _) if list.items[*parent].is_set_aside && places[*parent].is_none() => {
+                    let why = format!(
+                        "it waits for `{name}`, on line {}, which is neither open nor ticked.",
+                        list.items[*parent].line
+                    );
+                    return Err(list.form.refusal(item.line, why));
+                }
                 (Some(parent), _) => after.extend(places[*parent]),
                 (_, Some(parent)) => after.push(*parent),
                 _ => return Err(list.form.refusal(item.line, unknown_name(name, names.keys().cloned()))),
@@ -130,17 +173,27 @@ pub fn merge(
         };
         task.line = item.line;
         if at < known && has_started(task) {
-            changes.too_late.extend((task.key != wanted.key).then_some(at));
+            if words_of(&task.key) != words_of(&wanted.key) {
+                changes.too_late.push(at);
+            } else if std::mem::replace(&mut task.key, wanted.key) != task.key
+                && (!task.is_named || list.form == Form::Import)
+            {
+                changes.moved.push(at);
+            }
             task.is_skipped = false;
         } else if *task != wanted {
             if at < known { &mut changes.updated } else { &mut changes.added }.push(at);
             *task = wanted;
         }
     }
-    let is_open: HashMap<usize, bool> =
-        places.iter().zip(&list.items).filter_map(|(at, item)| Some(((*at)?, item.is_open))).collect();
+    let items: HashMap<usize, &Item> =
+        places.iter().zip(&list.items).filter_map(|(at, item)| Some(((*at)?, item))).collect();
     for (at, task) in tasks.iter_mut().enumerate().filter(|(_, task)| !task.is_skipped) {
-        task.is_skipped = is_open.get(&at).map_or(is_whole && !has_started(task), |is_open| !is_open);
+        task.is_skipped = match items.get(&at) {
+            Some(item) if item.is_set_aside => !has_started(task),
+            Some(item) => !item.is_open,
+            None => is_whole && !has_started(task),
+        };
         changes.skipped.extend(task.is_skipped.then_some(at));
     }
     refuse_cycle(tasks, list.form).map(|()| changes)

@@ -4,6 +4,7 @@ mod bracket;
 mod engine;
 mod graph;
 pub mod import;
+mod items;
 mod log;
 mod markdown;
 mod merge;
@@ -11,7 +12,7 @@ mod report;
 
 pub use engine::{Progress, SPARE_WORKTREES, Standing, rounds};
 pub use log::{Log, Milestone};
-pub use merge::{Changes, merge};
+pub use merge::{Changes, is_same_list, merge};
 
 use crate::model::Refusal;
 
@@ -29,9 +30,12 @@ pub enum Form {
 /// One entry of a list.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Item {
+    /// What it says, a dash, and where it stands.
     pub key: String,
     pub line: usize,
     pub is_open: bool,
+    /// It is neither open nor ticked, as with `[-]`.
+    pub is_set_aside: bool,
     pub title: String,
     pub goal: String,
     pub context: Option<String>,
@@ -47,6 +51,8 @@ pub struct Item {
 pub struct List {
     pub form: Form,
     pub items: Vec<Item>,
+    /// What a person may have meant in another way.
+    pub remarks: Vec<String>,
 }
 
 impl Form {
@@ -72,14 +78,14 @@ impl List {
         if text.contains('\0') {
             return Err(Refusal::usage("it is not UTF-8 text. Save it as UTF-8."));
         }
-        let items = match form {
+        let (items, remarks) = match form {
             Form::Markdown => markdown::parse(text)?,
-            Form::Import => import::parse(text, tests)?,
+            Form::Import => (import::parse(text, tests)?, Vec::new()),
         };
         if let Some(item) = items.iter().filter(|item| item.is_open).nth(MAX_TASKS) {
             return Err(form.refusal(item.line, "a list has at most 1,000 open tasks. Split it."));
         }
-        Ok(Self { form, items })
+        Ok(Self { form, items, remarks })
     }
 
     pub fn has_open_items(&self) -> bool {

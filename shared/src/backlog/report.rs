@@ -36,7 +36,9 @@ fn detail_of(row: &Row) -> String {
     match (stopped_goal.and_then(|goal| goal.reason.as_ref()), work.state) {
         (Some(reason), _) => format!("{}: {reason}", row.detail),
         _ if row.status != Status::Done => row.detail.clone(),
-        (_, WorkState::Landed) => format!("its work is on {}", work.branch.unwrap_or_default()),
+        (_, WorkState::Landed) => {
+            format!("its work is on {}, and not on the backlog's branch", work.branch.unwrap_or_default())
+        }
         _ if work.url.is_some() => "its pull request was closed".to_owned(),
         (_, WorkState::None) => row.detail.clone(),
         _ if row.reason == Reason::Achieved => "achieved, and not landed".to_owned(),
@@ -84,6 +86,12 @@ impl Progress<'_> {
             (Standing::Landed { .. }, ..) if commit.is_none() => "it held with no change".to_owned(),
             (Standing::Landed { .. }, ..) => "landed".to_owned(),
             (_, Some(Milestone::Unstartable(why)), _) => format!("it cannot start: {why}"),
+            (_, Some(Milestone::Dropped { commit }), _) => format!(
+                "it has left the branch. `git cherry-pick {commit:.8}` there and `fleetsh backlog resume` bring it back"
+            ),
+            (Standing::Working | Standing::OutOfQuota, _, Some(row)) if row.status == Status::Waiting => {
+                format!("waiting: {}", row.detail)
+            }
             (_, _, Some(row)) => detail_of(row),
             _ => self.waits_for(at, stuck),
         };
@@ -104,9 +112,9 @@ impl Progress<'_> {
     pub fn report(&self, backlog: &Backlog, has_runner: bool) -> BacklogReport {
         let (counts, stuck) = (self.tally(), self.stuck_agents());
         let state = match (self.hold(), self.is_at_rest()) {
-            (_, false) if !has_runner => BacklogState::Interrupted,
             (_, true) if counts.landed + counts.removed == counts.total() => BacklogState::Done,
             (Some(BacklogHold::Paused), _) => BacklogState::Paused,
+            (_, false) if !has_runner => BacklogState::Interrupted,
             (_, false) => BacklogState::Running,
             (Some(_), _) => BacklogState::Limit,
             _ if counts.blocked == 0 && counts.pr > 0 => BacklogState::Pr,

@@ -83,6 +83,12 @@ pub enum Note {
         session: SessionId,
         commit: Option<String>,
     },
+    /// Its commit has left the branch.
+    Dropped {
+        session: SessionId,
+    },
+    /// All that has landed so far is the user's, to squash or to drop.
+    Settled,
     /// Its worktree has been dealt with.
     Retired {
         session: SessionId,

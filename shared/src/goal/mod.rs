@@ -23,6 +23,9 @@ use limits::{DEFAULT_MAX_TURNS, LimitKind, Limits, ReachedLimit};
 use stall::{STALL_TURNS, StallDetector};
 use workers::Workers;
 
+/// Where a stopped clock starts again.
+const NOT_YET: Time = Time::MAX_UTC;
+
 #[derive(Debug, Clone)]
 pub struct Goal {
     terms: Terms,
@@ -120,7 +123,7 @@ impl Goal {
     /// While it is active: when it would have started, had it never paused.
     pub fn clock_from(&self) -> Option<Time> {
         match self.state {
-            State::Active { since, .. } => Some(since - self.earlier_time),
+            State::Active { since, .. } if since != NOT_YET => Some(since - self.earlier_time),
             _ => None,
         }
     }
@@ -166,7 +169,9 @@ impl Goal {
 
     pub fn rewind_clock(&mut self, by: Span) {
         if let State::Active { stage, since } = &mut self.state {
-            *since = *since - by;
+            if *since != NOT_YET {
+                *since = *since - by;
+            }
             if let Stage::Ready { not_before: Some(at) } = stage {
                 *at = *at - by;
             }
@@ -332,6 +337,16 @@ impl Goal {
     pub fn reopen(&mut self, reason: &str, now: Time) {
         self.reopen_to_verify(now);
         self.send_back(Stage::READY, reason, prompts::REOPENED.to_owned());
+    }
+
+    /// An active goal's time does not count while its backlog holds it.
+    pub fn set_clock_running(&mut self, is_running: bool, now: Time) {
+        let elapsed = self.elapsed(now);
+        if let State::Active { since, .. } = &mut self.state
+            && is_running == (*since == NOT_YET)
+        {
+            (self.earlier_time, *since) = (elapsed, if is_running { now } else { NOT_YET });
+        }
     }
 
     /// The time before it could begin does not count.

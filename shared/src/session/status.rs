@@ -128,7 +128,7 @@ fn held(session: &Session) -> Option<Standing> {
     Some(match hold.kind {
         HoldKind::Budget => Standing::new(Reason::DailyBudget, hold.why),
         HoldKind::Backlog => Standing::new(Reason::Backlog, hold.why),
-        HoldKind::Slot => Standing::new(Reason::Slot, hold.why),
+        HoldKind::Slot | HoldKind::Job => Standing::new(Reason::Slot, hold.why),
         HoldKind::Outage => Standing::new(Reason::Outage, hold.why).until(Some(hold.until)),
         HoldKind::Reserve => Standing::new(Reason::Reserve, hold.why).until(Some(hold.until)),
         HoldKind::RateLimit => Standing::new(Reason::RateLimit, hold.why).until(Some(hold.until)),

@@ -7,7 +7,7 @@ use fleetsh_shared::{
         Row,
         backlog::{BacklogLimits, Note, Task, Told},
     },
-    model::{AgentEvent, Reason, SessionId, Span, TurnEnd, Usage},
+    model::{AgentEvent, GoalStatus, Reason, SessionId, Span, TurnEnd, Usage},
     session::{Effect, Input},
 };
 use proptest::prelude::*;
@@ -51,19 +51,25 @@ fn no_task_starts_only_to_wait_for_an_agent_that_others_wait_for() {
 }
 
 #[test]
-fn a_pause_cuts_a_turn_off_and_it_is_continued_afterwards() {
+fn a_pause_cuts_a_turn_off_and_it_is_continued_afterwards_with_the_time_that_it_had_left() {
     let (shared, [mut rig]) = fleet(0);
     shared.borrow_mut().backlog = Some(LIMITS);
-    rig.line("/goal --check true");
+    rig.line("/goal --max-time 10m --check true");
+    rig.pass(Span::minutes(4));
     shared.borrow_mut().backlog = Some(BacklogLimits { is_paused: true, ..LIMITS });
     rig.input(Input::Tick);
     assert!(rig.effects.contains(&Effect::InterruptAgent));
     rig.end_turn(TurnEnd::Interrupted);
     rig.pass(Span::minutes(60));
+    rig.crash(Span::minutes(60));
     assert_eq!((rig.row().reason, rig.prompts.len(), shared.borrow().jobs.len()), (Reason::Backlog, 1, 0));
     shared.borrow_mut().backlog = Some(LIMITS);
     rig.pass(Span::seconds(1));
     assert!(rig.in_turn);
+    for (minutes, state) in [(5, GoalStatus::Active), (1, GoalStatus::Limit)] {
+        rig.pass(Span::minutes(minutes));
+        assert_eq!(rig.goal_state(), state);
+    }
 }
 
 #[test]

@@ -45,6 +45,7 @@ fn a_list_means_the_same_however_it_is_kept() {
         "\u{feff}# Plan\r\n\r\n* [ ] Split it; `make` passes (name: parser)\r\n+ [ ] Write docs (after: parser, agent: codex)",
         "1. [ ] Split it;\n   `make` passes\n   (Name: Parser)\n2) [x] Done\n\n## Later\n\nSome words.\n\n3. [ ]  Write   docs [AFTER : parser; agent=codex].",
         "-[ ] Split it; `make` passes (name: `parser`)\n - [] Write docs (after: “parser”) (agent: codex)\n- a note\n- [link](x)",
+        "1.1 [ ] \x1b[1mSplit it;\x1b[0m `make` passes (name: parser)\n%%\n- [ ] Hidden\n%%\nb. [ ]* Write docs (after: parser, agent: codex)",
         "- Group\n\t- [ ] Split it; `make` passes (name: parser)\n\t- [\u{a0}] Write docs (after: parser, agent: codex)\r\t- [X] Old",
         "```\n- [ ] An example\n```\n<!--\n- [ ] Hidden\n-->\n- [ ] Split it; `make` passes (name: parser) <!-- soon -->\n- [ ] Write docs (after: parser, agent: codex)",
     ] {
@@ -69,6 +70,7 @@ fn brackets_that_are_prose_stay_in_the_condition() {
     for words in [
         "Fix it (see: the notes)",
         "Call `f(name: x)`",
+        "Add greet(name: string)",
         "Handle [a, b] (both)",
         "Read [this](https://example.com)",
     ] {
@@ -89,6 +91,11 @@ fn what_could_be_misread_is_refused_with_its_line() {
         ("> - [ ] B", "in a quotation"),
         ("and `make` passes", "may be the rest of the item above"),
         ("```", "never closed"),
+        ("- [ ] B <!-- and\n- [ ] C\n<!-- note -->", "never closed"),
+        ("  ```\n- [ ] C\n  ```", "never closed"),
+        ("- [ ] B (after a)", "its words say that it waits for `a`"),
+        ("- [ ] B, which depends on A.", "its words say that it waits for `a`"),
+        ("- [ ] B (after: c)\n- [-] C (name: c)", "neither open nor ticked"),
     ] {
         let error = give(&mut Vec::new(), &format!("- [ ] A (name: a)\n{line}"), &[]).unwrap_err();
         assert!(error.starts_with("line 2: ") && error.contains(why), "{line}: {error}");
@@ -106,9 +113,52 @@ fn a_task_that_has_started_is_never_made_again_or_changed() {
     );
     assert_eq!(
         changes,
-        Ok(Changes { added: vec![4], updated: vec![1], too_late: vec![0], skipped: vec![2, 3] })
+        Ok(Changes {
+            added: vec![4],
+            updated: vec![1],
+            too_late: vec![0],
+            moved: vec![],
+            skipped: vec![2, 3]
+        })
     );
     assert_eq!((&tasks[0], &*tasks[1].title, &tasks[4].after), (&first, "Two, reworded", &vec![1]));
+}
+
+#[test]
+fn what_is_skipped_and_might_have_been_meant_is_named() {
+    let list = List::parse(
+        "- [-] Begun\n- [ ] ~~Dropped~~\n- T1 [ ] Odd\n- [ ] T3 (depends on T1)\n- [x] Done",
+        &[],
+    )
+    .unwrap();
+    assert_eq!(
+        list.remarks.iter().map(|it| it.rsplit(": ").next().unwrap()).collect::<Vec<_>>(),
+        ["lines 1, 2.", "line 3.", "line 4."]
+    );
+}
+
+#[test]
+fn a_part_is_guarded_like_its_whole_and_waited_for_through_a_ticked_one() {
+    let tasks =
+        tasks_of("## Login\n- [ ] --protect 'a b' --max-turns 3 Whole\n  - [x] Middle\n    - [ ] Leaf");
+    assert_eq!(
+        (&*tasks[0].title, &tasks[0].after, &*tasks[1].goal),
+        ("Whole", &vec![1], "/goal --protect='a b' -- Leaf")
+    );
+    assert!(tasks[1].context.as_ref().is_some_and(|context| context.contains("Login")));
+}
+
+#[test]
+fn a_new_item_never_takes_the_task_of_an_old_one_with_the_same_words() {
+    let login = "- [ ] Login\n  - [ ] Write tests\n";
+    let (mut tasks, started) = (tasks_of(login), ["login", "write-tests"]);
+    let changes = give(&mut tasks, &format!("- [ ] Logout\n  - [ ] Write tests\n{login}"), &started).unwrap();
+    assert_eq!((changes.added, &tasks[2].after), (vec![2, 3], &vec![3]));
+    let mut tasks = tasks_of("## Monday\n- [ ] Login");
+    assert_eq!(
+        give(&mut tasks, "## Tuesday\n- [ ] --max-turns 9 login.", &started),
+        Ok(Changes { moved: vec![0], ..Changes::default() })
+    );
 }
 
 proptest! {

@@ -93,7 +93,10 @@ fn draw_backlog(folder: &Path) -> std::fmt::Result {
     for (name, words, options) in tasks {
         writeln!(list, "- [ ] {words}; `make {name}` passes (name: {name}{options})")?;
         if name != "payments" {
-            model.route(&format!("`make {name}` passes"), [Turn::new().run(&format!("touch {name}")).say("Done.")]);
+            model.route(
+                &format!("`make {name}` passes"),
+                [Turn::new().run(&format!("touch {name}")).say("Done.")],
+            );
         }
     }
     sandbox.write("tasks.md", &list);

@@ -102,7 +102,8 @@ fn twelve_tasks_of_three_real_agents_end_with_the_right_eleven_on_the_branch() {
     let summary = sandbox.finish_backlog(4);
     [
         "11 of 12 landed on backlog/tonight, $",
-        "Not landed\n  perpetual  stalled",
+        "Not landed\n  perpetual",
+        "stalled: No progress",
         "git merge backlog/tonight",
     ]
     .iter()
@@ -181,7 +182,11 @@ fn a_landed_task_keeps_its_diff_its_receipt_and_its_ignored_results_and_can_be_t
         sandbox.sh(&format!("cat {}/sessions/*/ignored/report", sandbox.state().display())),
         "figures"
     );
-    assert_eq!(sandbox.ok(&["-p", "-r", "one", "!cat file"]), "line");
+    assert_has(sandbox.ok(&["land", "one"]), "on main already");
+    assert_eq!(sandbox.worktree_count(), 0);
+    sandbox.ok(&["-p", "-r", "one", "!cat file > copy"]);
+    sandbox.ok(&["land", "one"]);
+    assert_eq!(sandbox.read("copy"), "line\n");
     sandbox.ok(&["rm", "one"]);
     assert_eq!(sandbox.task("one")["state"], "landed");
 }
@@ -280,6 +285,66 @@ fn a_task_that_cannot_start_says_why_and_is_tried_again_on_resume() {
     sandbox.write("../../go", "");
     sandbox.ok(&["backlog", "resume"]);
     sandbox.finish_backlog(0);
+}
+
+#[test]
+fn work_that_the_user_takes_off_the_branch_is_not_called_landed_and_a_deleted_branch_comes_back() {
+    let sandbox = Sandbox::with_list(
+        &[item("a", ""), item("slow", "after: a"), item("child", "after: a, slow")].concat(),
+    );
+    sandbox.before_task("slow", UNTIL_GO);
+    sandbox.ok(&["backlog", "tasks.md"]);
+    until_true("the first never went", || sandbox.turns().len() == 2 && sandbox.worktree_count() == 1);
+    let commit = sandbox.sh("git rev-parse backlog/tasks; git branch -qf backlog/tasks main");
+    sandbox.write("../../go", "");
+    assert_has(
+        sandbox.finish_backlog(4),
+        &format!("it has left the branch. `git cherry-pick {}", &commit[..8]),
+    );
+    sandbox.sh(&format!("git switch -q backlog/tasks; git cherry-pick {commit}; git switch -q main"));
+    sandbox.run(&["backlog", "resume", "--wait"]).exits(0);
+    assert_eq!(sandbox.made_on("backlog/tasks"), "a child slow");
+
+    // What the user does with a night that is over is up to them.
+    sandbox.sh("rm ../../go; git merge -q --squash backlog/tasks; git commit -qm All");
+    sandbox.write("tasks.md", &[item("b", ""), item("late", "after: b")].concat());
+    sandbox.before_task("late", UNTIL_GO);
+    sandbox.ok(&["backlog", "tasks.md"]);
+    until_true("the last never began", || sandbox.turns().contains(&"late".to_owned()));
+    sandbox.sh("git branch -qD backlog/tasks; touch ../../go");
+    sandbox.finish_backlog(0);
+    assert_eq!(
+        (sandbox.made_on("backlog/tasks"), sandbox.sh("git rev-list --count main...backlog/tasks")),
+        ("a b child late slow".to_owned(), "2".to_owned())
+    );
+    assert_has(sandbox.run(&["undo"]).exits(1).err, "`git revert` takes it back");
+    assert_eq!(sandbox.ok(&["undo", "--list"]).lines().count(), 1);
+}
+
+#[test]
+fn a_goal_that_holds_with_no_change_must_hold_on_the_branch_and_binds_later_tasks() {
+    let kept = "- [ ] `test -e made/kept` passes (name: kept)\n";
+    for (breakers_options, wait, blocked) in [
+        ("after: kept", "", "breaker"),
+        ("", "until git log --oneline backlog/tasks | grep -q made; do sleep 0.02; done;", "kept"),
+    ] {
+        let sandbox = Sandbox::with_list(&(kept.to_owned() + &item("breaker", breakers_options)));
+        sandbox.sh("mkdir made; touch made/kept; git add .; git commit -qm Kept");
+        sandbox.before_task("kept", &format!("{wait} false"));
+        sandbox.before_task("breaker", "rm -f made/kept");
+        sandbox.ok(&["backlog", "tasks.md", "--max-turns", "3"]);
+        assert_has(sandbox.finish_backlog(4), &format!("Not landed\n  {blocked}"));
+    }
+}
+
+#[test]
+fn a_task_that_waits_for_an_answer_keeps_no_other_from_working() {
+    let model = Model::new([Turn::new().run("mkdir made; touch made/a made/b").say("Done.")]);
+    let sandbox = Sandbox::with_agent("claude", &model);
+    sandbox.write("tasks.md", &items(&["a", "b"]));
+    sandbox.commit();
+    sandbox.ok(&["backlog", "tasks.md", "--jobs", "1"]);
+    assert_eq!(sandbox.finish_backlog(4).matches("approve?").count(), 2);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::{Circumstances, claims, verdict::Verdict};
 use crate::{
     delivery::{
-        checker::Checker,
+        checker::{Checker, Subject},
         commits::{self, Objection},
         entry::Entry,
         queue::Queue,
@@ -22,7 +22,7 @@ use fleetsh_shared::{
         delivery::{Arrival, Cause, Foundation, Landing, Progress, Report, Setback, Ticket},
         workspace::LandedSession,
     },
-    model::SessionId,
+    model::{CheckResult, SessionId},
     text::one_line,
 };
 use std::{
@@ -150,6 +150,9 @@ impl Round<'_> {
                 Err(_) => return Ok(Stacking::Later),
             },
             _ if !is_first => return Ok(Stacking::Later),
+            Placement::NothingNew if let Some(failure) = self.hold_to_own_checks(ticket, entry)? => {
+                self.send_back(ticket, Cause::Check(failure), parent)?;
+            }
             Placement::NothingNew => {
                 let (arrival, left_out) = (self.found_on_branch(entry)?, entry.submission.left_out(parent));
                 self.answer(ticket, Report::Delivered { arrival, left_out })?;
@@ -189,6 +192,31 @@ impl Round<'_> {
         Ok((!edited.is_empty()).then(|| {
             format!("your changes to {} are in the way. Commit, stash or move them", some_of(edited))
         }))
+    }
+
+    /// A backlog's task that brings nothing new counts as landed, so its checks must pass on the branch, and go on passing.
+    fn hold_to_own_checks(&mut self, ticket: &Ticket, entry: &Entry) -> Result<Option<CheckResult>> {
+        let (checks, queue) = (entry.own_checks(), self.queue);
+        if entry.backlog.is_none() || checks.is_empty() {
+            return Ok(None);
+        }
+        let tip =
+            Subject { commit: &self.now.tip, entry, batch: &[entry], is_wanted: &|| queue.is_held(ticket) };
+        for check in &checks {
+            let result = self.checker.result(tip, check, || Ok(()))?;
+            if !result.passed() {
+                return Ok(Some(result));
+            }
+        }
+        let mut journal = queue.journal()?;
+        journal.landings.push(Landing {
+            at: Utc::now(),
+            session: entry.id().clone(),
+            commit: self.now.tip.clone(),
+            checks,
+            backlog: entry.backlog.clone(),
+        });
+        queue.set_journal(&journal).map(|()| None)
     }
 
     /// The branch has the work already: it landed before, or the user brought it there.

@@ -13,6 +13,7 @@ use crate::{
 use anyhow::{Result, bail, ensure};
 use fleetsh_shared::{
     format::workspace::{BranchMove, LandedSession, UndoStage, UndoStep},
+    model::SessionId,
     text::{listed, one_line},
 };
 use std::{
@@ -98,6 +99,28 @@ pub fn recover(store: &Store) -> Result<Vec<PathBuf>> {
     Ok(taken_back)
 }
 
+/// Once this session's worktree has gone its landing cannot be undone, and so neither can those before it. Its own
+/// record stays, so that `undo` says why, and does not take back something older.
+pub fn drop_superseded(store: &Store, session: &SessionId) -> Result<()> {
+    let _lock = lock(store)?;
+    let mut landings: Vec<(BranchMove, Entry)> = entries(store)
+        .into_iter()
+        .filter_map(|entry| match (entry.record.stage, &entry.record.steps[..]) {
+            (UndoStage::Done { .. }, [UndoStep::Landing(step)]) => Some((step.clone(), entry)),
+            _ => None,
+        })
+        .collect();
+    landings.sort_by(|(_, one), (_, other)| one.folder.cmp(&other.folder));
+    let Some(at) = landings.iter().rposition(|(step, _)| step.sessions.iter().any(|it| it.id == *session))
+    else {
+        return Ok(());
+    };
+    let is_under = |step: &BranchMove| {
+        (&step.repository, &step.branch) == (&landings[at].0.repository, &landings[at].0.branch)
+    };
+    landings[..at].iter().filter(|(step, _)| is_under(step)).try_for_each(|(_, entry)| entry.discard())
+}
+
 /// Where each branch will be once the landings that have been checked so far are undone.
 #[derive(Default)]
 pub struct Tips(HashMap<(PathBuf, String), String>);
@@ -113,7 +136,9 @@ impl Tips {
         }
         for LandedSession { id, after, .. } in &step.sessions {
             let Some(worktree) = Worktree::stored(&store.session(id))?.filter(|it| it.exists()) else {
-                bail!("session {id} has been removed, so {name} has the only copy of its work");
+                bail!(
+                    "the worktree of session {id} has been removed, so {name} has the only copy of its work. `git revert` takes it back"
+                );
             };
             ensure!(!worktree.stands_on(&after.commit), "session {id} has gone on from its landed work");
         }

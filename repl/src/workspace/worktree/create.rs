@@ -76,9 +76,11 @@ pub fn create(
     let mut worktree = Worktree { folder: folder.clone(), state };
     // It is recorded before it is made, so that what a kill leaves behind can be found.
     files::write_stored(&super::state_file(folder), &worktree.state, files::Durability::Cached)?;
-    worktree
-        .build(spec, settings, context)
-        .context("The session's worktree cannot be made. --no-worktree works in your checkout")
+    worktree.build(spec, settings, context).context(if folder.backlog().is_some() {
+        "its worktree cannot be made"
+    } else {
+        "The session's worktree cannot be made (--no-worktree works in your checkout)"
+    })
 }
 
 /// For a remote's branch, the user's own of that name.

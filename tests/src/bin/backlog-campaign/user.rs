@@ -91,7 +91,9 @@ impl<'a> User<'a> {
                 (Some("error"), _) | (Some("active"), Some("failed")) => {
                     self.act("resumed a goal", &["send", id, "/goal resume"])
                 }
-                (Some("achieved"), Some("not_delivered" | "failed")) => {
+                (Some("achieved"), Some("not_delivered" | "failed"))
+                    if row["work"]["state"] != "landed" || row["delivering"] == true =>
+                {
                     println!("{}: {}", row["name"], row["detail"]);
                     self.act("landed again", &["land", "--no-wait", id]);
                 }
