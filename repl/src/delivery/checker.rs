@@ -21,10 +21,12 @@ use fleetsh_shared::{
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 const KEPT_OUTPUT_BYTES: usize = 16_000;
+/// Looking for changed files takes several times as long as a small check.
+const LOOK_FOR_CHANGES_EVERY: Duration = Duration::from_millis(100);
 
 /// A commit to be checked, the entry whose settings and environment apply, and those whose dependencies it may need.
 #[derive(Clone, Copy)]
@@ -232,6 +234,39 @@ impl Checker {
         Ok(result)
     }
 
+    /// Runs many checks ahead of `result`, as far as they pass. If one changes a file, those since the last look are
+    /// left for `result` to run one by one.
+    pub fn run_ahead(&mut self, subject: Subject, checks: &[PlacedCheck]) -> Result<()> {
+        let tree = self.tree_of(subject)?;
+        let is_new = |it: &&PlacedCheck| !self.verdicts.contains_key(&(tree.clone(), (*it).clone()));
+        let checks: Vec<&PlacedCheck> = checks.iter().filter(is_new).collect();
+        if checks.len() < 2 || self.prepare(subject)?.is_some() {
+            return Ok(());
+        }
+        let (prepared, mut contexts, mut results, mut looked_at) =
+            (self.prepared.take(), HashMap::new(), Vec::new(), Instant::now());
+        for (number, placed) in (1..).zip(&checks) {
+            if !contexts.contains_key(&placed.folder) {
+                contexts.insert(&placed.folder, self.context(subject.entry, &placed.folder)?);
+            }
+            let result = self.run_in(subject, placed, &contexts[&placed.folder])?;
+            let is_last = !result.passed() || number == checks.len();
+            results.push(((tree.clone(), (*placed).clone()), result));
+            if is_last || looked_at.elapsed() > LOOK_FOR_CHANGES_EVERY {
+                if self.take_back_changes(subject)? {
+                    break;
+                }
+                self.verdicts.extend(results.drain(..));
+                looked_at = Instant::now();
+            }
+            if is_last {
+                break;
+            }
+        }
+        self.prepared = prepared;
+        Ok(())
+    }
+
     /// Whether the check passes once these files are as the entry's worktree has them.
     pub fn passes_with(&mut self, subject: Subject, check: &PlacedCheck, paths: &[PathBuf]) -> Result<bool> {
         let is_set_up = self.prepare(subject)?.is_none();
@@ -241,15 +276,35 @@ impl Checker {
         Ok(is_set_up && self.run(subject, check)?.passed())
     }
 
-    fn run(
+    fn run(&mut self, subject: Subject, placed: &PlacedCheck) -> Result<CheckResult> {
+        // A run that is abandoned may leave anything behind.
+        let prepared = self.prepared.take();
+        let mut result = self.run_in(subject, placed, &self.context(subject.entry, &placed.folder)?)?;
+        if self.take_back_changes(subject)?
+            && Check::from(placed.check.clone()).expect == Expect::NoChange
+            && result.passed()
+        {
+            result.remark = Some(Remark::ChangedFiles);
+        }
+        self.prepared = prepared;
+        Ok(result)
+    }
+
+    /// The next check must see the commit, and not what the last made of it. Gives whether that differed.
+    fn take_back_changes(&mut self, Subject { commit, entry, .. }: Subject) -> Result<bool> {
+        let trial = self.trial(entry, commit)?;
+        let has_changes = trial.has_changes()?;
+        has_changes.then(|| trial.switch(commit, commit)).transpose()?;
+        Ok(has_changes)
+    }
+
+    fn run_in(
         &mut self,
         subject @ Subject { commit, entry, .. }: Subject,
         placed: &PlacedCheck,
+        context: &ExecContext,
     ) -> Result<CheckResult> {
-        let (check, context) = (Check::from(placed.check.clone()), self.context(entry, &placed.folder)?);
-        // A run that is abandoned may leave anything behind.
-        let prepared = self.prepared.take();
-        let trial = self.trial(entry, commit)?;
+        let (check, trial) = (Check::from(placed.check.clone()), self.trial(entry, commit)?);
         ensure!(trial.git().top.is_dir(), "a check has deleted its checkout");
         std::fs::create_dir_all(&context.cwd)?;
         // A check that goes to the user's folder, or to the worktree, would test other code.
@@ -265,22 +320,13 @@ impl Checker {
             )
         });
         let mut runs = 0;
-        let mut result = loop {
-            let (exit, output) = run_while_wanted(&command, subject, &context)?;
+        loop {
+            let (exit, output) = run_while_wanted(&command, subject, context)?;
             let result = check.result(exit, tail(&output, KEPT_OUTPUT_BYTES));
             runs += 1;
             if !result.passed() || runs >= check.times {
-                break result;
-            }
-        };
-        // The next check must see the commit, and not what this one made of it.
-        if trial.has_changes()? {
-            trial.switch(commit, commit)?;
-            if check.expect == Expect::NoChange && result.passed() {
-                result.remark = Some(Remark::ChangedFiles);
+                return Ok(result);
             }
         }
-        self.prepared = prepared;
-        Ok(result)
     }
 }

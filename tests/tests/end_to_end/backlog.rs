@@ -338,6 +338,15 @@ fn a_goal_that_holds_with_no_change_must_hold_on_the_branch_and_binds_later_task
 }
 
 #[test]
+fn an_earlier_check_that_mends_a_file_does_not_make_another_pass() {
+    let list = "- [ ] --check 'echo good > file' (name: formatter)\n- [ ] --check 'grep -q good file' (name: reader, after: formatter)\n";
+    let sandbox = Sandbox::with_list(&(list.to_owned() + &item("breaker", "after: reader")));
+    sandbox.before_task("breaker", "echo bad > file");
+    sandbox.ok(&["backlog", "tasks.md"]);
+    assert_has(sandbox.finish_backlog(4), "`grep -q good file` exited 1");
+}
+
+#[test]
 fn a_task_that_waits_for_an_answer_keeps_no_other_from_working() {
     let model = Model::new([Turn::new().run("mkdir made; touch made/a made/b").say("Done.")]);
     let sandbox = Sandbox::with_agent("claude", &model);

@@ -25,6 +25,8 @@ use std::{
 const TELL_EVERY: Duration = Duration::from_millis(300);
 /// A landing that is further back than this is no longer asked after.
 const SEARCHED_COMMITS: &str = "--max-count=20000";
+/// Or each of a backlog's sessions would store the checks of all the others.
+const MAX_NAMED_CHECKS: usize = 100;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Source {
@@ -160,9 +162,23 @@ impl Round<'_> {
     pub(super) fn judge<'a>(&mut self, stack: &[Stacked<'a>]) -> Result<Verdict<'a>> {
         self.on_top(stack, |round, subject| {
             let (mut verdict, tip) = (Verdict::default(), Subject { commit: &round.now.tip, ..subject });
-            for check in round.checks_for(stack, subject)? {
+            let checks = round.checks_for(stack, subject)?;
+            let mut earlier: Vec<PlacedCheck> =
+                checks.iter().filter(|it| it.source == Source::Earlier).map(|it| it.placed.clone()).collect();
+            for check in checks {
+                if check.source == Source::Earlier && earlier.len() > 1 {
+                    let words = format!("landing: {} of earlier work", count(earlier.len() as u64, "check"));
+                    stack
+                        .iter()
+                        .try_for_each(|it| round.queue.tell(it.ticket, Progress::Working(words.clone())))?;
+                    round.checker.run_ahead(
+                        Subject { entry: check.entry, ..subject },
+                        &std::mem::take(&mut earlier),
+                    )?;
+                }
                 let result = round.result(subject, &check, stack)?;
                 match check.source {
+                    Source::Earlier if result.passed() && verdict.passed.len() >= MAX_NAMED_CHECKS => {}
                     _ if result.passed() => verdict.passed.push(result.command),
                     // An earlier goal that the branch itself no longer meets binds nobody.
                     Source::Earlier if !round.result(tip, &check, stack)?.passed() => {}
