@@ -350,6 +350,12 @@ pub enum ServiceVerb {
     Run,
 }
 
+#[derive(Debug, Parser)]
+pub struct InternalCli {
+    #[command(subcommand)]
+    pub verb: Internal,
+}
+
 /// How fleetsh's own parts call each other.
 #[derive(Debug, Subcommand)]
 pub enum Internal {

@@ -39,13 +39,17 @@ use fleetsh_shared::{
     text::plain,
     view::Address,
 };
-use grammar::{Cli, Internal, ReceiptFormat, ScheduleVerb, Shell, Verb};
+use grammar::{Cli, Internal, InternalCli, ReceiptFormat, ScheduleVerb, Shell, Verb};
 use std::time::Duration;
 
 /// A poll whose view has gone ends by itself after this.
 const FEED_PATIENCE: Duration = Duration::from_secs(20);
 
 pub fn run() -> Result<u8> {
+    // A host and its parent live long, and would keep the memory that the whole grammar takes.
+    if let Ok(InternalCli { verb }) = InternalCli::try_parse() {
+        return internal(&Store::locate()?, verb).map(|()| exit_code::OK);
+    }
     let mut cli = Cli::parse();
     let store = Store::locate()?;
     if let Some(host) = &cli.host {

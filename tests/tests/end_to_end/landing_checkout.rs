@@ -136,3 +136,13 @@ fn it_waits_for_a_git_that_holds_the_index() {
     sandbox.sh("rm .git/index.lock");
     sandbox.until_row("one", |row| row["work"]["state"] == "landed");
 }
+
+#[test]
+fn work_that_a_merge_found_landed_is_unmerged_again_once_the_landing_is_undone() {
+    let sandbox = Sandbox::with_mender("touch file", "false");
+    sandbox.work("one", "echo line > new");
+    sandbox.ok(&["land", "one"]);
+    assert_has(sandbox.ok(&["merge", "one"]), "nothing new");
+    sandbox.ok(&["undo"]);
+    assert_has(sandbox.ok(&["merge", "one"]), "A new");
+}

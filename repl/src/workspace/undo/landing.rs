@@ -154,7 +154,7 @@ impl Tips {
 pub fn undo(store: &Store, step: &BranchMove) -> Result<()> {
     let mut worktrees = Vec::new();
     for LandedSession { id, before, after } in &step.sessions {
-        if let Some(worktree) = Worktree::stored(&store.session(id))? {
+        if let Some(mut worktree) = Worktree::stored(&store.session(id))? {
             worktree.unset_landed(after, before.as_ref())?;
             worktrees.push(worktree);
         }

@@ -70,13 +70,19 @@ impl Worktree {
     }
 
     pub(in crate::workspace) fn unset_landed(
-        &self,
+        &mut self,
         landed: &Delivered,
         before: Option<&Delivered>,
     ) -> Result<()> {
         if self.delivered()?.is_none_or(|delivered| delivered.commit != landed.commit) {
             return Ok(());
         }
+        // A merge may have found these files in the user's checkout only because they had landed.
+        self.state
+            .merged
+            .changes
+            .retain(|merged| landed.layer.changes.iter().all(|it| it.path != merged.path));
+        files::write_stored(&super::state_file(&self.folder), &self.state, Durability::Synced)?;
         self.folder.set_work(&WorkRow { state: WorkState::Unlanded, commit: None, ..row_of(landed) })?;
         before.map_or_else(|| disk::remove_tree(&self.delivered_file()), |before| self.set_delivered(before))
     }

@@ -12,14 +12,24 @@ fn ideal(tasks: usize) -> f64 {
     (tasks.div_ceil(JOBS).max(CHAIN) * TASK_SECONDS) as f64
 }
 
-/// Each task has a check of its own, which every later landing runs too. Gives the seconds, and the most worktrees.
-fn run(tasks: usize) -> (f64, usize) {
+#[derive(Clone, Copy, PartialEq)]
+enum Checks {
+    /// Every later landing runs it too.
+    OneEach,
+    /// As when each task must pass the project's tests.
+    OneForAll,
+}
+
+/// Gives the seconds, and the most worktrees.
+fn run(tasks: usize, checks: Checks) -> (f64, usize) {
     let after = |number: usize| {
         if (1..CHAIN).contains(&(number % 10)) { format!("after: t{}", number - 1) } else { String::new() }
     };
-    let sandbox = Sandbox::with_list(
-        &(0..tasks).map(|number| item(&format!("t{number}"), &after(number))).collect::<String>(),
-    );
+    let line = |number: usize| match item(&format!("t{number}"), &after(number)) {
+        line if checks == Checks::OneEach => line,
+        line => line.replace("`test -e", "--run 'worker").replace("` passes", "' --check 'test -d made'"),
+    };
+    let sandbox = Sandbox::with_list(&(0..tasks).map(line).collect::<String>());
     sandbox.program(
         "worker",
         &format!(
@@ -44,7 +54,7 @@ fn run(tasks: usize) -> (f64, usize) {
 }
 
 pub fn pace() {
-    let (time, worktrees) = run(100);
+    let (time, worktrees) = run(100, Checks::OneEach);
     beside(
         "A backlog of 100 tasks of 2 s, with 8 jobs",
         time,
@@ -55,6 +65,14 @@ pub fn pace() {
     at_most("The most worktrees that it holds", worktrees, JOBS + 4);
 }
 
-pub fn growth() {
-    beside("A backlog of 1,000 such tasks", run(1000).0, ("100 tasks", run(100).0), 10.0, "s");
+fn growth(measure: &str, checks: Checks) {
+    beside(measure, run(1000, checks).0, ("100 tasks", run(100, checks).0), 10.0, "s");
+}
+
+pub fn growth_with_own_checks() {
+    growth("A backlog of 1,000 such tasks, each with a check of its own", Checks::OneEach);
+}
+
+pub fn growth_with_one_check() {
+    growth("The same, with one check for all", Checks::OneForAll);
 }
