@@ -15,6 +15,7 @@ mod host;
 mod id;
 mod local;
 mod mcp;
+mod offers;
 mod process;
 mod prompt;
 mod pty;

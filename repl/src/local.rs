@@ -2,21 +2,27 @@
 
 use crate::{
     backlog::command::Command,
-    client::SessionFlags,
-    client::launch::Launcher,
+    client::{SessionFlags, launch::Launcher},
     fleet::ledger::Report,
-    schedule,
+    offers, schedule,
     schedule::Outcome,
     store::SessionDir,
+    transcript,
     workspace::diff::{self, Style},
 };
-use anyhow::Result;
+use anyhow::{Context, Result};
 use fleetsh_shared::{
-    command::flags::{self, Flags},
-    command::{Verb, flags::shell_word, table},
+    command::{
+        Verb,
+        flags::{self, Flags, shell_word},
+        table,
+    },
+    format::Row,
     model::Refusal,
-    text::first_word,
+    text::{first_word, one_line},
+    view::transcript::Cell,
 };
+use std::{fs::File, io::Write, path::Path};
 
 const USAGE_DAYS: u16 = 7;
 const CRON_FIELDS: usize = 5;
@@ -42,10 +48,51 @@ pub fn answer(
             let text = diff.text();
             if text.is_empty() { "Nothing has changed.".to_owned() } else { text }
         }
+        Verb::Model if argument.is_empty() => list_models(launcher, session.map(SessionDir::row).as_ref())?,
+        Verb::Export => {
+            export(session.context("There is no conversation yet")?, argument, &launcher.context.cwd)?
+        }
         Verb::Schedule => run_schedule_command(argument, launcher)?,
         Verb::Backlog => run_backlog_command(argument, launcher)?,
         _ => return Ok(None),
     }))
+}
+
+fn list_models(launcher: &Launcher, row: Option<&Row>) -> Result<String> {
+    let current =
+        row.map_or(launcher.flags.model.as_ref(), |row| row.model.as_ref().or(row.facts.model.as_ref()));
+    let models = offers::Source::of(launcher, row)?.offers().models;
+    let width = models.iter().map(|model| model.name.len()).max().unwrap_or(0);
+    let lines = models
+        .iter()
+        .map(|model| format!("\n  {:<width$}  {}", one_line(&model.name), one_line(&model.about)));
+    Ok(format!(
+        "Model: {}. /model NAME sets it.{}",
+        current.map_or("the agent's own default", |it| it),
+        lines.collect::<String>()
+    ))
+}
+
+/// It never replaces a file.
+fn export(session: &SessionDir, argument: &str, folder: &Path) -> Result<String> {
+    let name = one_line(&session.row().name);
+    let blocks: Vec<String> = transcript::cells_of(session)?.iter().filter_map(Cell::markdown).collect();
+    let given = if argument.starts_with(['\'', '"']) { shell_word(argument)?.0 } else { argument.to_owned() };
+    let mut path =
+        given.strip_prefix("~/").map_or_else(|| folder.join(&given), |rest| session.store.home.join(rest));
+    if path.is_dir() {
+        let stem = name.replace('/', "-");
+        let names =
+            [format!("{stem}.md")].into_iter().chain((2..).map(|number| format!("{stem}-{number}.md")));
+        path = names
+            .map(|name| path.join(name))
+            .find(|path| path.symlink_metadata().is_err())
+            .unwrap_or_default();
+    }
+    let written =
+        File::create_new(&path).and_then(|mut file| writeln!(file, "# {name}\n\n{}", blocks.join("\n\n")));
+    written.with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(format!("Wrote {}.", path.strip_prefix(folder).unwrap_or(&path).display()))
 }
 
 fn run_backlog_command(argument: &str, launcher: &Launcher) -> Result<String> {

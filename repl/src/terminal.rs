@@ -15,6 +15,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use std::{
     io::{IsTerminal, Read, Write, stdin, stdout},
     os::{fd::AsFd, unix::net::UnixStream},
+    process::{Command, ExitStatus},
     sync::OnceLock,
     time::Duration,
 };
@@ -25,8 +26,10 @@ const RESET: &str = "\x1b[?2026l\x1b[<99u\x1b7\x1b[?1049l\x1b7\x1b[r\x1b[?6l\x1b
     \x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[>4;0m\x1b[0 q";
 
 const SAVE_TITLE: &str = "\x1b[22;2t";
-/// Ends bracketed paste, and brings the saved title back.
-const LEAVE_LINES: &str = "\x1b[?2004l\x1b[23;2t";
+const RESTORE_TITLE: &str = "\x1b[23;2t";
+/// Asks for pastes to be marked, and for keys such as Shift-Enter to be told from plain ones.
+pub const PROMPT_MODES: &str = "\x1b[?2004h\x1b[>4;1m";
+pub const LEAVE_PROMPT_MODES: &str = "\x1b[?2004l\x1b[>4;0m";
 
 pub fn is_interactive() -> bool {
     stdin().is_terminal() && stdout().is_terminal()
@@ -154,6 +157,15 @@ impl Raw {
         Ok(raw)
     }
 
+    /// Runs a program on the terminal as the user had it.
+    pub fn lend(&self, program: &mut Command) -> Result<ExitStatus> {
+        let raw = termios::tcgetattr(stdin())?;
+        termios::tcsetattr(stdin(), SetArg::TCSADRAIN, &self.before)?;
+        let status = program.status();
+        termios::tcsetattr(stdin(), SetArg::TCSADRAIN, &raw)?;
+        Ok(status?)
+    }
+
     pub fn wait(&self, other: Option<&UnixStream>, at_most: Option<Duration>) -> Result<Ready> {
         let keys = stdin();
         let sources = [keys.as_fd(), self.resizes.as_fd()].into_iter().chain(other.map(AsFd::as_fd));
@@ -177,7 +189,11 @@ impl Raw {
 impl Drop for Raw {
     fn drop(&mut self) {
         // If these fail, the terminal has gone.
-        let _ = write(if self.purpose == Purpose::Screen { RESET } else { LEAVE_LINES });
+        let _ = write(&if self.purpose == Purpose::Screen {
+            RESET.to_owned()
+        } else {
+            [LEAVE_PROMPT_MODES, RESTORE_TITLE].concat()
+        });
         let _ = termios::tcsetattr(stdin(), SetArg::TCSADRAIN, &self.before);
     }
 }

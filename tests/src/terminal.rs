@@ -124,6 +124,21 @@ impl Terminal {
         self.until(&format!("the end of `{unwanted}`"), |text| !text.contains(unwanted))
     }
 
+    /// Waits until this is the end of the transcript, with only the status line and an empty prompt under it.
+    #[track_caller]
+    pub fn see_idle_after(&self, wanted: &str) -> &Self {
+        let is_idle = |text: &str| {
+            text.strip_suffix("\n›")
+                .and_then(|text| text.rsplit_once('\n'))
+                .is_some_and(|(transcript, _)| transcript.ends_with(wanted))
+        };
+        self.until(&format!("an idle prompt after `{wanted}`"), is_idle)
+    }
+
+    pub fn paste(&self, text: &str) -> &Self {
+        self.press(&format!("\x1b[200~{text}\x1b[201~"))
+    }
+
     /// Waits until the last line on the screen is this.
     #[track_caller]
     pub fn see_last(&self, line: &str) -> &Self {

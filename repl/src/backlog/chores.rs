@@ -164,6 +164,7 @@ impl Workshop {
             text: task.goal.clone(),
             context: task.context.clone(),
             screen: None,
+            steers: false,
         };
         self.call(session, backlog, &line)?;
         self.folder.note(&Note::Started { session: task.session.clone() })

@@ -2,7 +2,7 @@
 
 use crate::{backlog, client::SessionFlags};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use fleetsh_shared::model::Span;
+use fleetsh_shared::model::{Mode, Span};
 use std::{num::NonZeroUsize, path::PathBuf};
 
 const EXAMPLES: &str = "\
@@ -154,11 +154,28 @@ pub enum Verb {
         /// A prompt, a !command or a slash command
         #[arg(allow_hyphen_values = true)]
         line: String,
+        /// Put it into the turn under way, if the agent can take it there
+        #[arg(long)]
+        now: bool,
     },
     /// Approve a session's pending request
-    Approve(Answering),
+    Approve {
+        #[command(flatten)]
+        answering: Answering,
+        /// Also allow its rule for the rest of the session
+        #[arg(long)]
+        always: bool,
+        /// For a plan: the mode to carry it out in
+        #[arg(long, value_name = "MODE", conflicts_with = "always")]
+        mode: Option<Mode>,
+    },
     /// Deny a session's pending request
-    Deny(Answering),
+    Deny {
+        #[command(flatten)]
+        answering: Answering,
+        /// Why, in words for the agent
+        reason: Vec<String>,
+    },
     /// Wait until a session is neither running nor waiting
     Wait {
         #[command(flatten)]

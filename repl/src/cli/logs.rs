@@ -35,6 +35,7 @@ pub fn run(folder: &SessionDir, options: Options) -> Result<()> {
     let width = if std::io::stdout().is_terminal() { terminal::size().cols.into() } else { usize::MAX };
     let (mut reader, mut transcript) =
         (Reader::open(&folder.journal())?, Transcript::new(terminal::palette(), width, Detail::Full));
+    transcript.set_folder(&row.cwd);
     repeat(folder, options, || {
         while let Some(record) = reader.next_record()? {
             if options.json {

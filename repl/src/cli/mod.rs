@@ -17,7 +17,7 @@ mod work;
 
 use crate::{
     backlog, cleanup,
-    client::{self, SessionFlags, launch::Launcher},
+    client::{self, SessionFlags, Timing, launch::Launcher},
     delivery::{forge, runner},
     fleet::{self, ledger::Report, remote},
     host,
@@ -103,9 +103,16 @@ fn act(store: &Store, verb: Verb) -> Result<()> {
         Verb::Logs { target, follow, json, pty } => {
             logs::run(&find(&target.id)?, logs::Options { follow, json, pty })
         }
-        Verb::Send { target, line } => sessions::send(&find(&target.id)?, &line),
-        Verb::Approve(it) => sessions::answer(&find(&it.id)?, it.request, Answer::Approve),
-        Verb::Deny(it) => sessions::answer(&find(&it.id)?, it.request, Answer::Deny),
+        Verb::Send { target, line, now } => {
+            sessions::send(&find(&target.id)?, &line, if now { Timing::Now } else { Timing::NextTurn })
+        }
+        Verb::Approve { answering, always, mode } => {
+            let answer = mode.map_or(if always { Answer::Always } else { Answer::Approve }, Answer::Into);
+            sessions::answer(&find(&answering.id)?, answering.request, answer)
+        }
+        Verb::Deny { answering, reason } => {
+            sessions::answer(&find(&answering.id)?, answering.request, Answer::denial(&reason.join(" ")))
+        }
         Verb::Stop(target) => client::stop(&find(&target.id)?),
         Verb::Rm(removal) => work::remove(store, removal),
         Verb::Undo { list: true, .. } => work::list_undoable(store),

@@ -2,9 +2,9 @@
 
 use super::grammar::{ReceiptFormat, State};
 use crate::{
-    client::{self, Connection, SessionFlags, launch::Launcher},
+    client::{self, Connection, SessionFlags, Timing, launch::Launcher},
     driver::signal::message_for_host,
-    local,
+    local, offers,
     process::SESSION_MARK,
     store::{ChangeListener, Mark, SessionDir, Store},
     terminal::{self, say},
@@ -13,7 +13,10 @@ use crate::{
 use anyhow::{Context, Result};
 use fleetsh_shared::{
     command::{self, Line},
-    format::wire::{Reply, ToHost},
+    format::{
+        Record,
+        wire::{Reply, ToHost},
+    },
     goal::receipt::Receipt,
     model::{Answer, Event, Signal, Span, exit_code},
     text::plain,
@@ -33,7 +36,7 @@ pub fn print_confirmations(reply: &Reply) {
     confirmations.flat_map(|record| transcript.event(&record.event)).for_each(|line| eprintln!("{line}"));
 }
 
-pub fn send(folder: &SessionDir, line: &str) -> Result<()> {
+pub fn send(folder: &SessionDir, line: &str, timing: Timing) -> Result<()> {
     command::check_size(line)?;
     if let Line::Slash(verb, argument) = Line::parse(line)
         && let Some(text) = local::answer(
@@ -45,7 +48,20 @@ pub fn send(folder: &SessionDir, line: &str) -> Result<()> {
     {
         return say(plain(&text));
     }
-    let reply = client::call(folder, &client::line(line, None, None))?;
+    if line.trim_start().starts_with('/') {
+        offers::refuse_slip(
+            line,
+            &Launcher::here(&folder.store, SessionFlags::default())?,
+            Some(&folder.row()),
+        )?;
+    }
+    let reply = client::call(folder, &client::timed_line(line, timing, None))?;
+    let is_queued = |record: &Record| matches!(record.event, Event::Queued { .. });
+    let has_started = |record: &Record| matches!(record.event, Event::Prompt { .. } | Event::Shell { .. });
+    if timing == Timing::Now && reply.records.iter().any(is_queued) && !reply.records.iter().any(has_started)
+    {
+        eprintln!("The session cannot take it now, so it is queued.");
+    }
     print_confirmations(&reply);
     if reply.text.is_empty() { Ok(()) } else { say(plain(&reply.text)) }
 }

@@ -10,7 +10,7 @@ use crate::{
         self, SessionFlags,
         launch::{LaunchMode, Launcher, SessionKind},
     },
-    fleet,
+    fleet, offers,
     prompt::{self, Start},
     store::{SessionDir, Store},
     terminal::{self, say},
@@ -62,6 +62,9 @@ pub fn run(store: &Store, cli: Cli) -> Result<u8> {
     let earlier = earlier_session(&launcher, &cli)?;
     let kind = if cli.exec.is_some() { SessionKind::CommandOnly } else { SessionKind::WithAgent };
     let line = cli.exec.as_ref().map(|command| format!("!{command}")).or(cli.line.clone());
+    if let Some(line) = line.as_deref().filter(|_| cli.bg || cli.print) {
+        offers::refuse_slip(line, &launcher, earlier.as_ref().map(SessionDir::row).as_ref())?;
+    }
     if cli.bg {
         let line = line.ok_or_else(|| Refusal::usage("--bg needs a line to run."))?;
         let pane_in = cli.pane.then(|| Zellij::required(store)).transpose()?;

@@ -174,6 +174,9 @@ impl Launcher {
             trusted_digest: self.trusted_digest.clone(),
             worktree: None,
         };
+        if spec.options.mode.is_none() {
+            spec.options.mode = settings.mode_for(spec.agent.as_deref())?;
+        }
         let checkout = self.choose_checkout(line, mode)?;
         let (draft, _draft_lock) = SessionDir::draft(&self.store, &spec.id)?;
         label(&draft)?;

@@ -21,7 +21,30 @@ const ATTEMPTS: u32 = 5;
 
 /// The line's key keeps it from being stored twice, however often it is sent.
 pub fn line(text: &str, piped_input: Option<String>, screen: Option<Size>) -> ToHost {
-    ToHost::Line { key: new_id() + &new_id(), text: text.to_owned(), context: piped_input, screen }
+    ToHost::Line {
+        key: new_id() + &new_id(),
+        text: text.to_owned(),
+        context: piped_input,
+        screen,
+        steers: false,
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Timing {
+    /// In the turn under way, if the agent can take it there.
+    Now,
+    NextTurn,
+}
+
+pub fn timed_line(text: &str, timing: Timing, screen: Option<Size>) -> ToHost {
+    ToHost::Line {
+        key: new_id() + &new_id(),
+        text: text.to_owned(),
+        context: None,
+        screen,
+        steers: timing == Timing::Now,
+    }
 }
 
 fn keeps_stopping(folder: &SessionDir) -> anyhow::Error {

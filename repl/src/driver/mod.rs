@@ -5,6 +5,7 @@ mod claude;
 mod command;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+pub mod images;
 pub mod signal;
 mod stdio;
 mod tally;
@@ -24,8 +25,8 @@ use crate::{
 use anyhow::{Context, Result};
 use fleetsh_shared::{
     format::wire::Size,
-    model::{AgentEvent, Answer, Event, Mode, RequestId, Signal},
-    session::Options,
+    model::{AgentEvent, Answer, Event, Facts, Mode, Offer, RequestId, Signal},
+    session::{Handed, Options},
     text::{head, tail},
 };
 use std::rc::Rc;
@@ -45,7 +46,16 @@ pub enum Report {
     Alive,
     /// Its own screen has changed.
     Drew,
-    Commands(Vec<String>),
+    Commands(Vec<Offer>),
+    Models(Vec<Offer>),
+    Facts(Facts),
+}
+
+/// Cuts a tool's output to what is kept of it, and gives how many lines went.
+fn keep_end(output: &mut String) -> usize {
+    let before = output.lines().count();
+    *output = tail(output, TOOL_OUTPUT_BYTES);
+    before - output.lines().count()
 }
 
 #[derive(Clone)]
@@ -63,14 +73,24 @@ impl Reporter {
     fn did(&self, event: Event) {
         self.event(AgentEvent::Did(match event {
             Event::Text { text } => Event::Text { text: head(&text, TEXT_BYTES) },
-            Event::Tool { id, name, summary, diff } => Event::Tool {
+            Event::Thought { text } => Event::Thought { text: head(&text, TOOL_OUTPUT_BYTES * 4) },
+            Event::Reported { id, text } => Event::Reported { id, text: head(&text, TOOL_OUTPUT_BYTES * 4) },
+            Event::Tool { id, name, summary, diff, parent } => Event::Tool {
                 id,
                 name,
                 summary: head(&summary, 2000),
                 diff: diff.map(|diff| head(&diff, TOOL_OUTPUT_BYTES * 4)),
+                parent,
             },
-            Event::ToolEnded { id, failed, exit_code, output } => {
-                Event::ToolEnded { id, failed, exit_code, output: tail(&output, TOOL_OUTPUT_BYTES) }
+            Event::ToolEnded { id, failed, exit_code, mut output, lines_cut } => {
+                let lines_cut = lines_cut.unwrap_or(0) + keep_end(&mut output);
+                Event::ToolEnded {
+                    id,
+                    failed,
+                    exit_code,
+                    output,
+                    lines_cut: (lines_cut > 0).then_some(lines_cut),
+                }
             }
             event => event,
         }));
@@ -84,6 +104,8 @@ pub struct Launch {
     /// For a session with no mode: the loosest that the agent's own default may be.
     pub mode_ceiling: Option<Mode>,
     pub conversation: Option<String>,
+    /// What the user has approved for the whole session.
+    pub allowed: Vec<String>,
     /// What the conversation has cost, for agents whose running total outlives their process.
     pub cost_so_far: fleetsh_shared::model::Usd,
     pub context: ExecContext,
@@ -145,6 +167,13 @@ pub trait Driver {
 
     fn answer(&mut self, _id: &RequestId, _answer: Answer) {}
 
+    /// Gives whether it took the line on. If so, it reports what becomes of it.
+    fn steer(&mut self, _token: u64, _text: &str) -> bool {
+        false
+    }
+
+    fn unsteer(&mut self, _token: u64) {}
+
     /// Applies what it can at once, and gives whether that was all. If not, it is started anew for the next prompt.
     fn configure(&mut self, _options: &Options) -> bool {
         false
@@ -182,4 +211,19 @@ pub fn start(mut launch: Launch) -> Result<Box<dyn Driver>> {
         DriverKind::Command => Box::new(command::OneShot::new(launch)),
         DriverKind::Terminal => Box::new(terminal::Interactive::start(launch)?),
     })
+}
+
+/// The tokens of those lines that the agent's own record of the conversation holds.
+pub fn recall(
+    profile: &Profile,
+    context: &ExecContext,
+    session: &str,
+    conversation: &str,
+    lines: &[Handed],
+) -> Result<Vec<u64>> {
+    let context = context.with(&profile.env);
+    match profile.driver {
+        DriverKind::Claude => claude::records::Records::of(&context).heard(session, conversation, lines),
+        _ => acp::dialect::rollouts::Rollouts::of(conversation, &context).heard(lines),
+    }
 }

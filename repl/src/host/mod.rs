@@ -17,7 +17,7 @@ use crate::{
     driver::Report,
     process::{self, Environment, ExecContext, SESSION_MARK, WORKER_MARK, leaders, reaper},
     settings::profile::NESTING_VARIABLE,
-    store::{Secrets, SessionDir, files},
+    store::{OfferCache, Secrets, SessionDir, files},
     workspace::worktree::{self, Worktree},
 };
 use anyhow::Result;
@@ -29,8 +29,9 @@ use endpoint::Endpoint;
 use executor::{Executor, Scope};
 use fleetsh_shared::{
     format::{Record, Row, wire::FromHost},
-    model::{AgentEvent, Refusal, Span, Spender, Time, Usage},
+    model::{AgentEvent, Facts, Refusal, Span, Spender, Time, Usage},
     session::{Effect, Input, Session, Step, World},
+    text::tail,
 };
 use live::LiveOutput;
 use mailbox::{Mailbox, Message};
@@ -66,8 +67,8 @@ struct Host {
     notifier: Notifier,
     mailbox: Mailbox,
     progress: ProgressSignal,
-    /// The agent's own slash commands.
-    agent_commands: Vec<String>,
+    /// What the agent has said of itself, and which agent that was.
+    facts: (String, Facts),
     /// Requests that wait for processes to end.
     deferred: Vec<(Outbox, Deferred)>,
     engine_wakes_at: Option<Time>,
@@ -147,6 +148,7 @@ impl Host {
             .without(NESTING_VARIABLE)
             .without(WORKER_MARK);
         let environment = worktree::environment::adapt(environment, &folder.store, spec)?;
+        let facts = folder.stored_row().map(|row| (row.agent, row.facts)).unwrap_or_default();
         Ok(Self {
             world: HostWorld::new(&folder, ExecContext { cwd: spec.cwd.clone().into(), environment }, spec),
             durable,
@@ -158,7 +160,7 @@ impl Host {
             folder,
             mailbox,
             progress: ProgressSignal::default(),
-            agent_commands: Vec::new(),
+            facts,
             deferred: Vec::new(),
             engine_wakes_at: None,
             first_client_due: Some(Instant::now() + FIRST_CLIENT_WAIT),
@@ -271,13 +273,25 @@ impl Host {
             Report::Printed(bytes) => {
                 self.live.stream_output(&bytes, self.executor.pty().as_deref(), &self.clients)
             }
-            Report::Commands(names) => {
-                self.agent_commands.clone_from(&names);
-                self.clients.broadcast(&FromHost::Commands { names });
+            Report::Commands(commands) => return self.offers().update(|offers| offers.commands = commands),
+            Report::Models(models) => return self.offers().update(|offers| offers.models = models),
+            Report::Facts(facts) => {
+                self.facts =
+                    (self.world.agent().unwrap_or_default().to_owned(), facts.or(self.known_facts()));
+                return self.publish();
             }
             Report::Drew => {}
         }
         self.publisher.note_output();
+    }
+
+    fn offers(&self) -> OfferCache {
+        OfferCache::of(&self.folder.store, self.world.agent().unwrap_or_default(), &self.world.home.cwd)
+    }
+
+    fn known_facts(&self) -> Facts {
+        let (agent, facts) = &self.facts;
+        if self.world.agent() == Some(agent) { facts.clone() } else { Facts::default() }
     }
 
     fn input(&mut self, input: Input) {
@@ -360,6 +374,10 @@ impl Host {
         let session = self.session();
         let mut row = session.row();
         row.plan = self.world.plan().cloned();
+        row.facts = self.known_facts();
+        if session.conversation().is_none() {
+            row.facts.context_tokens = None;
+        }
         row.pid = Some(std::process::id());
         // The runs of goals, loops and one-shot agents come and go, and are better read as a transcript.
         row.screen = session.runs_users_program() || self.world.has_own_screen(&session.spec);
@@ -374,6 +392,11 @@ impl Host {
     fn publish(&mut self) {
         self.publisher.publish(self.row(), &self.clients, |row| {
             let mut peek = self.durable.session.peek();
+            peek.arriving = self
+                .world
+                .policy()
+                .agent_can(|agent| agent.shows_tools)
+                .then(|| tail(self.live.reply(), 4000));
             publisher::add_live_output(row, &mut peek, self.live.reply(), self.executor.pty().as_deref());
             peek
         });

@@ -36,6 +36,7 @@ fn without_minor_changes(row: &Row) -> Row {
         last_activity: Time::default(),
         last_response: String::new(),
         usage: Usage::default(),
+        facts: Default::default(),
         ..row.clone()
     };
     if row.status == Status::Running {
@@ -51,6 +52,7 @@ pub fn add_live_output(row: &mut Row, peek: &mut Peek, reply: &str, pty: Option<
     let Some(screen) = pty.map(|pty| pty.screen().visible_text()).filter(|screen| !screen.is_empty()) else {
         return;
     };
+    peek.arriving = None;
     peek.tail = last_lines(&screen, 60).into_iter().map(str::to_owned).collect();
     if row.status == Status::Running {
         row.last_response = head(peek.tail.last().map_or("", |line| line.trim()), 400);

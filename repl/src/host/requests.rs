@@ -33,6 +33,7 @@ fn is_for_the_user(request: &ToHost) -> bool {
         ),
         ToHost::Answer { .. }
         | ToHost::Deliver { .. }
+        | ToHost::TakeBack { .. }
         | ToHost::Interrupt
         | ToHost::Stop
         | ToHost::Close
@@ -71,7 +72,9 @@ fn serve(host: &mut Host, from: &Outbox, request: ToHost) -> Option<Result<Reply
         ToHost::Follow { after, owner } => {
             follow(host, from, after, if owner { Role::Owner } else { Role::Follower })
         }
-        ToHost::Line { key, .. } | ToHost::Deliver { key, .. } if host.durable.has_key(&key) => {
+        ToHost::Line { key, .. } | ToHost::TakeBack { key } | ToHost::Deliver { key, .. }
+            if host.durable.has_key(&key) =>
+        {
             host.input(Input::Start)
         }
         ToHost::Deliver { key, order } => {
@@ -80,12 +83,20 @@ fn serve(host: &mut Host, from: &Outbox, request: ToHost) -> Option<Result<Reply
                 host.step(Some(&key), None, |step| step.deliver(order).map(|()| String::new())).map(reply),
             );
         }
-        ToHost::Line { key, text, context, screen } => {
+        ToHost::TakeBack { key } => {
+            return Some(
+                host.step(Some(&key), None, |step| step.take_back().map(|()| String::new())).map(reply),
+            );
+        }
+        ToHost::Line { key, text, context, screen, steers } => {
             host.world.reload(&host.durable.session.spec);
             host.executor.size = screen.unwrap_or(host.executor.size);
             let viewer = screen.map(|_| from);
             return Some(
-                host.step(Some(&key), viewer, |step| step.line(&text, context.as_deref())).map(reply),
+                host.step(Some(&key), viewer, |step| {
+                    if steers { step.steer(&text) } else { step.line(&text, context.as_deref()) }
+                })
+                .map(reply),
             );
         }
         ToHost::Answer { .. } if host.session().is_dormant() => {
@@ -172,7 +183,7 @@ fn follow(host: &mut Host, from: &Outbox, after: Option<u64>, role: Role) {
     {
         from.send(&FromHost::Printed { text: pty.screen().visible_text() });
     }
-    from.send(&FromHost::Commands { names: host.agent_commands.clone() });
+
     from.send(&FromHost::Delta { text: host.live.reply().to_owned() });
     if let Some(client) = host.clients.get_mut(from) {
         client.role = role;

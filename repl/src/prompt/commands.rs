@@ -1,12 +1,12 @@
 //! A typed line: answered here, or sent to the session.
 
-use super::{Flow, Repl};
+use super::{Flow, Repl, answers};
 use crate::{
     client::{
-        self, Follower, Role, attach,
-        launch::{LaunchMode, SessionKind},
+        self, Follower, Role, SessionFlags, Timing, attach,
+        launch::{LaunchMode, Launcher, SessionKind},
     },
-    local,
+    local, offers,
     settings::{Settings, profile::DriverKind},
     terminal, zellij,
 };
@@ -14,7 +14,7 @@ use anyhow::Result;
 use fleetsh_shared::{
     command::{Line, Verb, check_size},
     format::wire::ToHost,
-    model::{Answer, Refusal, RequestKind, Status},
+    model::{Refusal, RequestKind, Status},
     text::plain,
     view::{
         Address,
@@ -23,15 +23,21 @@ use fleetsh_shared::{
 };
 
 impl Repl {
-    pub(super) fn submit(&mut self, line: &str) -> Result<Flow> {
+    pub(super) fn submit(&mut self, line: &str, timing: Timing) -> Result<Flow> {
         check_size(line)?;
+        if let Some(correction) =
+            offers::correction(line, &self.launcher, self.session.as_ref().map(|it| &it.row))
+        {
+            self.editor.set_draft(&correction);
+            return Err(offers::refusal(line, &correction).into());
+        }
         let parsed = Line::parse(line);
         if let Line::Slash(..) = parsed {
-            self.display.note(Tone::Strong, "› ", line);
+            self.display.echo(line);
         }
         match parsed {
             Line::Empty => {}
-            Line::Prompt(text) if self.answer(text)? => {}
+            Line::Prompt(text) if timing == Timing::Now && self.answer(text)? => {}
             Line::Slash(Verb::Exit, _) => return self.leave(),
             Line::Slash(Verb::Agents, _) => return self.visit_fleet(),
             Line::Slash(Verb::Resume, wanted) => return self.resume(wanted),
@@ -56,10 +62,8 @@ impl Repl {
                     self.display.table(&text);
                 }
             }
-            Line::Slash(..) => self.send(line, SessionKind::WithAgent)?,
-            _ => self
-                .send(line, SessionKind::WithAgent)
-                .inspect_err(|_| self.display.note(Tone::Strong, "› ", line))?,
+            Line::Slash(..) => self.send(line, SessionKind::WithAgent, timing)?,
+            _ => self.send(line, SessionKind::WithAgent, timing).inspect_err(|_| self.display.echo(line))?,
         }
         Ok(Flow::Stay)
     }
@@ -71,13 +75,12 @@ impl Repl {
         else {
             return Ok(false);
         };
-        let answer = match text.to_lowercase().as_str() {
-            _ if request.kind == RequestKind::Question => Answer::Text(text.to_owned()),
-            "y" | "yes" => Answer::Approve,
-            "n" | "no" => Answer::Deny,
-            _ => return Ok(false),
-        };
+        let Some(answer) = answers::parse(text, &request) else { return Ok(false) };
         if self.seen_request.as_ref() != Some(&request.id) {
+            // A sentence was meant for the agent all along.
+            if text.contains(char::is_whitespace) && request.kind != RequestKind::Question {
+                return Ok(false);
+            }
             return Err(Refusal::cannot(format!("`{text}` was begun before this request showed, so it answers nothing. Read it, and type again.")).into());
         }
         session.ask(&ToHost::Answer { request: Some(request.id), answer })?;
@@ -97,25 +100,38 @@ impl Repl {
         Ok(is_there)
     }
 
+    fn first_launcher(&self) -> Launcher {
+        let flags = self.launcher.flags.clone();
+        let flags = match self.first_mode {
+            Some(mode) => {
+                SessionFlags { permission_mode: Some(mode), dangerously_skip_permissions: false, ..flags }
+            }
+            None => flags,
+        };
+        Launcher { flags, ..self.launcher.clone() }
+    }
+
     pub(super) fn create_session(&mut self, line: &str, kind: SessionKind) -> Result<()> {
         // A slow worktree shows its progress under the transcript.
         self.display.draw(&[])?;
-        let launched = self.launcher.create(line, LaunchMode::Interactive, kind)?;
+        let launched = self.first_launcher().create(line, LaunchMode::Interactive, kind)?;
         if let Some(note) = &launched.note {
             self.display.note(Tone::Faint, "", note);
         }
-        self.adopt(Follower::start(launched.folder, Some(0), Role::Watcher)?);
+        let session = Follower::start(launched.folder, Some(0), Role::Watcher)?;
+        self.display.transcript.set_folder(&session.row.cwd);
+        self.adopt(session);
         Ok(())
     }
 
-    pub(super) fn send(&mut self, line: &str, kind: SessionKind) -> Result<()> {
+    pub(super) fn send(&mut self, line: &str, kind: SessionKind, timing: Timing) -> Result<()> {
         let is_first = self.session.is_none();
         if is_first {
             self.create_session(line, kind)?;
         }
         let Some(session) = &mut self.session else { return Ok(()) };
-        let queued = session.row.queued;
-        let reply = match session.ask(&client::line(line, None, Some(terminal::size()))) {
+
+        let reply = match session.ask(&client::timed_line(line, timing, Some(terminal::size()))) {
             Ok(reply) => reply,
             Err(error) => {
                 self.session
@@ -125,9 +141,7 @@ impl Repl {
                 return Err(error);
             }
         };
-        if session.row.queued > queued {
-            self.display.note(Tone::Faint, "queued: ", line);
-        }
+
         self.wants_draft |= line.contains("--draft");
         self.display.table(&reply.text);
         Ok(())
@@ -137,7 +151,7 @@ impl Repl {
         let id = match &self.session {
             Some(session) => {
                 let id = session.folder.id.clone();
-                self.send(line, SessionKind::WithAgent)?;
+                self.send(line, SessionKind::WithAgent, Timing::NextTurn)?;
                 self.take_messages()?;
                 id
             }
@@ -148,7 +162,8 @@ impl Repl {
             }
             None => {
                 self.display.draw(&[])?;
-                let launched = self.launcher.create(rest, LaunchMode::Background, SessionKind::WithAgent)?;
+                let launched =
+                    self.first_launcher().create(rest, LaunchMode::Background, SessionKind::WithAgent)?;
                 let reply = launched.send_first_line(rest)?;
                 if let Some(note) = &launched.note {
                     self.display.note(Tone::Faint, "", note);

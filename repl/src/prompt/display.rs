@@ -1,5 +1,6 @@
 //! The REPL's screen: a transcript that scrolls, and under it a few live lines that are redrawn.
 
+use super::status;
 use crate::{
     terminal,
     transcript::{Detail, Transcript},
@@ -7,9 +8,9 @@ use crate::{
 use anyhow::Result;
 use fleetsh_shared::{
     format::Row,
-    model::{RequestKind, Span, Status, Time},
-    text::{count, fit, one_line, plain},
-    view::paint::{Tone, paint},
+    model::Time,
+    text::{fit, one_line, plain},
+    view::paint::Tone,
 };
 use unicode_width::UnicodeWidthStr;
 
@@ -33,8 +34,18 @@ impl Display {
         self.waiting.extend(lines);
     }
 
-    pub fn note(&mut self, tone: Tone, mark: &str, text: &str) {
+    pub fn note(&mut self, tone: Tone, mark: &'static str, text: &str) {
         self.add(self.transcript.note(tone, mark, text));
+    }
+
+    pub fn echo(&mut self, line: &str) {
+        let lines = self.transcript.typed(line);
+        self.add(lines);
+    }
+
+    pub fn begin_session(&mut self, folder: &str) {
+        self.transcript = Self::new().transcript;
+        self.transcript.set_folder(folder);
     }
 
     /// A line that is too wide loses its column's padding, and breaks between words. Quoted output is cut instead.
@@ -74,54 +85,17 @@ impl Display {
         self.live.push(0);
     }
 
-    /// The reply that is arriving and the status, for above the prompt.
-    pub fn header(&self, row: Option<&Row>, now: Time) -> Vec<String> {
-        let mut lines = self.transcript.preview();
-        lines.drain(..lines.len().saturating_sub(usize::from(terminal::size().rows).saturating_sub(4)));
-        if let Some((tone, status)) = row.and_then(|row| status_line(row, now)) {
-            lines.push(paint(
-                self.transcript.palette,
-                tone,
-                &fit(&status, self.transcript.width.saturating_sub(1)),
-            ));
+    /// What is still arriving and the status, for above the prompt.
+    pub fn header(&self, row: &Row, now: Time) -> Vec<String> {
+        let (width, mut lines) = (self.transcript.width.saturating_sub(1), Vec::new());
+        // A request shows the call that it is about.
+        if row.request.is_none() {
+            lines = self.transcript.preview();
         }
+        let status = status::activity(row, now, width).into_iter().chain([status::terms(row, now, width)]);
+        lines.extend(status.map(|line| line.paint(self.transcript.palette, width)));
+        lines
+            .drain(..lines.len().saturating_sub(usize::from(terminal::size().rows).saturating_sub(3).max(1)));
         lines
     }
-}
-
-fn status_line(row: &Row, now: Time) -> Option<(Tone, String)> {
-    let seconds = |from, to| Span::seconds(Span::between(from, to).as_millis() / 1000);
-    if let Some(request) = &row.request {
-        let how = if request.kind == RequestKind::Question {
-            "Type a number or an answer, then Enter"
-        } else {
-            "Allow it? y or n, then Enter"
-        };
-        return Some((Tone::Urgent, how.to_owned()));
-    }
-    let mut parts = Vec::new();
-    match row.goal.as_ref().and_then(|goal| Some((goal, goal.clock_from?))) {
-        Some((goal, from)) => parts.extend([
-            "◎ /goal active".to_owned(),
-            seconds(from, now).to_string(),
-            format!("turn {}/{}", goal.turns, goal.max_turns),
-        ]),
-        None if row.status == Status::Running => parts.push(format!("● {}", seconds(row.status_since, now))),
-        None if row.pending => parts.push(format!("○ {}", row.status.name())),
-        None => return None,
-    }
-    parts.extend(
-        row.usage
-            .cost_usd
-            .map(|cost| cost.to_string())
-            .or((row.usage.tokens() > 0).then(|| count(row.usage.tokens(), "token"))),
-    );
-    parts.extend(row.plan.as_ref().and_then(|plan| plan.fullest(now)).map(ToString::to_string));
-    parts.push(
-        one_line(&row.detail)
-            + &row.wakes_at.map_or(String::new(), |at| format!(", in {}", seconds(now, at).rounded())),
-    );
-    parts.extend((row.queued > 0).then(|| format!("{} queued", row.queued)));
-    parts.extend((row.status == Status::Running).then(|| "Esc interrupts".to_owned()));
-    Some((if row.status == Status::Blocked { Tone::Urgent } else { Tone::Busy }, parts.join(" · ")))
 }

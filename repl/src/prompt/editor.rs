@@ -1,104 +1,48 @@
-//! rustyline, made interruptible: by `←`, by `Esc`, and by a message from the session.
+//! rustyline, made interruptible: by a key, by a message from the session, and by news for a menu.
 //!
-//! A message wakes a blocked read with SIGINT, and only in a pause of the typing, since a signal in the
+//! News wakes a blocked read with SIGINT, and only in a pause of the typing, since a signal in the
 //! middle of a key's bytes would lose it.
 
-use super::helper::PromptHelper;
+use super::{
+    catalogue::Catalogue,
+    helper::PromptHelper,
+    keys::{Draft, Reading, Situation, Typed, Typing},
+};
 use crate::{
+    offers::Source,
+    settings::EditingMode,
     store::{Store, files},
     terminal,
 };
 use anyhow::Result;
 use nix::sys::{pthread, signal::Signal};
 use rustyline::{
-    Cmd, CompletionType, ConditionalEventHandler, Config, Event, EventContext, EventHandler, KeyCode,
-    KeyEvent, Modifiers, RepeatCount, error::ReadlineError, history::FileHistory,
+    CompletionType, Config, EditMode, Event, EventHandler, config::Configurer, error::ReadlineError,
+    history::FileHistory,
 };
 use std::{
+    io::Read,
     os::unix::net::UnixStream,
-    path::PathBuf,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
 /// A key's bytes arrive together, and a wake during any wait after `Esc` would lose it.
 const ESCAPE_WAIT_MILLIS: u16 = 0;
-const PAUSE_AT_START: Duration = Duration::from_millis(50);
-const PAUSE_IN_TYPING: Duration = Duration::from_millis(500);
-
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Draft {
-    pub text: String,
-    pub cursor: usize,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Typed {
-    Line(String),
-    Left,
-    Escape,
-    CtrlC,
-    End,
-    Woken,
-}
-
-#[derive(Debug, Default)]
-struct State {
-    draft: Draft,
-    key: Option<Typed>,
-    /// Set while a read is under way.
-    quiet_from: Option<Instant>,
-    /// A search or a list of completions, which a wake would end.
-    is_in_dialogue: bool,
-    /// A line was continued with a backslash.
-    was_continued: bool,
-}
-
-#[derive(Debug, Default)]
-pub struct Typing(Mutex<State>);
-
-impl Typing {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn mirror(&self, text: &str, cursor: usize) {
-        self.state().draft = Draft { text: text.to_owned(), cursor };
-    }
-}
-
-struct Keys(Arc<Typing>);
-
-impl ConditionalEventHandler for Keys {
-    fn handle(&self, event: &Event, _: RepeatCount, _: bool, context: &EventContext) -> Option<Cmd> {
-        let (KeyEvent(code, modifiers), line) = (*event.get(0)?, context.line());
-        self.0.mirror(line, context.pos());
-        let mut state = self.0.state();
-        state.quiet_from = Some(Instant::now() + PAUSE_IN_TYPING);
-        let is_typing = matches!((code, modifiers), (KeyCode::Char(_) | KeyCode::Backspace, Modifiers::NONE));
-        let was_in_dialogue = state.is_in_dialogue;
-        state.is_in_dialogue =
-            (code, modifiers) == (KeyCode::Char('R'), Modifiers::CTRL) || (was_in_dialogue && is_typing);
-        state.key = match (code, modifiers) {
-            (KeyCode::Left, Modifiers::NONE) if line.is_empty() && !was_in_dialogue => Some(Typed::Left),
-            (KeyCode::Esc, _) if !was_in_dialogue => Some(Typed::Escape),
-            (KeyCode::Char('C'), Modifiers::CTRL) => Some(Typed::CtrlC),
-            (KeyCode::Enter, Modifiers::ALT) => return Some(Cmd::Newline),
-            (KeyCode::Enter, _) if line[..context.pos()].ends_with('\\') => {
-                state.was_continued = true;
-                return Some(Cmd::Newline);
-            }
-            _ => None,
-        };
-        state.key.is_some().then_some(Cmd::Interrupt)
-    }
-}
+const SHORT_PAUSE: Duration = Duration::from_millis(50);
+const PAUSE_IN_TYPING: Duration = Duration::from_millis(300);
 
 pub struct Editor {
     inner: rustyline::Editor<PromptHelper, FileHistory>,
-    typing: Arc<Typing>,
+    typing: Typing,
+    /// It has something to read when a menu has more to show.
+    bell: UnixStream,
     history: PathBuf,
     pub draft: Draft,
+    /// What the last read left on the screen, after the prompt.
+    pub drawn: String,
+    /// It may have read keys beyond the end of the last line.
+    pub may_hold_keys: bool,
 }
 
 impl Editor {
@@ -107,93 +51,141 @@ impl Editor {
             .max_history_size(2000)?
             .completion_type(CompletionType::List)
             .keyseq_timeout(Some(ESCAPE_WAIT_MILLIS));
-        let (mut inner, typing) = (
-            rustyline::Editor::with_config(config.history_ignore_space(true).build())?,
-            Arc::<Typing>::default(),
-        );
-        inner.set_helper(Some(PromptHelper {
-            agent_commands: Vec::new(),
-            typing: typing.clone(),
-            paths: Default::default(),
-        }));
-        inner.bind_sequence(Event::Any, EventHandler::Conditional(Box::new(Keys(typing.clone()))));
+        let (mut inner, (bell, ringer)) =
+            (rustyline::Editor::with_config(config.history_ignore_space(true).build())?, UnixStream::pair()?);
+        bell.set_nonblocking(true)?;
+        let typing = Typing::new(Catalogue::new(ringer));
+        inner.set_helper(Some(PromptHelper { typing: typing.clone(), paths: Default::default() }));
+        inner.bind_sequence(Event::Any, EventHandler::Conditional(Box::new(typing.clone())));
         let history = store.folder("")?.join("history");
         // A prompt with no history is better than none.
         let _ = files::create(&history).map(|_| inner.load_history(&history));
-        Ok(Self { inner, typing, history, draft: Draft::default() })
+        Ok(Self {
+            inner,
+            typing,
+            bell,
+            history,
+            draft: Draft::default(),
+            drawn: String::new(),
+            may_hold_keys: false,
+        })
     }
 
-    pub fn learn_commands(&mut self, names: Vec<String>) {
-        if let Some(helper) = self.inner.helper_mut() {
-            helper.agent_commands = names;
-        }
+    pub fn set_mode(&mut self, mode: EditingMode) {
+        self.inner.set_edit_mode(if mode == EditingMode::Vi { EditMode::Vi } else { EditMode::Emacs });
+        self.inner.set_keyseq_timeout(Some(ESCAPE_WAIT_MILLIS));
+    }
+
+    /// Says whose files, commands and models the menus show.
+    pub fn turn_to(&mut self, folder: &Path, source: Source) {
+        self.typing.state().catalogue.turn_to(folder, source);
     }
 
     pub fn remember(&mut self, line: &str) {
         let _ = (self.inner.add_history_entry(line), self.inner.append_history(&self.history));
     }
 
-    /// Reads until a line or a key ends it, or until `news` has something. With `is_busy`, it also
+    /// A long one is folded, as a paste is.
+    pub fn set_draft(&mut self, text: &str) {
+        let mut state = self.typing.state();
+        (self.draft, state.is_menu_closed) = (Draft::of(state.pastes.fold(text)), true);
+    }
+
+    pub fn whole_draft(&self) -> String {
+        self.typing.state().pastes.unfold(&self.draft.text)
+    }
+
+    /// Reads until a line or a key ends it, or until `news` has something. In a live situation it also
     /// returns whenever the line is empty, so that the live view can go on.
-    pub fn read(&mut self, prompt: &str, news: Option<&UnixStream>, is_busy: bool) -> Result<Typed> {
+    pub fn read(&mut self, prompt: &str, news: Option<&UnixStream>, situation: Situation) -> Result<Typed> {
         let draft = std::mem::take(&mut self.draft);
-        *self.typing.state() = State {
-            draft: draft.clone(),
-            quiet_from: Some(Instant::now() + PAUSE_AT_START),
-            was_continued: draft.text.contains("\\\n"),
-            ..State::default()
+        // Whatever it rang for is shown now.
+        let _ = (&self.bell).read(&mut [0; 64]);
+        self.typing.state().reading = Some(Reading::new(draft.clone(), situation));
+        let (done, is_done) = UnixStream::pair()?;
+        let waker = Waker {
+            typing: &self.typing,
+            reader: pthread::pthread_self(),
+            news,
+            bell: &self.bell,
+            is_done: &is_done,
         };
-        let (typing, reader, (done, is_done)) =
-            (self.typing.clone(), pthread::pthread_self(), UnixStream::pair()?);
-        let read = std::thread::scope(|scope| {
-            scope.spawn(|| wake_when_needed(&typing, reader, news, is_busy, &is_done));
+        let (read, reading) = std::thread::scope(|scope| {
+            scope.spawn(|| waker.run(situation));
             let read = self.inner.readline_with_initial(
                 prompt,
                 draft.text.split_at_checked(draft.cursor).unwrap_or((&draft.text, "")),
             );
-            typing.state().quiet_from = None;
+            let reading = self.typing.state().reading.take();
             drop(done);
-            read
+            (read, reading.unwrap_or_default())
         });
-        let mut state = self.typing.state();
-        match read {
+
+        self.may_hold_keys = read.is_ok();
+        self.drawn = read.as_ref().map_or_else(|_| reading.draft.text.clone() + &reading.hint, String::clone);
+        let whole = |line: String| {
             // To a shell, the backslashes mean the same.
-            Ok(line) if state.was_continued && !line.starts_with('!') => {
-                Ok(Typed::Line(line.replace("\\\n", "\n")))
-            }
-            Ok(line) => Ok(Typed::Line(line)),
-            Err(ReadlineError::Eof) => Ok(Typed::End),
-            Err(ReadlineError::Interrupted) => {
-                self.draft = std::mem::take(&mut state.draft);
-                Ok(state.key.take().unwrap_or(Typed::Woken))
-            }
+            let line = if reading.was_continued && !line.starts_with('!') {
+                line.replace("\\\n", "\n")
+            } else {
+                line
+            };
+            self.typing.state().pastes.unfold(&line)
+        };
+        let key = match (read, reading.key) {
+            (Ok(line), None) => return Ok(Typed::Line(whole(line))),
+            (Ok(line), Some(Typed::QueuedLine(_))) => return Ok(Typed::QueuedLine(whole(line))),
+            (Err(ReadlineError::Eof), _) => return Ok(Typed::End),
+            (Ok(_) | Err(ReadlineError::Interrupted), key) => key.unwrap_or(Typed::Woken),
             // Such as a byte that is not UTF-8; what was typed before it is kept.
-            Err(ReadlineError::Io(error)) if error.kind() == std::io::ErrorKind::InvalidData => {
-                self.draft = std::mem::take(&mut state.draft);
-                terminal::write("\n").map(|()| Typed::Woken)
+            (Err(ReadlineError::Io(error)), _) if error.kind() == std::io::ErrorKind::InvalidData => {
+                terminal::write("\n").map(|()| Typed::Woken)?
             }
-            Err(error) => Err(error.into()),
-        }
+            (Err(error), _) => return Err(error.into()),
+        };
+        self.draft = reading.draft;
+        Ok(key)
     }
 }
 
-fn wake_when_needed(
-    typing: &Typing,
+struct Waker<'a> {
+    typing: &'a Typing,
     reader: pthread::Pthread,
-    news: Option<&UnixStream>,
-    is_busy: bool,
-    is_done: &UnixStream,
-) {
-    let Some(news) = news else { return };
-    if !is_busy {
-        terminal::first_readable(&[news, is_done]);
-    }
-    while !terminal::is_readable(is_done, Duration::from_millis(10)) {
-        let state = typing.state();
-        let is_quiet = state.quiet_from.is_some_and(|from| Instant::now() >= from) && !state.is_in_dialogue;
-        if is_quiet && (state.draft.text.is_empty() || terminal::is_readable(news, Duration::ZERO)) {
-            // It is noticed only inside a read, so it is sent until it works.
-            let _ = pthread::pthread_kill(reader, Signal::SIGINT);
+    news: Option<&'a UnixStream>,
+    bell: &'a UnixStream,
+    is_done: &'a UnixStream,
+}
+
+impl Waker<'_> {
+    fn run(&self, situation: Situation) {
+        let started = Instant::now();
+        let sources: Vec<&UnixStream> = [self.is_done, self.bell].into_iter().chain(self.news).collect();
+        loop {
+            if !situation.is_live {
+                terminal::first_readable(&sources);
+            }
+            if terminal::is_readable(self.is_done, Duration::from_millis(10)) {
+                return;
+            }
+            let state = self.typing.state();
+            let Some(reading) = state.reading.as_ref().filter(|it| !it.is_in_dialogue && it.paste.is_none())
+            else {
+                continue;
+            };
+            let has_paused = |pause| {
+                started.elapsed() >= SHORT_PAUSE && reading.last_key_at.is_none_or(|at| at.elapsed() >= pause)
+            };
+            let has_news = (situation.is_live && reading.draft.text.is_empty())
+                || self.news.is_some_and(|news| terminal::is_readable(news, Duration::ZERO));
+            let has_rung = terminal::is_readable(self.bell, Duration::ZERO);
+            if (has_news && has_paused(PAUSE_IN_TYPING))
+                || (has_rung && state.menu.is_some() && has_paused(SHORT_PAUSE))
+            {
+                // It is noticed only inside a read, so it is sent until it works.
+                let _ = pthread::pthread_kill(self.reader, Signal::SIGINT);
+            } else if has_rung && state.menu.is_none() {
+                let _ = (&*self.bell).read(&mut [0; 64]);
+            }
         }
     }
 }

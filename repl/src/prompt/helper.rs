@@ -1,8 +1,13 @@
-//! Completion, hints and continued lines.
+//! Completion, and what is drawn after the line: a command's arguments, or a menu.
 
-use super::editor::Typing;
+use super::{
+    keys::Typing,
+    menu::{Menu, last_word},
+};
+use crate::terminal;
 use fleetsh_shared::{
     command::table,
+    text::fit,
     view::paint::{Tone, paint},
 };
 use rustyline::{
@@ -12,18 +17,18 @@ use rustyline::{
     hint::{Hint, Hinter},
     validate::Validator,
 };
-use std::{borrow::Cow, sync::Arc};
+
+const MENU_ROWS: usize = 7;
 
 pub struct PromptHelper {
-    pub agent_commands: Vec<String>,
-    pub typing: Arc<Typing>,
+    pub typing: Typing,
     pub paths: FilenameCompleter,
 }
 
 pub struct Suggestion {
     shown: String,
     /// `→` types it in.
-    completes: bool,
+    completion: Option<String>,
 }
 
 impl Hint for Suggestion {
@@ -32,31 +37,41 @@ impl Hint for Suggestion {
     }
 
     fn completion(&self) -> Option<&str> {
-        self.completes.then_some(&self.shown)
+        self.completion.as_deref()
     }
 }
 
-impl PromptHelper {
-    fn words(&self, before: &str, word: &str) -> Vec<String> {
-        let known: Vec<&str> = match table::find(before.split_whitespace().next().unwrap_or_default()) {
-            _ if before.is_empty() && word.starts_with('/') => {
-                let others =
-                    self.agent_commands.iter().map(String::as_str).filter(|name| table::find(name).is_none());
-                table::COMMANDS.iter().map(|entry| entry.name).chain(others).collect()
-            }
-            Some(entry) if word.starts_with('-') || before.trim() == entry.name => entry.completions(),
-            _ => Vec::new(),
-        };
-        known
-            .into_iter()
-            .filter(|known| known.starts_with(word))
-            .map(fleetsh_shared::text::one_line)
-            .collect()
-    }
+/// The subcommands and flags of the line's command that start like this.
+fn words(before: &str, word: &str) -> Vec<&'static str> {
+    let entry = table::find(before.split_whitespace().next().unwrap_or_default());
+    let known = entry
+        .filter(|entry| word.starts_with('-') || before.trim() == entry.name)
+        .map(table::Entry::completions);
+    known.into_iter().flatten().filter(|known| known.starts_with(word)).collect()
 }
 
-fn last_word(typed: &str) -> (&str, &str) {
-    typed.split_at(typed.rfind([' ', '\n']).map_or(0, |at| at + 1))
+fn suggestion(line: &str) -> Option<Suggestion> {
+    let ((before, word), faint) =
+        (last_word(line), |text: &str| paint(terminal::palette(), Tone::Faint, text));
+    if let Some(entry) = table::find(line.trim_end()).filter(|_| word.is_empty()) {
+        let room = usize::from(terminal::size().cols).saturating_sub(line.len() + 3);
+        return Some(Suggestion {
+            shown: faint(&fit(if entry.arguments.is_empty() { entry.about } else { entry.arguments }, room)),
+            completion: None,
+        });
+    }
+    let rest = words(before, word).first().filter(|_| word.starts_with("--"))?.strip_prefix(word)?;
+    Some(Suggestion { shown: faint(rest), completion: Some(rest.to_owned()) })
+}
+
+fn drawn(menu: &Menu) -> Suggestion {
+    let (width, height) =
+        (usize::from(terminal::size().cols).saturating_sub(1), usize::from(terminal::size().rows));
+    let lines = menu.lines(width, MENU_ROWS.min(height / 3).max(1));
+    Suggestion {
+        shown: lines.iter().map(|line| format!("\n{}", line.paint(terminal::palette(), width))).collect(),
+        completion: None,
+    }
 }
 
 impl Completer for PromptHelper {
@@ -69,22 +84,28 @@ impl Completer for PromptHelper {
         _: &Context<'_>,
     ) -> rustyline::Result<(usize, Vec<Pair>)> {
         let (before, word) = last_word(&line[..position]);
-        match self.words(before, word) {
-            words if !words.is_empty() => Ok((
+        let chosen = self
+            .typing
+            .state()
+            .menu
+            .as_ref()
+            .filter(|menu| menu.start == before.len())
+            .and_then(Menu::choice);
+        let known = chosen.map_or_else(
+            || words(before, word).iter().map(|word| format!("{word} ")).collect(),
+            |it| vec![it],
+        );
+        if !known.is_empty() {
+            return Ok((
                 before.len(),
-                words
-                    .into_iter()
-                    .map(|word| Pair { replacement: format!("{word} "), display: word })
-                    .collect(),
-            )),
-            // Only the word is given, since an apostrophe earlier in the prose is not a quote.
-            _ => {
-                let path = word.trim_start_matches(['!', '@', '`']);
-                self.paths
-                    .complete_path(path, path.len())
-                    .map(|(start, paths)| (position - path.len() + start, paths))
-            }
+                known.into_iter().map(|word| Pair { display: word.clone(), replacement: word }).collect(),
+            ));
         }
+        // Only the word is given, since an apostrophe earlier in the prose is not a quote.
+        let path = word.trim_start_matches(['!', '@', '`']);
+        self.paths
+            .complete_path(path, path.len())
+            .map(|(start, paths)| (position - path.len() + start, paths))
     }
 }
 
@@ -92,37 +113,31 @@ impl Hinter for PromptHelper {
     type Hint = Suggestion;
 
     fn hint(&self, line: &str, position: usize, _: &Context<'_>) -> Option<Suggestion> {
-        self.typing.mirror(line, position);
-        let (before, word) = last_word(line);
-        if position < line.len() || !line.starts_with('/') {
-            return None;
+        let state = &mut *self.typing.state();
+        let mut menu =
+            (!state.is_menu_closed).then(|| Menu::of(&line[..position], &state.catalogue)).flatten();
+        if let (Some(menu), Some(earlier)) = (&mut menu, &state.menu) {
+            menu.follow(earlier);
         }
-        if let Some(entry) = table::find(line.trim_end()) {
-            let shown = format!(
-                "{}{}",
-                if word.is_empty() { "" } else { " " },
-                if entry.arguments.is_empty() { entry.about } else { entry.arguments }
-            );
-            return Some(Suggestion { shown, completes: false });
-        }
-        let completion = self
-            .words(before, word)
-            .into_iter()
-            .next()
-            .filter(|_| before.is_empty() || word.starts_with("--"))?;
-        Some(Suggestion { shown: completion.strip_prefix(word)?.to_owned(), completes: true })
+        state.menu = menu;
+        let hint = state
+            .menu
+            .as_ref()
+            .filter(|menu| !menu.is_empty())
+            .map(drawn)
+            .or_else(|| suggestion(line).filter(|_| position == line.len()));
+        let reading = state.reading.as_mut()?;
+        reading.mirror(line, position);
+        reading.hint = hint.as_ref().map(|hint| hint.shown.clone()).unwrap_or_default();
+        hint
     }
 }
 
 impl Highlighter for PromptHelper {
-    fn highlight_hint<'h>(&self, hint: &'h str) -> Cow<'h, str> {
-        paint(crate::terminal::palette(), Tone::Faint, hint).into()
-    }
-
     /// The one place where a move of the cursor shows.
     fn highlight_char(&self, line: &str, position: usize, kind: CmdKind) -> bool {
-        if kind == CmdKind::MoveCursor {
-            self.typing.mirror(line, position);
+        if let (CmdKind::MoveCursor, Some(reading)) = (kind, &mut self.typing.state().reading) {
+            reading.mirror(line, position);
         }
         false
     }

@@ -2,12 +2,11 @@
 
 use super::{Flow, Repl};
 use crate::{
-    client::{Follower, Role, attach, launch::SessionKind},
+    client::{Follower, Role, Timing, attach, launch::SessionKind},
     fleet::{self, remote},
     settings::trust::{self, Trust},
-    store::SessionDir,
+    store::{SessionDir, journal::Reader},
     terminal,
-    transcript::{Detail, Transcript},
     view::{self, Choice, Setup},
     zellij::Zellij,
 };
@@ -40,8 +39,12 @@ impl Repl {
     pub(super) fn begin(&mut self, start: Start) -> Result<Flow> {
         let line = match start {
             Start::New { line } => {
-                self.ask_for_trust()?;
-                let agent = self.launcher.check()?.1.unwrap_or_else(|| "no agent".to_owned());
+                if self.ask_for_trust()? {
+                    self.read_settings();
+                }
+                if self.blank.agent.is_empty() {
+                    self.launcher.check()?;
+                }
                 Zellij::around(&self.launcher.store)
                     .map(|zellij| zellij.introduce(None, self.launcher.flags.for_other_sessions()))
                     .transpose()?;
@@ -49,7 +52,7 @@ impl Repl {
                     self.display.note(
                         Tone::Faint,
                         "",
-                        &format!("fleetsh · {agent} · /goal, /loop, /bg, /help · ← for the fleet"),
+                        "fleetsh · / for commands · @ for files · ← for the fleet",
                     );
                 }
                 line
@@ -68,13 +71,16 @@ impl Repl {
             }
             Start::Fleet(setup) => return self.browse_fleet(&setup, None, Flow::Exit(0)),
         };
-        line.map_or(Ok(Flow::Stay), |line| self.submit(&line).or_else(|error| self.report(&error)))
+        line.map_or(Ok(Flow::Stay), |line| {
+            self.submit(&line, Timing::NextTurn).or_else(|error| self.report(&error))
+        })
     }
 
-    fn ask_for_trust(&mut self) -> Result<()> {
+    /// Gives whether trust was given just now.
+    fn ask_for_trust(&mut self) -> Result<bool> {
         let folder = one_line(&self.launcher.context.cwd.to_string_lossy());
         let why = match self.launcher.trust()? {
-            Trust::Given(_) => return Ok(()),
+            Trust::Given(_) => return Ok(false),
             Trust::Missing => "Agents and goals run its code and read its settings.",
             Trust::Changed => {
                 "Its .fleetsh/config.toml, or a script that it runs, has changed since you trusted it."
@@ -84,16 +90,16 @@ impl Repl {
         self.display.note(Tone::Plain, "", why);
         self.display.draw(&[])?;
         match terminal::ask("Trust this folder? [y/n] ", &["yes", "no"])? {
-            Some('y') => trust::give(&self.launcher.store, &self.launcher.context.cwd),
+            Some('y') => trust::give(&self.launcher.store, &self.launcher.context.cwd).map(|()| true),
             _ => {
                 self.display.note(Tone::Faint, "", "Not trusted: only !commands run here.");
-                Ok(())
+                Ok(false)
             }
         }
     }
 
     fn exec(&mut self, command: &str) -> Result<Flow> {
-        self.send(&format!("!{command}"), SessionKind::CommandOnly)?;
+        self.send(&format!("!{command}"), SessionKind::CommandOnly, Timing::NextTurn)?;
         let backlog = self.session.as_mut().map(|session| &mut session.backlog);
         let Some(attached) = backlog.and_then(|backlog| {
             backlog.iter().position(|it| *it == FromHost::Attached).map(|at| backlog.drain(..=at))
@@ -128,6 +134,20 @@ impl Repl {
         self.session = Some(session);
     }
 
+    /// Whether the journal starts before the first record that the host has sent.
+    fn has_earlier_records(&self) -> bool {
+        let Some(session) = &self.session else { return false };
+        let sent = session
+            .backlog
+            .iter()
+            .find_map(|it| if let FromHost::Record { record } = it { Some(record.seq) } else { None });
+        let first = Reader::open(&session.folder.journal())
+            .and_then(|mut reader| reader.next_record())
+            .ok()
+            .flatten();
+        first.is_some_and(|first| sent.is_none_or(|sent| sent > first.seq))
+    }
+
     /// Gives how its program's screen was left, if it showed one.
     fn enter(&mut self, folder: SessionDir, seen: Option<u64>) -> Result<Option<attach::End>> {
         let session = Follower::start(folder, seen, Role::Watcher)?;
@@ -136,14 +156,16 @@ impl Repl {
         if seen.is_some() {
             return Ok(None);
         }
-        self.display.transcript =
-            Transcript::new(terminal::palette(), terminal::size().cols.into(), Detail::Brief);
+        self.display.begin_session(&row.cwd);
         let place = rows::place(&row, &self.launcher.store.home.to_string_lossy());
         self.display.note(
             Tone::Faint,
             "── ",
             &format!("{} · {} · {} · {place}", row.name, row.id, row.agent),
         );
+        if self.has_earlier_records() {
+            self.display.note(Tone::Faint, "", "… More came before this. Ctrl-O shows all of it.");
+        }
         self.take_messages()?;
         if !row.screen {
             return Ok(None);

@@ -12,7 +12,7 @@ use crate::{
 use anyhow::{Context, Result, bail, ensure};
 use fleetsh_shared::{
     fleet::FleetLimits,
-    model::{Span, Usd},
+    model::{Mode, Span, Usd},
     session::{Options, Policy},
     verify::{hooks::Hook, programs::Kind},
 };
@@ -30,6 +30,8 @@ const HOOK_TIMEOUT: Span = Span::minutes(5);
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub agent: Option<String>,
+    pub permission_mode: Option<Mode>,
+    pub editing_mode: EditingMode,
     pub fallback: Vec<String>,
     pub silence_timeout: Option<Span>,
     pub sleep_after: Option<Span>,
@@ -46,6 +48,16 @@ pub struct Settings {
     pub worktree: Worktree,
     pub zellij: Zellij,
     pub hosts: BTreeMap<String, RemoteHost>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum EditingMode {
+    #[default]
+    #[serde(alias = "Emacs")]
+    Emacs,
+    #[serde(alias = "vim", alias = "Vi", alias = "Vim", alias = "VI")]
+    Vi,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -246,6 +258,10 @@ impl Settings {
                 store.config.join("config.toml").display()
             );
         }
+        ensure!(
+            project.1.permission_mode != Some(Mode::BypassPermissions),
+            "A project cannot bypass permissions for you. Take permission_mode out of {PROJECT}"
+        );
         let mut merged =
             Table::from_iter([("agents".to_owned(), Value::Table(toml::from_str(profile::BUILT_IN)?))]);
         [user.0, project.0, managed.0].into_iter().for_each(|table| overlay(&mut merged, table));
@@ -253,6 +269,9 @@ impl Settings {
         let mut settings: Self = merged.try_into()?;
         // Hooks add up, and nobody can turn back on, or turn off, what someone above them decided.
         let (user, project, managed) = (user.1, project.1, managed.1);
+        if let (None, Some(own)) = (managed.permission_mode, user.permission_mode) {
+            settings.permission_mode = settings.permission_mode.min(Some(own));
+        }
         settings.disable_all_hooks =
             user.disable_all_hooks || project.disable_all_hooks || managed.disable_all_hooks;
         settings.hooks.stop = if managed.disable_all_hooks { Vec::new() } else { managed.hooks.stop };
@@ -276,6 +295,22 @@ impl Settings {
             daily_budget_usd: managed.daily_budget_usd.or(user.daily_budget_usd),
             quota_reserve: managed.quota_reserve.or(user.quota_reserve).map_or(0, |percent| percent.0),
         })
+    }
+
+    /// The mode of a new session that is given none. An agent with no modes at all is left as it is.
+    pub fn mode_for(&self, agent: Option<&str>) -> Result<Option<Mode>> {
+        let (Some(mode), Some((name, profile))) =
+            (self.permission_mode, agent.and_then(|name| self.profile(name).ok()))
+        else {
+            return Ok(None);
+        };
+        let modes = profile.abilities().modes;
+        ensure!(
+            modes.is_empty() || modes.contains(&mode),
+            "The agent {name} cannot honour permission_mode = \"{}\" from the settings. Give it a --permission-mode",
+            mode.name()
+        );
+        Ok(modes.contains(&mode).then_some(mode))
     }
 
     pub fn profile(&self, name: &str) -> Result<(&str, &Profile)> {

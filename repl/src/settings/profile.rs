@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use fleetsh_shared::{
-    model::{Abilities, Mode, Refusal, Span},
+    model::{Abilities, Mode, Refusal, Span, Steering},
     session::Options,
 };
 use serde::Deserialize;
@@ -231,6 +231,12 @@ impl Profile {
             takes_mcp: is_claude || is_acp,
             takes_model: is_acp || !self.flags.model.is_empty(),
             has_native_screen: (is_claude || is_acp) && !self.native.0.is_empty(),
+            steering: match (self.driver, self.dialect) {
+                (DriverKind::Claude, _) => Steering::Confirmed,
+                (DriverKind::Acp, Dialect::Codex) => Steering::Accepted,
+                _ => Steering::None,
+            },
+            takes_reasons: is_claude,
             modes: self.modes.keys().copied().filter(|_| is_acp || !self.flags.mode.is_empty()).collect(),
         }
     }

@@ -5,11 +5,13 @@ mod changes;
 pub mod files;
 pub mod journal;
 mod lines;
+mod offer_cache;
 mod secrets;
 mod session_dir;
 
 pub use backlog_dir::{BacklogDir, LogReader};
 pub use changes::ChangeListener;
+pub use offer_cache::OfferCache;
 pub use secrets::Secrets;
 pub use session_dir::{Mark, SessionDir};
 

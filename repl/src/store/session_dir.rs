@@ -9,8 +9,9 @@ use crate::process::Environment;
 use anyhow::Result;
 use fleetsh_shared::{
     format::{self, FormatError, Peek, Row, WorkRow},
-    model::SessionId,
+    model::{Event, SessionId},
     session::{Session, Spec},
+    text::{head, tail},
 };
 use std::{
     fs::File,
@@ -18,6 +19,8 @@ use std::{
 };
 
 pub(super) const DRAFT: &str = ".new-";
+const PEEK_RECORDS: usize = 40;
+const PEEK_BYTES: usize = 8000;
 
 /// A flag on a session that any process can set, without a host.
 #[derive(Debug, Clone, Copy)]
@@ -259,7 +262,31 @@ impl SessionDir {
         if !files::is_locked(&self.lock()) {
             peek.request = None;
         }
+        if peek.arriving.is_some() {
+            peek.events = self.latest_events();
+        }
         peek
+    }
+
+    fn latest_events(&self) -> Vec<Event> {
+        let Ok(journal) = Snapshot::open(&self.journal(), Secrets::default()) else { return Vec::new() };
+        let (mut events, mut bytes) = (Vec::new(), 0);
+        for record in journal.records_newest_first().map_while(Result::ok).take(PEEK_RECORDS) {
+            let event = match record.event {
+                Event::Text { text } => Event::Text { text: tail(&text, PEEK_BYTES) },
+                Event::Output { text } => Event::Output { text: tail(&text, PEEK_BYTES) },
+                Event::Prompt { text, origin } => Event::Prompt { text: head(&text, PEEK_BYTES), origin },
+                Event::Queued { .. } => continue,
+                event => event,
+            };
+            bytes += serde_json::to_string(&event).map_or(0, |json| json.len());
+            if bytes > PEEK_BYTES * 8 {
+                break;
+            }
+            events.push(event);
+        }
+        events.reverse();
+        events
     }
 
     fn mark_path(&self, mark: Mark) -> PathBuf {

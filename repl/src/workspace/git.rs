@@ -6,8 +6,10 @@ use nix::sys::signal::Signal;
 use std::{
     ffi::{OsStr, OsString},
     io::Write,
-    os::unix::ffi::{OsStrExt, OsStringExt},
-    os::unix::process::ExitStatusExt,
+    os::unix::{
+        ffi::{OsStrExt, OsStringExt},
+        process::ExitStatusExt,
+    },
     path::{Path, PathBuf},
     process::{Output, Stdio},
 };

@@ -21,6 +21,7 @@ pub enum Verb {
     Usage,
     Rename,
     Diff,
+    Export,
     Land,
     Pr,
     Clear,
@@ -77,11 +78,12 @@ pub const COMMANDS: &[Entry] = &[
     entry(Verb::Native, "/native", "", "Go to the agent's own screen", &[]),
     entry(Verb::Auto, "/auto", "[on|off]", "Let the agent act without asking", &["on", "off"]),
     entry(Verb::Mode, "/mode", "[MODE]", "Show or set the permission mode", &[]),
-    entry(Verb::Model, "/model", "[MODEL]", "Show or set the model", &[]),
+    entry(Verb::Model, "/model", "[MODEL]", "List the models, or set one", &[]),
     entry(Verb::Switch, "/switch", "[AGENT]", "Hand the work over to another agent", &[]),
     entry(Verb::Usage, "/usage", "", "Show tokens and spend", &[]),
     entry(Verb::Rename, "/rename", "NAME", "Rename this session", &[]),
     entry(Verb::Diff, "/diff", "", "Show what this session changed", &[]),
+    entry(Verb::Export, "/export", "[FILE]", "Write the conversation as Markdown", &[]),
     entry(Verb::Land, "/land", "[--onto BRANCH]", "Check its work on the branch, and commit it there", &["--onto"]),
     entry(Verb::Pr, "/pr", "[--draft]", "Open a pull request for its work, and tend it", &["--draft", "--onto"]),
     entry(Verb::Clear, "/clear", "", "Start a new conversation, with no goal", &[]),
@@ -115,6 +117,8 @@ pub fn help() -> String {
     for entry in &COMMANDS[..2] {
         lines.push(format!("{} also takes: {}", entry.name, entry.completions().join(" ")));
     }
-    lines.push("← opens the fleet · Esc interrupts · Other slash commands go to the agent".to_owned());
+    lines
+        .push("Other slash commands go to the agent, and so does //NAME if one of these hides it".to_owned());
+    lines.push("← fleet · Esc interrupt · Shift-Tab mode · Ctrl-O conversation · Ctrl-G editor · Ctrl-J new line · @ file".to_owned());
     lines.join("\n")
 }

@@ -104,6 +104,18 @@ pub struct Inbox {
     pub followups: Vec<Work>,
     pub piped: String,
     pub commands: String,
+    pub steered: Vec<SteeredLine>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SteeredLine {
+    pub text: String,
+    /// How many lines had been queued before it.
+    pub after: u64,
+    /// Its token, and when the agent was given it.
+    pub handed: Option<(u64, Time)>,
+    pub is_accepted: bool,
+    pub is_wanted_back: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -128,6 +140,8 @@ pub struct Agent {
     pub conversation: Option<String>,
     pub cost: Usd,
     pub turn: Option<Turn>,
+    /// The rules that the user has approved for this session.
+    pub allowed: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -154,6 +168,7 @@ pub enum Job {
     Draft,
     UpdateWorktree,
     HandOver,
+    Recall,
     Delivery(DeliveryStep),
 }
 

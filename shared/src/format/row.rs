@@ -2,8 +2,8 @@
 
 use super::{backlog::Tally, delivery::Size, v1};
 use crate::model::{
-    CheckResult, GoalStatus, Group, Mode, Plan, Reason, Request, RequestId, RequestKind, SessionId, Status,
-    TaskId, Time, Usage, WorkState,
+    Allowance, CheckResult, Event, Facts, GoalStatus, Group, Mode, Plan, Reason, Request, RequestId,
+    RequestKind, SessionId, Status, TaskId, Time, Usage, WorkState,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -39,6 +39,8 @@ pub struct Row {
     /// Work is under way, queued or scheduled.
     pub pending: bool,
     pub queued: usize,
+    /// The latest few of them, oldest first.
+    pub waiting: Vec<WaitingLine>,
     pub request: Option<RequestRow>,
     /// The status is a guess from the program's output.
     pub inferred: bool,
@@ -46,6 +48,7 @@ pub struct Row {
     pub screen: bool,
     pub mode: Option<Mode>,
     pub model: Option<String>,
+    pub facts: Facts,
     /// The user's folder, when `cwd` is a worktree made from it.
     pub checkout: Option<String>,
     /// Null for a session with no worktree.
@@ -115,6 +118,18 @@ pub struct RequestRow {
     pub id: RequestId,
     pub kind: RequestKind,
     pub title: String,
+    #[serde(default)]
+    pub always: Option<Allowance>,
+    #[serde(default)]
+    pub is_plan: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WaitingLine {
+    /// Its start.
+    pub text: String,
+    /// It is for the turn under way, and not for one of its own.
+    pub steers: bool,
 }
 
 /// What is too large for a row, and read only for one session at a time.
@@ -124,6 +139,11 @@ pub struct Peek {
     pub tail: Vec<String>,
     pub checks: Vec<CheckResult>,
     pub request: Option<Request>,
+    /// The reply so far. It is null where `tail` is all there is to show, as for a program's screen.
+    pub arriving: Option<String>,
+    /// The latest of the transcript. Whoever reads the file adds them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<Event>,
 }
 
 impl Row {

@@ -35,7 +35,15 @@ pub enum ToHost {
         text: String,
         context: Option<String>,
         screen: Option<Size>,
+        /// It is for the turn under way, if the agent can take it there.
+        #[serde(default)]
+        steers: bool,
     },
+    /// The last line that waits is not to be sent.
+    TakeBack {
+        key: String,
+    },
+
     Answer {
         request: Option<RequestId>,
         answer: Answer,
@@ -97,10 +105,7 @@ pub enum FromHost {
         #[serde(deserialize_with = "upgraded_row")]
         row: Box<Row>,
     },
-    /// The agent's own slash commands.
-    Commands {
-        names: Vec<String>,
-    },
+
     Reply {
         result: Result<Reply, Refusal>,
     },

@@ -28,12 +28,30 @@ pub enum Event {
         name: String,
         summary: String,
         diff: Option<String>,
+        /// The call that started the subagent whose call this is.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent: Option<String>,
     },
     ToolEnded {
         id: String,
         failed: bool,
         exit_code: Option<i32>,
         output: String,
+        /// How many lines came before those that are kept.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        lines_cut: Option<usize>,
+    },
+    Thought {
+        text: String,
+    },
+    /// A subagent's last words. `id` is the call that started it.
+    Reported {
+        id: String,
+        text: String,
+    },
+    /// A line that waited, and that the agent will never get.
+    TakenBack {
+        text: String,
     },
     Plan {
         steps: Vec<PlanStep>,
@@ -112,7 +130,12 @@ pub enum Event {
 pub struct PlanStep {
     pub text: String,
     pub done: bool,
+    #[serde(default)]
+    pub is_active: bool,
 }
+
+/// The name of a call that starts a subagent.
+pub const SUBAGENT: &str = "Agent";
 
 /// Who or what asked for a piece of work.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

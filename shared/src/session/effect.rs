@@ -1,5 +1,6 @@
 //! What goes into the engine, and what comes out.
 
+use super::Handed;
 use crate::{
     format::delivery::{ForgeCall, Foundation, Order, Progress},
     model::{AgentEvent, Answer, Event, Exit, RequestId, SessionId, Signal, Spender, TaskId, Usage},
@@ -51,6 +52,14 @@ pub enum Input {
 pub enum Effect {
     Record(Event),
     Prompt(String),
+    /// The agent answers with `Steered` or `NotSteered`.
+    Steer {
+        token: u64,
+        text: String,
+    },
+    Unsteer {
+        token: u64,
+    },
     Answer {
         id: RequestId,
         answer: Answer,
@@ -93,6 +102,8 @@ pub enum Job {
     Native,
     /// Brings the worktree up to date with the user's checkout, if it is one that follows it.
     UpdateWorktree,
+    /// Looks for these lines in the agent's own record of the conversation.
+    Recall(Vec<Handed>),
     Delivery(DeliveryJob),
 }
 
@@ -128,6 +139,8 @@ impl Effect {
         matches!(
             self,
             Self::Prompt(_)
+                | Self::Steer { .. }
+                | Self::Unsteer { .. }
                 | Self::Answer { .. }
                 | Self::Begin(_, Job::Shell { .. } | Job::Delivery(DeliveryJob::CatchUp(_)))
         )

@@ -1,15 +1,17 @@
 //! What waits for its turn: the user's lines, the engine's own follow-ups, and text for the next prompt.
 
-use super::{Action, Context, Work};
+use super::{Action, Context, Work, steering::SteeredLines};
 use crate::{
     command::Line,
-    format::checkpoint as stored,
+    format::{WaitingLine, checkpoint as stored},
     model::{Event, Exit, Origin, Refusal},
-    text::{mention, tail},
+    text::{head, mention, tail},
 };
 use std::collections::{BTreeMap, VecDeque};
 
 const MAX_QUEUED: usize = 10_000;
+const SHOWN_LINES: usize = 5;
+const SHOWN_BYTES: usize = 300;
 const MAX_COMMAND_OUTPUT_BYTES: usize = 16_000;
 
 #[derive(Debug, Clone, Default)]
@@ -18,6 +20,8 @@ pub struct Inbox {
     accepted: u64,
     taken: u64,
     lines: BTreeMap<u64, String>,
+    /// They go before the others.
+    pub steered: SteeredLines,
     /// Continuations, hooks' turns and drafts, which go before the user's lines.
     followups: VecDeque<Work>,
     piped_input: String,
@@ -30,11 +34,11 @@ fn with_quoted(prompt: &str, quoted: &str) -> String {
 
 impl Inbox {
     pub fn queued(&self) -> usize {
-        (self.accepted - self.taken) as usize
+        (self.accepted - self.taken) as usize + self.steered.waiting().count()
     }
 
     pub fn has_work(&self) -> bool {
-        self.queued() > 0 || !self.followups.is_empty()
+        self.accepted > self.taken || !self.steered.is_empty() || !self.followups.is_empty()
     }
 
     pub fn has_had_one_line(&self) -> bool {
@@ -58,7 +62,14 @@ impl Inbox {
 
     /// Takes the oldest line if `may_start` allows it. A line that the journal has lost is an error.
     pub fn take_line(&mut self, may_start: impl FnOnce(&Work) -> bool) -> Option<Result<Work, String>> {
-        if self.queued() == 0 {
+        if let Some(text) = self.steered.first() {
+            let work = Work { action: Action::Prompt(text.to_owned()), origin: Origin::User };
+            return may_start(&work).then(|| {
+                self.steered.drop_first();
+                Ok(work)
+            });
+        }
+        if self.accepted == self.taken {
             return None;
         }
         let Some(text) = self.lines.get(&(self.taken + 1)) else {
@@ -93,18 +104,63 @@ impl Inbox {
         self.followups.remove(self.followups.iter().position(may_start)?)
     }
 
-    /// Drops the follow-ups, or else the oldest line. Gives whether anything was waiting.
-    pub fn cancel_next(&mut self, cx: &mut Context) -> bool {
-        if !self.followups.is_empty() {
-            self.followups.clear();
+    /// Gives whether there were any.
+    pub fn cancel_followups(&mut self, cx: &mut Context) -> bool {
+        let had_any = !std::mem::take(&mut self.followups).is_empty();
+        if had_any {
             cx.notice("The waiting turn was cancelled.");
-        } else if self.queued() > 0 {
-            self.drop_line();
-            cx.notice("The waiting line was cancelled.");
-        } else {
-            return false;
         }
-        true
+        had_any
+    }
+
+    pub fn push_steered(&mut self, text: String) {
+        self.steered.push(text, self.accepted);
+    }
+
+    /// The last few lines that wait, in the order in which they were typed.
+    pub fn latest(&self) -> Vec<WaitingLine> {
+        let queued =
+            self.lines.iter().rev().take(SHOWN_LINES).rev().map(|(number, text)| (*number, None, &**text));
+        let mut lines: Vec<_> = queued
+            .chain(self.steered.waiting().map(|(after, text, is_handed)| (after, Some(is_handed), text)))
+            .collect();
+        lines.sort_by_key(|(place, is_handed, _)| (*place, is_handed.is_some()));
+        let shown = lines.iter().skip(lines.len().saturating_sub(SHOWN_LINES));
+        shown
+            .map(|(_, is_handed, text)| WaitingLine {
+                text: head(text, SHOWN_BYTES),
+                steers: *is_handed == Some(true),
+            })
+            .collect()
+    }
+
+    pub fn take_back_last(&mut self, cx: &mut Context) -> Result<(), Refusal> {
+        let last_steered = self.steered.waiting().next_back().map(|(after, ..)| after);
+        match last_steered {
+            Some(after) if after >= self.accepted || self.accepted == self.taken => {
+                self.steered.take_back_last(cx)
+            }
+            _ => {
+                let text = self
+                    .lines
+                    .remove(&self.accepted)
+                    .ok_or_else(|| Refusal::cannot("No line waits any more."))?;
+                self.accepted -= 1;
+                cx.record(Event::TakenBack { text });
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives whether any waited.
+    pub fn take_back_all(&mut self, cx: &mut Context) -> bool {
+        let had_any = self.queued() > 0;
+        self.steered.take_back_all(cx);
+        for text in std::mem::take(&mut self.lines).into_values() {
+            cx.record(Event::TakenBack { text });
+        }
+        self.taken = self.accepted;
+        had_any
     }
 
     pub fn add_piped_input(&mut self, text: &str) {
@@ -148,6 +204,7 @@ impl Inbox {
             followups: self.followups.iter().map(Into::into).collect(),
             piped: self.piped_input.clone(),
             commands: self.command_output.clone(),
+            steered: self.steered.to_stored(),
         }
     }
 
@@ -159,6 +216,7 @@ impl Inbox {
             followups: stored.followups.into_iter().map(Into::into).collect(),
             piped_input: stored.piped,
             command_output: stored.commands,
+            steered: SteeredLines::from_stored(stored.steered),
         }
     }
 }

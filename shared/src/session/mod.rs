@@ -19,6 +19,7 @@ mod requests;
 mod rules;
 mod spec;
 mod status;
+mod steering;
 mod step;
 mod stop_hooks;
 mod stored;
@@ -29,6 +30,7 @@ mod world;
 pub use effect::{DeliveryJob, Effect, Input, Job, JobId, Notification};
 pub use rules::goal_commands::check_terms;
 pub use spec::{Options, Spec, Worktree};
+pub use steering::Handed;
 pub use step::Step;
 pub use world::{Candidate, Policy, World};
 
@@ -115,6 +117,10 @@ impl Session {
 
     pub fn conversation(&self) -> Option<&str> {
         self.agent.conversation()
+    }
+
+    pub fn allowed_rules(&self) -> &[String] {
+        self.agent.allowed()
     }
 
     pub fn conversation_cost(&self) -> Usd {

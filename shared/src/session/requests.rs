@@ -54,17 +54,27 @@ impl Requests {
         self.pending.clear();
     }
 
-    /// Answers the request named, or else the oldest. Gives the watcher that was approved, if it was one.
+    /// The request named, or else the oldest, and whether it is the agent's own.
+    pub fn find(&self, id: Option<&RequestId>) -> Result<(&Request, bool), Refusal> {
+        let pending = &self.pending[self.position(id)?];
+        Ok((&pending.request, pending.proposal.is_none()))
+    }
+
+    fn position(&self, id: Option<&RequestId>) -> Result<usize, Refusal> {
+        let at = self.pending.iter().position(|pending| id.is_none_or(|id| pending.request.id == *id));
+        at.ok_or_else(|| {
+            Refusal::cannot("No such request is pending: it was already answered, or withdrawn.")
+        })
+    }
+
+    /// Gives the watcher that was approved, if it was one.
     pub fn answer(
         &mut self,
         id: Option<&RequestId>,
         answer: Answer,
         cx: &mut Context,
     ) -> Result<Option<TaskSpec>, Refusal> {
-        let at = self.pending.iter().position(|pending| id.is_none_or(|id| pending.request.id == *id));
-        let at = at.ok_or_else(|| {
-            Refusal::cannot("No such request is pending: it was already answered, or withdrawn.")
-        })?;
+        let at = self.position(id)?;
         let request = &self.pending[at].request;
         let answer = match (request.kind, answer) {
             (RequestKind::Question, Answer::Approve) => {

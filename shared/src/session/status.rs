@@ -69,7 +69,7 @@ fn running_job(session: &Session) -> Option<Standing> {
         },
         Purpose::StopHook => Standing::new(Reason::StopHook, "Stop hook"),
         Purpose::Gate(task) => Standing::new(Reason::Gate, format!("gate of {task}")),
-        Purpose::UpdateWorktree => Standing::new(Reason::Preparing, "preparing"),
+        Purpose::UpdateWorktree | Purpose::Recall => Standing::new(Reason::Preparing, "preparing"),
         Purpose::HandOver => Standing::new(Reason::Preparing, "handing over"),
         Purpose::Draft => Standing::new(Reason::Drafting, "drafting"),
         Purpose::Delivery(step) => return delivery_job(session, *step),
@@ -191,6 +191,8 @@ pub fn row(session: &Session) -> Row {
         id: request.id.clone(),
         kind: request.kind,
         title: request.title.clone(),
+        always: request.always.clone(),
+        is_plan: request.is_plan,
     });
     let mut row = Row {
         id: spec.id.clone(),
@@ -209,6 +211,7 @@ pub fn row(session: &Session) -> Row {
         wakes_at,
         pending: session.is_pending(),
         queued: session.inbox.queued(),
+        waiting: session.inbox.latest(),
         request,
         inferred: session.agent.is_inferred(),
         mode: spec.options.mode,
@@ -227,5 +230,6 @@ pub fn peek(session: &Session) -> Peek {
         tail: session.history.evidence().last_lines(40),
         checks: session.goal().map(|goal| goal.report().results.clone()).unwrap_or_default(),
         request: session.requests.first().cloned(),
+        ..Peek::default()
     }
 }

@@ -34,7 +34,7 @@ impl Evidence {
                 self.add("tool", &command);
                 self.enter(id, command, "unfinished".to_owned());
             }
-            Event::ToolEnded { id, failed, exit_code, output } => {
+            Event::ToolEnded { id, failed, exit_code, output, .. } => {
                 self.add("tool output", &tail(output, 1500));
                 if let Some(entry) = self.ledger.iter_mut().rfind(|entry| entry.id == *id) {
                     entry.result = match (exit_code, failed) {
@@ -44,6 +44,7 @@ impl Evidence {
                     };
                 }
             }
+            Event::Reported { text, .. } => self.add("tool output", &tail(text, 1500)),
             Event::ShellEnded { command, exit } => {
                 self.enter("", head(&one_line(command), 120), exit.to_string())
             }

@@ -1,7 +1,7 @@
 //! What the view asks to have done. Its front ends run each as a `fleetsh` command.
 
 use super::Address;
-use crate::model::RequestId;
+use crate::model::{Answer, RequestId};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Call {
@@ -18,13 +18,10 @@ pub enum Call {
         address: Address,
         name: String,
     },
-    Approve {
+    Answer {
         address: Address,
         request: RequestId,
-    },
-    Deny {
-        address: Address,
-        request: RequestId,
+        answer: Answer,
     },
     Peek(Address),
     Diff(Address),
@@ -55,11 +52,17 @@ impl Call {
             }
             Self::Reply { address, line } => address.arguments(&["send"], &[line]),
             Self::Rename { address, name } => address.arguments(&["send"], &[&format!("/rename {name}")]),
-            Self::Approve { address, request } => {
-                address.arguments(&["approve", &format!("--request={request}")], &[])
-            }
-            Self::Deny { address, request } => {
-                address.arguments(&["deny", &format!("--request={request}")], &[])
+            Self::Answer { address, request, answer } => {
+                let request = format!("--request={request}");
+                match answer {
+                    Answer::Approve => address.arguments(&["approve", &request], &[]),
+                    Answer::Always => address.arguments(&["approve", "--always", &request], &[]),
+                    Answer::Into(mode) => {
+                        address.arguments(&["approve", "--mode", mode.name(), &request], &[])
+                    }
+                    Answer::Deny => address.arguments(&["deny", &request], &[]),
+                    Answer::Text(reason) => address.arguments(&["deny", &request], &[reason]),
+                }
             }
             Self::Peek(address) => address.arguments(&["peek", "--json"], &[]),
             Self::Diff(address) => address.arguments(&["diff"], &[]),

@@ -214,11 +214,23 @@ impl View {
             (Page::Help | Page::Text(_), _) => return vec![hint_line(&["Esc close", "↑↓ scroll"], width)],
             (Page::Filter, _) => ("filter: ", "", &["Enter keep", "Esc clear"]),
             (Page::Rename(_), _) => ("new name: ", "", &["Enter rename", "Esc cancel"]),
+            (Page::Peek, Some(RequestKind::Permission | RequestKind::Edit)) if !self.input.is_empty() => {
+                ("› ", "", &["Ctrl-R deny with this", "Enter send", "Esc clear"])
+            }
             _ if !self.input.is_empty() => {
                 ("› ", "", &[if self.page == Page::Peek { "Enter send" } else { "Enter start" }, "Esc clear"])
             }
             (Page::Peek, Some(RequestKind::Question)) => {
                 ("› ", "type a number or an answer", &["Ctrl-R decline", "Space close", "? keys"])
+            }
+            (Page::Peek, Some(_))
+                if self.current_peek().and_then(|peek| peek.request.as_ref()?.always.as_ref()).is_some() =>
+            {
+                (
+                    "› ",
+                    "type a reply or a reason",
+                    &["Ctrl-Y approve", "Ctrl-R deny", "Ctrl-V always", "Space close", "? keys"],
+                )
             }
             (Page::Peek, Some(_)) => {
                 ("› ", "type to reply", &["Ctrl-Y approve", "Ctrl-R deny", "Space close", "? keys"])

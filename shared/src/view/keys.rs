@@ -2,7 +2,7 @@
 
 use super::{Action, Address, BacklogVerb, Call, Page, View};
 use crate::{
-    model::{Request, RequestKind},
+    model::{Answer, Request, RequestKind},
     text::one_line,
 };
 
@@ -37,7 +37,8 @@ pub const HELP: &[(&str, &str)] = &[
     ("typing", "start a session; in a peek, reply"),
     ("Tab", "peek at the longest blocked"),
     ("Ctrl-Y", "approve the request in the peek; resume a backlog"),
-    ("Ctrl-R", "deny it"),
+    ("Ctrl-V", "approve it for the whole session"),
+    ("Ctrl-R", "deny it, with what you have typed as the reason"),
     ("Ctrl-X", "stop, or pause a backlog; if it has stopped, remove"),
     ("Delete", "remove"),
     ("Ctrl-E", "rename"),
@@ -121,7 +122,21 @@ impl View {
         action
     }
 
+    fn answer(&self, answer: Answer) -> Option<Action> {
+        let request = self
+            .shown_request()
+            .filter(|request| request.kind != RequestKind::Question || answer == Answer::Deny)?;
+        Some(Action::Call(Call::Answer {
+            address: self.current()?.clone(),
+            request: request.id.clone(),
+            answer,
+        }))
+    }
+
     fn press_while_typing(&mut self, key: Key) -> Option<Action> {
+        if key == Key::Ctrl('r') && self.page == Page::Peek {
+            return self.answer(Answer::Text(self.input.clone())).inspect(|_| self.input.clear());
+        }
         if key != Key::Enter {
             self.edit(key);
             return None;
@@ -183,14 +198,10 @@ impl View {
             Key::Ctrl(_) | Key::Delete if !row.is_session() => self.inform("That key is for a session."),
             Key::Enter | Key::Right => return Some(Action::Attach(address)),
             // Only the request on the screen can be answered, so the first press outside a peek opens it.
-            Key::Ctrl('y' | 'r') if self.page != Page::Peek => return self.peek(address),
-            Key::Ctrl('y') => {
-                let request = self.shown_request().filter(|request| request.kind != RequestKind::Question)?;
-                return Some(Action::Call(Call::Approve { address, request: request.id.clone() }));
-            }
-            Key::Ctrl('r') => {
-                return Some(Action::Call(Call::Deny { address, request: self.shown_request()?.id.clone() }));
-            }
+            Key::Ctrl('y' | 'v' | 'r') if self.page != Page::Peek => return self.peek(address),
+            Key::Ctrl('y') => return self.answer(Answer::Approve),
+            Key::Ctrl('v') => return self.answer(Answer::Always),
+            Key::Ctrl('r') => return self.answer(Answer::Deny),
             Key::Ctrl('x') if row.pending => return Some(Action::Call(Call::Stop(address))),
             Key::Ctrl('x') | Key::Delete => self.page = confirm("Remove", Call::Remove(address)),
             Key::Ctrl('l') => self.page = confirm("Merge", Call::Merge(address)),

@@ -10,6 +10,7 @@ mod keys;
 pub mod paint;
 pub mod peek;
 pub mod rows;
+pub mod transcript;
 
 pub use call::{BacklogVerb, Call};
 pub use fleet::{Address, Fleet};

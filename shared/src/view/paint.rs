@@ -3,6 +3,8 @@
 
 use crate::{model::PlanWindow, text::fit};
 use anstyle::{AnsiColor, Color, Style};
+use std::{borrow::Cow, ops::Range};
+use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -15,6 +17,8 @@ pub enum Tone {
     Urgent,
     Busy,
     Selected,
+    Keyword,
+    Literal,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,6 +50,8 @@ pub fn paint(palette: Option<Palette>, tone: Tone, text: &str) -> String {
         Tone::Urgent => palette.urgent.on_default().bold(),
         Tone::Busy => palette.busy.on_default(),
         Tone::Selected => Style::new().invert().bold(),
+        Tone::Keyword => palette.urgent.on_default(),
+        Tone::Literal => palette.good.on_default(),
     };
     format!("{style}{text}{style:#}")
 }
@@ -71,6 +77,55 @@ impl Line {
     pub fn and(mut self, tone: Tone, text: impl Into<String>) -> Self {
         self.0.push((tone, text.into()));
         self
+    }
+
+    pub fn then(mut self, rest: Self) -> Self {
+        self.0.extend(rest.0);
+        self
+    }
+
+    pub fn text(&self) -> String {
+        self.0.iter().map(|(_, text)| &**text).collect()
+    }
+
+    /// These bytes of its text, in their tones.
+    pub fn slice(&self, bytes: Range<usize>) -> Self {
+        let mut start = 0;
+        let part = |(tone, text): &(Tone, String)| {
+            let own = |at: usize| at.clamp(start, start + text.len()) - start;
+            let part = &text[own(bytes.start)..own(bytes.end)];
+            start += text.len();
+            (!part.is_empty()).then(|| (*tone, part.to_owned()))
+        };
+        Self(self.0.iter().filter_map(part).collect())
+    }
+
+    /// Between words. A word that is too long stays whole, since it may be a path or a link.
+    pub fn wrapped(&self, width: usize) -> Vec<Self> {
+        let (text, mut end) = (self.text(), 0);
+        let options = textwrap::Options::new(width.max(1))
+            .break_words(false)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        let line = |part: Cow<str>| {
+            let start = end + text[end..].find(&*part).unwrap_or(0);
+            end = start + part.len();
+            self.slice(start..end)
+        };
+        textwrap::wrap(&text, options).into_iter().map(line).collect()
+    }
+
+    /// At the edge, as a terminal would.
+    pub fn broken(&self, width: usize) -> Vec<Self> {
+        let (text, mut lines, mut start, mut used) = (self.text(), Vec::new(), 0, 0);
+        for (at, grapheme) in text.grapheme_indices(true) {
+            if used > 0 && used + grapheme.width() > width {
+                lines.push(self.slice(start..at));
+                (start, used) = (at, 0);
+            }
+            used += grapheme.width();
+        }
+        lines.push(self.slice(start..text.len()));
+        lines
     }
 
     pub fn width(&self) -> usize {

@@ -1,10 +1,13 @@
 //! The inside of one session: its request, its goal, and its latest output.
 
-use super::paint::{Line, Tone, diff_tone};
+use super::{
+    paint::{Line, Tone},
+    transcript::{Cell, Cells, Detail, Style},
+};
 use crate::{
     format::{Peek, Row},
-    model::{Reason, Request, RequestKind, Status},
-    text::{last_lines, one_line, plain, spelled_out, wrap},
+    model::{Reason, Status},
+    text::{last_lines, one_line, plain, wrap},
     verify::check_name,
 };
 
@@ -12,32 +15,29 @@ fn wrapped(tone: Tone, text: &str, width: usize) -> impl Iterator<Item = Line> +
     wrap(text, width).into_iter().map(move |line| Line::new(tone, line))
 }
 
-pub fn request_lines(request: &Request, width: usize) -> Vec<Line> {
-    let shown = |text: &str| spelled_out(text).replace('\t', "    ");
-    // A title that only repeats the body would show a long command twice.
-    let title = request
-        .title
-        .split_once(": ")
-        .filter(|(_, rest)| request.body.starts_with(rest.trim_end_matches('…')))
-        .map_or(&*request.title, |(tool, _)| tool);
-    let mut lines: Vec<Line> = wrapped(Tone::Urgent, &format!("? {}", shown(title)), width).collect();
-    for line in shown(&request.body).lines() {
-        let tone = if request.kind == RequestKind::Edit { diff_tone(line) } else { Tone::Plain };
-        lines.extend(
-            wrap(line, width.saturating_sub(2))
-                .into_iter()
-                .map(|part| Line::new(Tone::Faint, "│ ").and(tone, part)),
-        );
-    }
-    for (number, option) in (1..).zip(&request.options) {
-        lines.extend(wrapped(Tone::Plain, &format!("  {number}. {}", one_line(option)), width));
-    }
-    lines
+fn drawn(cells: &[Cell], width: usize) -> Vec<Line> {
+    cells
+        .iter()
+        .flat_map(|cell| cell.lines(Style::plain(width, Detail::Brief)))
+        .flat_map(|line| line.broken(width))
+        .collect()
+}
+
+/// The goal and the request are shown above it.
+fn tail_of(row: &Row, peek: &Peek, width: usize) -> Vec<Line> {
+    let Some(arriving) = &peek.arriving else {
+        return wrapped(Tone::Plain, plain(&peek.tail.join("\n")).trim_end(), width).collect();
+    };
+    let mut cells = Cells::new(Detail::Brief, &row.cwd);
+    let mut all: Vec<Cell> = peek.events.iter().flat_map(|event| cells.take(event)).collect();
+    all.extend(cells.live().into_iter().chain([Cell::Reply(arriving.clone())]));
+    all.retain(|cell| *cell != Cell::Gap && !matches!(cell, Cell::Request(_)));
+    drawn(&all, width)
 }
 
 /// The tail takes what is left of `height`, and never less than a few lines.
 pub fn lines(row: &Row, peek: &Peek, width: usize, height: usize) -> Vec<Line> {
-    let mut lines = peek.request.as_ref().map(|request| request_lines(request, width)).unwrap_or_default();
+    let mut lines = drawn(peek.request.clone().map(Cell::Request).as_slice(), width);
     let gap = |lines: &mut Vec<Line>| lines.extend((!lines.is_empty()).then(Line::default));
     if row.status == Status::Failed {
         lines.extend(wrapped(Tone::Bad, &plain(&row.detail), width));
@@ -77,7 +77,7 @@ pub fn lines(row: &Row, peek: &Peek, width: usize, height: usize) -> Vec<Line> {
     lines.extend(row.loops.iter().map(|task| {
         Line::new(Tone::Faint, one_line(&format!("↻ {} {} ({} runs)", task.id, task.line, task.runs)))
     }));
-    let mut tail: Vec<Line> = wrapped(Tone::Plain, plain(&peek.tail.join("\n")).trim_end(), width).collect();
+    let mut tail = tail_of(row, peek, width);
     gap(&mut lines);
     tail.drain(..tail.len().saturating_sub(height.saturating_sub(lines.len()).max(4)));
     lines.extend(tail);

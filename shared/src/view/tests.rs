@@ -68,13 +68,7 @@ fn only_the_request_on_the_screen_can_be_approved() {
     assert_eq!(view.press(Key::Ctrl('y')), None);
     assert_eq!(view.press(Key::Ctrl('y')), None, "the peek has not loaded");
     assert!(view.refresh().is_some() && view.refresh().is_none());
-    let request = Request {
-        id: "r1".into(),
-        kind: RequestKind::Permission,
-        title: "Bash: ls".into(),
-        body: "ls".into(),
-        options: vec![],
-    };
+    let request = Request::new("r1".into(), RequestKind::Permission, "Bash: ls".into(), "ls".into());
     view.finished(
         Call::Peek(Address::local("c")),
         Ok(serde_json::to_string(&Peek { request: Some(request), ..Peek::default() }).unwrap()),

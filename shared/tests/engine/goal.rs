@@ -134,6 +134,8 @@ fn of_two_requests_at_once_only_the_one_to_be_answered_is_shown() {
             title: "t".into(),
             body: "b".into(),
             options: vec![],
+            always: None,
+            is_plan: false,
         }));
     }
     for id in ["first", "second"] {
@@ -163,6 +165,7 @@ fn a_rate_limit_after_tool_use_or_in_the_judge_holds_the_judge_back_too() {
         name: "Bash".into(),
         summary: "ls".into(),
         diff: None,
+        parent: None,
     }));
     hit_rate_limit(&mut rig);
     for minutes in [1, 2] {

@@ -82,6 +82,8 @@ fn a_long_command_or_a_waiting_request_is_no_silence_but_a_subagent_can_be() {
         title: "ls".into(),
         body: String::new(),
         options: vec![],
+        always: None,
+        is_plan: false,
     };
     rig.agent(AgentEvent::Request(request));
     rig.pass(Span::minutes(100));
@@ -93,6 +95,7 @@ fn a_long_command_or_a_waiting_request_is_no_silence_but_a_subagent_can_be() {
         failed: false,
         exit_code: None,
         output: String::new(),
+        lines_cut: None,
     }));
     rig.call_tool();
     assert_eq!(rig.prompts.len(), 1);

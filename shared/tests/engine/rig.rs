@@ -149,6 +149,7 @@ impl Rig {
             name: "Bash".into(),
             summary: "ls".into(),
             diff: None,
+            parent: None,
         }));
     }
 

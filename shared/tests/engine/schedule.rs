@@ -31,6 +31,8 @@ fn three_periods_that_pass_while_busy_blocked_or_off_give_one_run() {
                 title: "t".into(),
                 body: "b".into(),
                 options: vec![],
+                always: None,
+                is_plan: false,
             };
             rig.agent(AgentEvent::Request(request));
         }

@@ -2,20 +2,22 @@
 
 mod outline;
 
-use fleetsh_shared::format::{
-    Peek, Record, Row, VERSION,
-    backlog::{Backlog, BacklogLimits, Note},
-    baseline::Baseline,
-    checkpoint::{Checkpoint, Watched},
-    delivery::{Answer, CatchUp, Delivered, Predecessor, QueueJournal, Ticket},
-    journal::Envelope,
-    ledger::Entry,
-    schedule::ScheduleFile,
-    trust::Trusted,
-    wire::{Changes, FromHost, PROTOCOL_VERSION, ToHost, Visit},
-    workspace::{UndoRecord, WorktreeState},
+use fleetsh_shared::{
+    format::{
+        Peek, Record, Row, VERSION,
+        backlog::{Backlog, BacklogLimits, Note},
+        baseline::Baseline,
+        checkpoint::{Checkpoint, Watched},
+        delivery::{Answer, CatchUp, Delivered, Predecessor, QueueJournal, Ticket},
+        journal::Envelope,
+        ledger::Entry,
+        schedule::ScheduleFile,
+        trust::Trusted,
+        wire::{Changes, FromHost, PROTOCOL_VERSION, ToHost, Visit},
+        workspace::{UndoRecord, WorktreeState},
+    },
+    model::Plan,
 };
-use fleetsh_shared::model::Plan;
 use outline::outline;
 use schemars::JsonSchema;
 use std::{collections::BTreeSet, fs};

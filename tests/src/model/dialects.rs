@@ -76,6 +76,18 @@ pub fn write_call(tools: &[String], path: &str) -> Reply {
     })
 }
 
+pub fn edit_call(tools: &[String], path: &str, old: &str, new: &str) -> Reply {
+    let patch =
+        json!(format!("*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch\n"));
+    match tools.iter().find(|tool| ["Edit", "exec"].contains(&tool.as_str())).map(String::as_str) {
+        Some("Edit") => {
+            Reply::Tool("Edit".to_owned(), json!({ "file_path": path, "old_string": old, "new_string": new }))
+        }
+        Some(_) => Reply::Tool("exec".to_owned(), json!(format!("text(await tools.apply_patch({patch}))"))),
+        None => Reply::Tool("apply_patch".to_owned(), patch),
+    }
+}
+
 /// The figures of a five-hour window, as Anthropic and OpenAI both send them.
 pub fn plan_headers(percent: u8, resets_at: i64) -> String {
     let (status, share) = (if percent < 100 { "allowed" } else { "rejected" }, f64::from(percent) / 100.0);
@@ -114,7 +126,7 @@ pub fn respond(path: &str, body: &Value, reply: &Reply, tokens: Tokens) -> (u16,
     static IDS: AtomicU64 = AtomicU64::new(1);
     let (id, model) = (IDS.fetch_add(1, Ordering::Relaxed), &body["model"]);
     let (text, tool) = match reply {
-        Reply::Text(text) => (text.as_str(), None),
+        Reply::Text(text) | Reply::Mused(_, text) => (text.as_str(), None),
         Reply::Dropped => ("Cut", None),
         Reply::SpentPlan(resets_at) => {
             let kind = if path.contains("/messages") { "rate_limit_error" } else { "usage_limit_reached" };
@@ -143,7 +155,7 @@ pub fn respond(path: &str, body: &Value, reply: &Reply, tokens: Tokens) -> (u16,
             );
         }
     };
-    let events = match path {
+    let mut events = match path {
         _ if path.contains("/messages") => anthropic(text, tool, model, id, tokens),
         _ if path.contains("/responses") => responses(text, tool, id, tokens),
         _ if path.contains("/chat/") => chat(text, tool, model, id, tokens),
@@ -152,6 +164,9 @@ pub fn respond(path: &str, body: &Value, reply: &Reply, tokens: Tokens) -> (u16,
         }
         _ => vec![gemini(text, tool, tokens)],
     };
+    if let Reply::Mused(thought, _) = reply {
+        think_first(&mut events, thought);
+    }
     let line = |event: &Value| {
         format!(
             "{}data: {event}\n\n",
@@ -164,6 +179,29 @@ pub fn respond(path: &str, body: &Value, reply: &Reply, tokens: Tokens) -> (u16,
         events.iter().map(line).collect::<String>()
             + if path.contains("/chat/") { "data: [DONE]\n\n" } else { "" },
     )
+}
+
+/// Only Anthropic Messages and OpenAI Responses have thoughts here.
+fn think_first(events: &mut Vec<Value>, thought: &str) {
+    let item = |summary| json!({ "type": "reasoning", "id": "thought", "summary": summary });
+    let thinking = match events[0]["type"].as_str() {
+        Some("message_start") => vec![
+            json!({ "type": "content_block_start", "index": 0, "content_block": { "type": "thinking", "thinking": "", "signature": "" } }),
+            json!({ "type": "content_block_delta", "index": 0, "delta": { "type": "thinking_delta", "thinking": thought } }),
+            json!({ "type": "content_block_delta", "index": 0, "delta": { "type": "signature_delta", "signature": "scripted" } }),
+            json!({ "type": "content_block_stop", "index": 0 }),
+        ],
+        Some("response.created") => vec![
+            json!({ "type": "response.output_item.added", "output_index": 0, "item": item(json!([])) }),
+            json!({ "type": "response.reasoning_summary_text.delta", "item_id": "thought", "output_index": 0, "summary_index": 0, "delta": thought }),
+            json!({ "type": "response.output_item.done", "output_index": 0, "item": item(json!([{ "type": "summary_text", "text": thought }])) }),
+        ],
+        _ => Vec::new(),
+    };
+    for index in events.iter_mut().filter_map(|event| event.get_mut("index")) {
+        *index = 1.into();
+    }
+    events.splice(1..1, thinking);
 }
 
 type Tool<'a> = Option<(&'a str, &'a Value)>;

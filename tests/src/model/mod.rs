@@ -18,9 +18,12 @@ enum Step {
     Run(String),
     Start(String),
     Write(String),
+    Edit(String, String, String),
     /// A tool whose name ends like this.
     Call(String, Value),
     Say(String),
+    /// A thought, and then words.
+    Muse(String, String),
     Fail(u16, String),
     Drop,
     SpendPlan(i64),
@@ -55,6 +58,11 @@ impl Turn {
         self.then(Step::Write(path.as_ref().display().to_string()))
     }
 
+    /// Replaces one whole line, with the agent's own editing tool.
+    pub fn edit(self, path: impl AsRef<Path>, old: &str, new: &str) -> Self {
+        self.then(Step::Edit(path.as_ref().display().to_string(), old.to_owned(), new.to_owned()))
+    }
+
     /// The reply breaks off half way.
     pub fn drop_stream(self) -> Self {
         self.then(Step::Drop)
@@ -75,6 +83,10 @@ impl Turn {
 
     pub fn say(self, text: &str) -> Self {
         self.then(Step::Say(text.to_owned()))
+    }
+
+    pub fn think_and_say(self, thought: &str, text: &str) -> Self {
+        self.then(Step::Muse(thought.to_owned(), text.to_owned()))
     }
 
     pub fn fail(self, status: u16, message: &str) -> Self {
@@ -144,6 +156,7 @@ struct Script {
 
 enum Reply {
     Text(String),
+    Mused(String, String),
     Tool(String, Value),
     Error(u16, String),
     Dropped,
@@ -267,9 +280,11 @@ impl Script {
                     input,
                 ),
                 Step::Write(path) => dialects::write_call(&tools, &path),
+                Step::Edit(path, old, new) => dialects::edit_call(&tools, &path, &old, &new),
                 Step::Drop => Reply::Dropped,
                 Step::SpendPlan(resets_at) => Reply::SpentPlan(resets_at),
                 Step::Say(text) => Reply::Text(text),
+                Step::Muse(thought, text) => Reply::Mused(thought, text),
                 Step::Fail(status, message) => Reply::Error(status, message),
             };
             return (kind, reply, pause);

@@ -59,7 +59,7 @@ All tests pass now.
 │ sed -i s/-/+/ add.sh
 Allow it? y or n, then Enter";
     assert_has(terminal.text(), expected);
-    terminal.enter("y").see("Fixed the sign.\n✓ check: sh run-tests\n✓ judge: met, says claude (haiku)\n◎ Goal achieved. The evidence shows it.\n›");
+    terminal.enter("y").see_idle_after("Fixed the sign.\n✓ check: sh run-tests\n✓ judge: met, says claude (haiku)\n◎ Goal achieved. The evidence shows it.");
     terminal.enter("/goal").see("State    achieved").see("Turns    2 of 50");
     assert!(sandbox.rows()[0]["mode"].is_null(), "a goal never changes the mode");
 }
@@ -132,13 +132,13 @@ fn model_mode_usage_clear_and_the_agents_own_commands_work() {
     let sandbox = Sandbox::with_agent("claude", &model);
     let terminal = sandbox.terminal(&["fleetsh", "remember kumquat"]);
     terminal
-        .see("First.\n›")
+        .see_idle_after("First.")
         .enter("/model sonnet")
         .see("Model: sonnet")
         .enter("/mode accept-edits")
         .see("Mode: acceptEdits")
         .enter("go")
-        .see("Second.\n›");
+        .see_idle_after("Second.");
     assert!(sandbox.has("made"));
     assert_has(&model.requests(Kind::Prompt)[1].body["model"], "sonnet");
     terminal

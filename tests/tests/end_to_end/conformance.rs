@@ -182,7 +182,7 @@ fn native_shows_the_conversation_and_gives_it_back(agent: &str) {
         Model::new(["First reply.", "Second reply.", "Third reply."].map(|words| Turn::new().say(words)));
     let sandbox = Sandbox::with_agent(agent, &model);
     let terminal = Terminal::open(&sandbox, &["fleetsh", "remember kumquat"], 40, 120);
-    terminal.see("First reply.\n›").enter("/native").see_no("/native");
+    terminal.see_idle_after("First reply.").enter("/native").see_no("/native");
     let (ready, leave) = match agent {
         "codex" => ("OpenAI Codex", "/quit"),
         "gemini" => ("Type your message", "/quit"),

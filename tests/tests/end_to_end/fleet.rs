@@ -222,7 +222,7 @@ fn vim_and_less_survive_detach_resize_and_attach() {
         .press("q")
         .see("left less");
     sandbox.wait(&id, 0);
-    sandbox.terminal(&["fleetsh", "attach", &id]).see("left less\n›");
+    sandbox.terminal(&["fleetsh", "attach", &id]).see_idle_after("left less");
 }
 
 #[test]

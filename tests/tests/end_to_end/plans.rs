@@ -110,7 +110,11 @@ fn windows_show_in_usage_the_header_and_the_status_line_and_the_reserve_is_kept_
         let sandbox = on_a_plan(agent, &model);
         sandbox.settings("[fleet]\nquota_reserve = '10 %'");
         let terminal = sandbox.terminal(&["fleetsh", "a question"]);
-        terminal.see("Answered.\n›").enter("/goal --check true").see("the plan's reserve").see("5h 92%");
+        terminal
+            .see_idle_after("Answered.")
+            .enter("/goal --check true")
+            .see("the plan's reserve")
+            .see("5h 92%");
         model.play([Turn::new().say("Answered again.")]);
         assert_eq!(
             wakes_at(&sandbox.wait_for_reason(&sandbox.background("/loop 1h look"), "reserve")),

@@ -177,7 +177,7 @@ fn native_goes_there_and_back_with_the_conversation_intact() {
     sandbox.write("../.claude/settings.json", "{}");
     let terminal = sandbox.terminal(&["fleetsh", "--permission-mode", "manual", "remember kumquat"]);
     terminal
-        .see("First reply.\n›")
+        .see_idle_after("First reply.")
         .enter("/native")
         .see("Claude Code")
         .see("❯ remember kumquat")

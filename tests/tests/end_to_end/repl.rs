@@ -21,7 +21,7 @@ fn commands_and_paths_complete_and_history_is_kept() {
     let mut terminal = sandbox.terminal(&["fleetsh"]);
     terminal.see_last("›").press("/go").see_last("› /goal").press("\t").see_last("› /goal [FLAGS] CONDITION");
     terminal.press("--max-tu\t").see_last("› /goal --max-turns").press("\x03").see_last("›");
-    terminal.press("!cat no\t").see_last("› !cat notes.txt").press("\r").see("from the file\n›");
+    terminal.press("!cat no\t").see_last("› !cat notes.txt").press("\r").see_idle_after("from the file");
     terminal.enter("/help").see("Other slash commands go to the agent").enter("/exit");
     assert_eq!(terminal.exit_code(), 0);
     sandbox.terminal(&["fleetsh"]).see_last("›").press(&UP.repeat(3)).see_last("› !cat notes.txt");
@@ -34,7 +34,7 @@ fn a_paste_and_a_continued_line_are_each_one_prompt() {
     terminal
         .see_last("›")
         .enter("\x1b[200~one\rtwo\x1b[201~")
-        .see("reply 1\n›")
+        .see_idle_after("reply 1")
         .enter("three\\")
         .enter("four")
         .see("reply 2");
@@ -75,7 +75,7 @@ fn a_shell_command_gets_the_terminal_and_the_agent_sees_its_output() {
         .enter("!read -p \"na\"me: name; echo hello $name")
         .see("name:")
         .enter("Ada")
-        .see("hello Ada\n›");
+        .see_idle_after("hello Ada");
     terminal.enter("what now").see("fine");
     assert_eq!(terminal.text().matches("hello Ada").count(), 1);
     assert_has(&sandbox.prompts()[0], "hello Ada\n(exited 0)");

@@ -45,7 +45,7 @@ fn left_opens_the_fleet_during_a_turn_and_left_returns_to_what_was_missed() {
     let terminal = sandbox.terminal(&["fleetsh", "--name", "mine", "work"]);
     terminal.see("begun").press(LEFT).see("▸  mine");
     sandbox.write("go", "");
-    terminal.see("▸● mine").press(LEFT).see("finished\n›");
+    terminal.see("▸● mine").press(LEFT).see_idle_after("finished");
     assert_eq!(terminal.text().matches("begun").count(), 1, "{}", terminal.text());
     terminal.press("ab").press(LEFT).press("X").see_last("› aXb");
 }

@@ -2,19 +2,22 @@
 
 use super::{
     Incoming, State,
-    dialect::{OwnRules, opencode},
+    dialect::{OwnRules, opencode, rollouts::Rollouts},
     figures::failure_of,
     items,
-    requests::{Pending, answer_by_mode},
+    requests::{Pending, answer_by_mode, rules_for},
     text,
     updates::Updates,
 };
-use crate::{driver::Launch, settings::profile::Dialect};
+use crate::{
+    driver::{Launch, Report, images},
+    settings::profile::Dialect,
+};
 use agent_client_protocol::{ConnectionTo, Error, Responder, UntypedMessage, UntypedRole};
 use anyhow::{Context, Result};
 use fleetsh_shared::{
-    model::{AgentEvent, Answer, Event, Failure, FailureClass, Mode, TurnEnd},
-    session::Options,
+    model::{AgentEvent, Allowance, Answer, Event, Facts, Failure, FailureClass, Mode, Offer, TurnEnd},
+    session::{Handed, Options},
     text::mention,
 };
 use serde_json::{Value, json};
@@ -39,6 +42,10 @@ pub struct Conversation {
     pending: Vec<Pending>,
     was_interrupted: bool,
     was_denied: bool,
+    takes_images: bool,
+    is_in_turn: bool,
+    /// The lines that this turn has been steered with.
+    steered: Vec<Handed>,
     /// How often this turn has been prompted again after a denial.
     nudges: u32,
 }
@@ -96,6 +103,9 @@ impl Conversation {
             pending: Vec::new(),
             was_interrupted: false,
             was_denied: false,
+            takes_images: false,
+            is_in_turn: false,
+            steered: Vec::new(),
             nudges: 0,
         }
     }
@@ -118,6 +128,7 @@ impl Conversation {
                 json!({ "protocolVersion": 1, "clientCapabilities": capabilities, "clientInfo": client }),
             )
             .await?;
+        self.takes_images = agent["agentCapabilities"]["promptCapabilities"]["image"] == true;
         let (launch, can) = (&self.launch, &agent["agentCapabilities"]);
         let (command, args) = launch.mcp_server();
         let mut servers = vec![json!({ "name": "fleetsh", "command": command, "args": args, "env": [] })];
@@ -152,7 +163,23 @@ impl Conversation {
         }
         self.state.meter.borrow_mut().open(&self.id, launch);
         self.settle_default_mode().map_err(|error| Failure::other(error.to_string()))?;
+        self.report_offers();
         self.configure().await
+    }
+
+    fn report_offers(&self) {
+        let (option, models) = (self.option("model").unwrap_or(&Value::Null), &self.offers["models"]);
+        let offer = |it: &Value| {
+            Some(Offer {
+                name: it["value"].as_str().or(it["modelId"].as_str())?.to_owned(),
+                about: it["description"].as_str().unwrap_or(text(&it["name"])).to_owned(),
+            })
+        };
+        let listed = items(if option.is_null() { &models["availableModels"] } else { &option["options"] });
+        let grouped = listed.iter().flat_map(|group| items(&group["options"]));
+        self.launch.reporter.send(Report::Models(listed.iter().chain(grouped).filter_map(offer).collect()));
+        let model = option["currentValue"].as_str().or(models["currentModelId"].as_str()).map(str::to_owned);
+        self.launch.reporter.send(Report::Facts(Facts { model, ..Facts::default() }));
     }
 
     fn option(&self, category: &str) -> Option<&Value> {
@@ -171,6 +198,7 @@ impl Conversation {
         self.launch.keep_under_ceiling(own)?;
         // Permissions of the user's own making stay, unless the ceiling allows no unasked edit at all.
         let mode = self.launch.options.mode;
+        self.launch.reporter.send(Report::Facts(Facts { own_mode: mode.or(own), ..Facts::default() }));
         if mode != asked_for && (own.is_some() || mode <= Some(Mode::Manual)) {
             self.own_rules.mode_id = None;
         }
@@ -210,7 +238,8 @@ impl Conversation {
 
     fn end_turn(&mut self, end: TurnEnd) {
         self.pending.drain(..).for_each(Pending::cancel);
-        self.nudges = 0;
+        (self.nudges, self.is_in_turn) = (0, false);
+        self.steered.clear();
         self.launch.reporter.event(AgentEvent::TurnEnded(end));
     }
 
@@ -236,7 +265,8 @@ impl Conversation {
 
     async fn react(&mut self, incoming: Incoming) -> Result<(), String> {
         match incoming {
-            Incoming::Prompt(text) => self.send_prompt(&mention::verbatim(&text))?,
+            Incoming::Prompt(text) => self.send_prompt(&text)?,
+            Incoming::Steer(token, text) => self.steer(token, text).await,
             Incoming::Interrupt => {
                 self.was_interrupted = true;
                 self.pending.drain(..).for_each(Pending::cancel);
@@ -278,7 +308,9 @@ impl Conversation {
 
     fn on_request(&mut self, message: UntypedMessage, responder: Responder<Value>) {
         let call = self.updates.call_asked_about(&message.params["toolCall"]);
-        let Some(pending) = Pending::new(message, &call, responder) else { return };
+        let Some(pending) = Pending::new(message, &call, rules_for(&call, &self.launch), responder) else {
+            return;
+        };
         match answer_by_mode(&call, &self.launch, &self.own_rules) {
             Some(answer) if !pending.is_form() => {
                 if answer == Answer::Deny {
@@ -291,7 +323,10 @@ impl Conversation {
     }
 
     fn answer(&mut self, pending: Pending, answer: Answer) {
-        self.was_denied |= answer != Answer::Approve && !pending.is_form();
+        self.was_denied |= !answer.approves() && !pending.is_form();
+        if let (Answer::Always, Some(Allowance::Rules(rules))) = (&answer, &pending.request.always) {
+            self.launch.allowed.extend_from_slice(rules);
+        }
         if let Some(next) = pending.answer(answer) {
             self.ask(next);
         }
@@ -310,7 +345,7 @@ impl Conversation {
         if std::mem::take(&mut self.was_denied) && end == TurnEnd::Interrupted && !self.was_interrupted {
             self.nudges += 1;
             if self.nudges <= MAX_NUDGES {
-                return self.send_prompt(NUDGE);
+                return self.send_prompt(&self.nudge());
             }
             end = TurnEnd::Finished;
         }
@@ -328,11 +363,43 @@ impl Conversation {
         self.pending.push(pending);
     }
 
+    /// The turn that was cancelled took with it the steered lines that its model had not seen.
+    fn nudge(&self) -> String {
+        let heard = Rollouts::of(&self.id, &self.launch.context).heard(&self.steered).unwrap_or_default();
+        let lost = self.steered.iter().filter(|line| !heard.contains(&line.token)).map(|line| &*line.text);
+        [NUDGE].into_iter().chain(lost).collect::<Vec<_>>().join("\n\n")
+    }
+
+    /// Its answer is awaited here, so that it is reported before the end of the turn is.
+    async fn steer(&mut self, token: u64, text: String) {
+        let params = json!({ "sessionId": self.id, "prompt": self.blocks(&text), "_meta": { "steering": { "idleBehavior": "promptRequired" } } });
+        let at = chrono::Utc::now();
+        let is_taken = self.is_in_turn
+            && self.call("_session/steering", params).await.is_ok_and(|it| it["outcome"] == "injected");
+        self.steered.extend(is_taken.then_some(Handed { token, text, at }));
+        self.launch.reporter.event(if is_taken {
+            AgentEvent::Steered(token)
+        } else {
+            AgentEvent::NotSteered(token)
+        });
+    }
+
+    fn blocks(&self, text: &str) -> Vec<Value> {
+        let (text, images) = if self.takes_images {
+            images::take(text, &self.launch.context.cwd)
+        } else {
+            (text.to_owned(), Vec::new())
+        };
+        let images = images
+            .into_iter()
+            .map(|image| json!({ "type": "image", "mimeType": image.media_type, "data": image.base64 }));
+        [json!({ "type": "text", "text": mention::verbatim(&text) })].into_iter().chain(images).collect()
+    }
+
     fn send_prompt(&mut self, text: &str) -> Result<(), String> {
-        let (params, queue) = (
-            json!({ "sessionId": self.id, "prompt": [{ "type": "text", "text": text }] }),
-            self.queue.clone(),
-        );
+        self.is_in_turn = true;
+        let (params, queue) =
+            (json!({ "sessionId": self.id, "prompt": self.blocks(text) }), self.queue.clone());
         let request = self.link.send_request(UntypedMessage { method: "session/prompt".to_owned(), params });
         request
             .on_receiving_result(async move |result| super::pass_on(&queue, Incoming::PromptReturned(result)))

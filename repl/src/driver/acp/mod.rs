@@ -35,6 +35,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 /// Everything that the conversation reacts to, in the order in which it happened.
 enum Incoming {
     Prompt(String),
+    Steer(u64, String),
     Interrupt,
     Answer(RequestId, Answer),
     Configure(Options),
@@ -165,6 +166,10 @@ impl Driver for Acp {
 
     fn interrupt(&mut self) {
         self.tell(Incoming::Interrupt);
+    }
+
+    fn steer(&mut self, token: u64, text: &str) -> bool {
+        self.queue.send(Incoming::Steer(token, text.to_owned())).is_ok()
     }
 
     fn last_count(&self) -> Option<Box<dyn FnOnce()>> {

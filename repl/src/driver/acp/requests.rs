@@ -4,11 +4,14 @@ use super::{dialect::OwnRules, items, text, updates::Call};
 use crate::{driver::Launch, id::new_id, settings::profile::AGENT_SETTINGS};
 use agent_client_protocol::{Error, Responder, UntypedMessage};
 use fleetsh_shared::{
-    model::{Answer, Mode, Request, RequestKind},
+    model::{Allowance, Answer, Mode, Request, RequestKind},
     text::head,
 };
 use serde_json::{Map, Value, json};
-use std::path::{Component, Path};
+use std::{
+    collections::BTreeSet,
+    path::{Component, Path},
+};
 use wildmatch::WildMatch;
 
 const OWN_TOOLS: [&str; 5] = ["list_tasks", "create_task", "cancel_task", "next_wakeup", "start_watcher"];
@@ -19,6 +22,32 @@ pub struct Pending {
     params: Value,
     /// For a form: what has been filled in.
     filled: Option<Map<String, Value>>,
+}
+
+/// What to remember so as not to ask about this again: the very command, the files, or the MCP tool.
+pub fn rules_for(call: &Call, launch: &Launch) -> Vec<String> {
+    let elsewhere = ["cwd", "workdir", "dir_path"]
+        .iter()
+        .find_map(|key| call.input[key].as_str())
+        .filter(|folder| Path::new(folder) != launch.context.cwd);
+    match &*call.kind {
+        "execute" if !call.summary().is_empty() => vec![format!(
+            "Run({}){}",
+            call.summary(),
+            elsewhere.map_or(String::new(), |folder| format!(" in {folder}"))
+        )],
+        "edit" => call
+            .paths
+            .iter()
+            .map(|path| format!("Edit({path})"))
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect(),
+        _ if call.server.is_some() || call.input["server"].is_string() => {
+            vec![format!("Tool({})", call.title)]
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// The answer that the session's mode gives, where the agent's own mode is stricter than it.
@@ -45,10 +74,14 @@ pub fn answer_by_mode(call: &Call, launch: &Launch, own: &OwnRules) -> Option<An
             || (call.title == format!("fleetsh: {tool}") && call.input["server"] == "fleetsh")
     };
     let is_own_tool = call.command.is_none() && OWN_TOOLS.iter().any(names);
+    let rules = rules_for(call, launch);
     match launch.options.mode {
         _ if is_own_tool || call.server.as_deref() == Some("fleetsh") => Some(Answer::Approve),
         Some(Mode::BypassPermissions) => Some(Answer::Approve),
         Some(Mode::Plan | Mode::DontAsk) => Some(Answer::Deny),
+        _ if !rules.is_empty() && rules.iter().all(|rule| launch.allowed.contains(rule)) => {
+            Some(Answer::Approve)
+        }
         Some(Mode::AcceptEdits | Mode::Auto)
             if call.kind == "edit"
                 && !call.paths.is_empty()
@@ -87,12 +120,17 @@ fn question(params: &Value, filled: &Map<String, Value>) -> Request {
         .map(|field| format!("{} {}", text(&field["title"]), text(&field["description"])).trim().to_owned());
     let options = field.into_iter().flat_map(choices).map(|(shown, _)| shown).collect();
     let kind = if field.is_some() { RequestKind::Question } else { RequestKind::Permission };
-    Request { id: new_id().into(), kind, title, body: body.unwrap_or_default(), options }
+    Request { options, ..Request::new(new_id().into(), kind, title, body.unwrap_or_default()) }
 }
 
 impl Pending {
     /// `None` for a request that fleetsh does not serve.
-    pub fn new(message: UntypedMessage, call: &Call, responder: Responder<Value>) -> Option<Self> {
+    pub fn new(
+        message: UntypedMessage,
+        call: &Call,
+        rules: Vec<String>,
+        responder: Responder<Value>,
+    ) -> Option<Self> {
         let params = message.params;
         match message.method.as_str() {
             "session/request_permission" => {
@@ -104,7 +142,10 @@ impl Pending {
                     call.diff.clone().or(call.command.clone()).unwrap_or(details),
                 );
                 Some(Self {
-                    request: Request { id: new_id().into(), kind, title, body, options: Vec::new() },
+                    request: Request {
+                        always: (!rules.is_empty()).then_some(Allowance::Rules(rules)),
+                        ..Request::new(new_id().into(), kind, title, body)
+                    },
                     responder,
                     params,
                     filled: None,
@@ -145,8 +186,8 @@ impl Pending {
     /// Gives the form's next question, if it has one.
     pub fn answer(mut self, answer: Answer) -> Option<Self> {
         let Some(filled) = &mut self.filled else {
-            // By kind, since ids and order differ; and never "always", which is more than was approved.
-            let kind = if answer == Answer::Approve { "allow_once" } else { "reject_once" };
+            // By kind, since ids and order differ; and never "always", which may be written to its settings.
+            let kind = if answer.approves() { "allow_once" } else { "reject_once" };
             let option = items(&self.params["options"])
                 .iter()
                 .filter(|option| option["kind"] == kind)

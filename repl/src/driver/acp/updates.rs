@@ -5,13 +5,13 @@ use super::{
     items, text,
 };
 use crate::{
-    diff::unified_diff,
-    driver::{Report, Reporter, TEXT_BYTES, TOOL_OUTPUT_BYTES},
+    diff::edit_diff,
+    driver::{Report, Reporter, TEXT_BYTES, keep_end},
     settings::profile::Dialect,
 };
 use agent_client_protocol::Error;
 use fleetsh_shared::{
-    model::{AgentEvent, Event, Failure, FailureClass, PlanStep, TurnEnd},
+    model::{AgentEvent, Event, Facts, Failure, FailureClass, Offer, PlanStep, SUBAGENT, TurnEnd},
     text::tail,
 };
 use serde_json::Value;
@@ -33,6 +33,7 @@ pub struct Call {
     /// The MCP server whose tool it is, where the agent says so.
     pub server: Option<String>,
     output: String,
+    lines_cut: usize,
     exit_code: Option<i32>,
     is_announced: bool,
 }
@@ -56,7 +57,7 @@ impl Call {
             self.diff = Some(
                 diffs
                     .iter()
-                    .map(|it| unified_diff(text(&it["path"]), text(&it["oldText"]), text(&it["newText"])))
+                    .map(|it| edit_diff(text(&it["path"]), text(&it["oldText"]), text(&it["newText"])))
                     .collect(),
             );
         }
@@ -69,8 +70,12 @@ impl Call {
             meta["gemini-cli"]["mcp"]["server_name"].as_str().map(str::to_owned).or(self.server.take());
         let streamed =
             [&meta["terminal_output_delta"]["data"], &meta["terminal_output"]["data"]].map(text).concat();
-        self.output =
-            tail(&if shown.is_empty() { self.output.clone() + &streamed } else { shown }, TOOL_OUTPUT_BYTES);
+        if shown.is_empty() {
+            self.output += &streamed;
+        } else {
+            (self.output, self.lines_cut) = (shown, 0);
+        }
+        self.lines_cut += keep_end(&mut self.output);
         let exits = [
             &meta["terminal_exit"]["exit_code"],
             &update["rawOutput"]["metadata"]["exit"],
@@ -86,18 +91,28 @@ impl Call {
             "read" => "Read",
             "search" => "Search",
             "fetch" => "Fetch",
+            "think" if !self.is_compaction() => SUBAGENT,
             _ => "Tool",
         }
     }
 
+    fn is_compaction(&self) -> bool {
+        self.kind == "think" && self.title == "Compact conversation"
+    }
+
     pub fn summary(&self) -> &str {
-        self.command.as_deref().unwrap_or(&self.title)
+        let path = self
+            .paths
+            .first()
+            .filter(|first| self.kind == "edit" && self.paths.iter().all(|path| path == *first));
+        self.command.as_ref().or(path).unwrap_or(&self.title)
     }
 }
 
 pub struct Updates {
     reporter: Reporter,
     message: String,
+    thought: String,
     calls: HashMap<String, Call>,
     meter: Rc<RefCell<Meter>>,
     /// Whether this turn has shown any text or tool call.
@@ -114,6 +129,7 @@ impl Updates {
             meter,
             reporter,
             message: String::new(),
+            thought: String::new(),
             calls: HashMap::new(),
             has_acted: false,
             has_system_error: false,
@@ -126,7 +142,15 @@ impl Updates {
         method == "session/update" && params["update"]["sessionUpdate"] != "available_commands_update"
     }
 
+    fn flush_thought(&mut self) {
+        let text = std::mem::take(&mut self.thought);
+        if !text.trim().is_empty() {
+            self.reporter.did(Event::Thought { text });
+        }
+    }
+
     pub fn flush(&mut self) {
+        self.flush_thought();
         let text = std::mem::take(&mut self.message);
         if !text.trim().is_empty() {
             self.reporter.did(Event::Text { text });
@@ -157,7 +181,14 @@ impl Updates {
             // Gemini sends both of these as if the model had said them.
             "agent_message_chunk" if words.starts_with("[MODE_UPDATE] ") => {}
             "agent_thought_chunk" if words.starts_with("[Retry ") => self.note_retry(),
+            "agent_thought_chunk" if self.thought.len() < TEXT_BYTES => {
+                if !self.message.is_empty() {
+                    self.flush();
+                }
+                self.thought += words;
+            }
             "agent_message_chunk" => {
+                self.flush_thought();
                 self.has_acted = true;
                 self.message += words;
                 self.reporter.send(Report::Delta(words.to_owned()));
@@ -171,17 +202,27 @@ impl Updates {
                 let step = |entry: &Value| PlanStep {
                     text: text(&entry["content"]).to_owned(),
                     done: entry["status"] == "completed",
+                    is_active: entry["status"] == "in_progress",
                 };
                 self.reporter
                     .did(Event::Plan { steps: items(&update["entries"]).iter().map(step).collect() });
             }
             "available_commands_update" => {
-                let names = items(&update["availableCommands"])
-                    .iter()
-                    .map(|command| format!("/{}", text(&command["name"])));
-                self.reporter.send(Report::Commands(names.collect()));
+                let offer = |it: &Value| Offer {
+                    name: text(&it["name"]).to_owned(),
+                    about: text(&it["description"]).to_owned(),
+                };
+                self.reporter
+                    .send(Report::Commands(items(&update["availableCommands"]).iter().map(offer).collect()));
             }
-            "usage_update" => self.meter.borrow_mut().on_update(update),
+            "usage_update" => {
+                self.reporter.send(Report::Facts(Facts {
+                    context_tokens: update["used"].as_u64(),
+                    context_size: update["size"].as_u64(),
+                    ..Facts::default()
+                }));
+                self.meter.borrow_mut().on_update(update);
+            }
             "session_info_update" if update["_meta"]["codex"]["error"]["willRetry"] == true => {
                 self.note_retry()
             }
@@ -199,6 +240,12 @@ impl Updates {
         let (id, status) = (text(&update["toolCallId"]).to_owned(), text(&update["status"]));
         let call = self.calls.entry(id.clone()).or_default();
         call.learn(update);
+        if call.is_compaction() && status != "failed" {
+            if status == "completed" {
+                self.reporter.did(Event::Notice { text: "Compacted the conversation.".to_owned() });
+            }
+            return;
+        }
         // While it is pending, its arguments may not have arrived.
         if status != "pending" && !std::mem::replace(&mut call.is_announced, true) {
             self.reporter.did(Event::Tool {
@@ -206,14 +253,17 @@ impl Updates {
                 name: call.name().to_owned(),
                 summary: call.summary().to_owned(),
                 diff: call.diff.clone(),
+                parent: None,
             });
             if call.kind == "think" {
                 self.reporter.event(AgentEvent::Delegated(id.clone()));
             }
         }
         if matches!(status, "completed" | "failed")
-            && let Some(Call { output, exit_code, .. }) = self.calls.remove(&id)
+            && let Some(Call { output, lines_cut, exit_code, diff, .. }) = self.calls.remove(&id)
         {
+            // After an edit, they only tell the model that it was made.
+            let output = if diff.is_some() && status == "completed" { String::new() } else { output };
             if self.left_running.remove(&id) {
                 self.reporter.event(AgentEvent::Background(self.left_running.len()));
             }
@@ -222,6 +272,7 @@ impl Updates {
                 failed: status == "failed" || exit_code.is_some_and(|code| code != 0),
                 exit_code,
                 output,
+                lines_cut: Some(lines_cut),
             });
         }
     }

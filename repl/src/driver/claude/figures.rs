@@ -1,7 +1,7 @@
 //! What Claude Code says of its spend, its plan and its failures.
 
 use crate::driver::stdio::{items, sum, text};
-use fleetsh_shared::model::{Failure, FailureClass, PlanWindow, Time, TurnEnd, Usage};
+use fleetsh_shared::model::{Facts, Failure, FailureClass, Offer, PlanWindow, Time, TurnEnd, Usage};
 use serde_json::Value;
 
 /// The totals of the whole conversation, with its subagents and compactions.
@@ -81,5 +81,31 @@ impl Trouble {
                 (_, None, None) => Failure::from_words(&words),
             };
         TurnEnd::Failed(Failure { resets_at: self.resets_at, ..failure })
+    }
+}
+
+pub fn offers(list: &Value, key: &str) -> Vec<Offer> {
+    let offer =
+        |it: &Value| Offer { name: text(&it[key]).to_owned(), about: text(&it["description"]).to_owned() };
+    // Those are for its own use.
+    items(list).iter().map(offer).filter(|offer| !offer.name.starts_with("__")).collect()
+}
+
+/// What a message says of the agent itself. `model` is the one that it last said it uses.
+pub fn facts(message: &Value, model: &str) -> Facts {
+    let counts = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
+    let used = Some(sum(&message["message"]["usage"], &counts)).filter(|used| *used > 0);
+    Facts {
+        model: message["model"].as_str().filter(|_| message["subtype"] == "init").map(str::to_owned),
+        own_mode: text(&message["permissionMode"]).parse().ok(),
+        context_tokens: used.or(message["compact_metadata"]["post_tokens"].as_u64()),
+        context_size: message["modelUsage"][model]["contextWindow"].as_u64(),
+    }
+}
+
+pub fn compaction(figures: &Value) -> String {
+    match (figures["pre_tokens"].as_u64(), figures["post_tokens"].as_u64()) {
+        (Some(before), Some(after)) => format!("Compacted the conversation from {before} tokens to {after}."),
+        _ => "Compacted the conversation.".to_owned(),
     }
 }

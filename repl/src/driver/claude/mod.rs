@@ -1,7 +1,10 @@
 //! Claude Code, over the stream-json of the user's own binary.
 
+mod calls;
 mod figures;
+pub mod records;
 mod requests;
+mod steering;
 pub mod stream;
 
 use super::{Driver, Launch, stdio::AgentProcess};
@@ -55,6 +58,7 @@ pub struct Claude {
 fn spawn(launch: &Launch, tools: OwnTools) -> Result<(AgentProcess, Stream)> {
     let mut argv = launch.argv();
     argv.extend(PROTOCOL.iter().map(|word| (*word).to_owned()));
+    argv.extend(launch.allowed.iter().filter(|rule| requests::is_safe_as_argument(rule)).cloned());
     if tools == OwnTools::Offered {
         let (command, args) = launch.mcp_server();
         let mcp =
@@ -155,6 +159,14 @@ impl Driver for Claude {
 
     fn answer(&mut self, id: &RequestId, answer: Answer) {
         self.stream.borrow_mut().answer(id, answer);
+    }
+
+    fn steer(&mut self, token: u64, text: &str) -> bool {
+        self.stream.borrow_mut().steer(token, text)
+    }
+
+    fn unsteer(&mut self, token: u64) {
+        self.stream.borrow().unsteer(token);
     }
 
     fn configure(&mut self, options: &Options) -> bool {

@@ -1,60 +1,43 @@
-//! Claude Code's tool calls, as they are shown and as they are asked about.
+//! What Claude Code asks of a person.
 
-use crate::{
-    diff::unified_diff,
-    driver::stdio::{items, text},
-};
+use super::calls::{DENIAL, proposed_diff, summary};
+use crate::driver::stdio::{items, text};
 use fleetsh_shared::{
-    model::{Answer, Event, PlanStep, Request, RequestId, RequestKind},
+    model::{Allowance, Answer, Mode, Request, RequestId, RequestKind},
     text::head,
 };
 use serde_json::{Value, json};
 
-fn summary(input: &Value) -> String {
-    let keys = [
-        "command",
-        "file_path",
-        "notebook_path",
-        "pattern",
-        "url",
-        "query",
-        "description",
-        "prompt",
-        "reason",
-        "id",
-    ];
-    keys.iter().find_map(|key| input[key].as_str()).unwrap_or_default().to_owned()
+pub fn mode_name(mode: Mode) -> &'static str {
+    if mode == Mode::Manual { "default" } else { mode.name() }
 }
 
-fn diff(tool: &str, input: &Value) -> Option<String> {
-    let path = text(&input["file_path"]);
-    match tool {
-        "Edit" => Some(unified_diff(path, text(&input["old_string"]), text(&input["new_string"]))),
-        "Write" => {
-            let is_small_file = std::fs::metadata(path).is_ok_and(|it| it.is_file() && it.len() < 1 << 20);
-            let old = is_small_file.then(|| std::fs::read_to_string(path).ok()).flatten().unwrap_or_default();
-            Some(unified_diff(path, &old, text(&input["content"])))
-        }
-        _ => None,
-    }
+fn change_of_mode(mode: Mode) -> Value {
+    json!({ "type": "setMode", "mode": mode_name(mode), "destination": "session" })
 }
 
-pub fn tool_event(block: &Value) -> Event {
-    let (name, input) = (text(&block["name"]), &block["input"]);
-    if name == "TodoWrite" {
-        let step = |todo: &Value| PlanStep {
-            text: text(&todo["content"]).to_owned(),
-            done: todo["status"] == "completed",
-        };
-        return Event::Plan { steps: items(&input["todos"]).iter().map(step).collect() };
+/// What it suggests so as not to ask again, and the change that brings that about. It would write rules to a file.
+fn allowance_of(suggestions: &[Value]) -> Option<(Allowance, Value)> {
+    let allowing = suggestions.iter().filter(|it| it["type"] == "addRules" && it["behavior"] == "allow");
+    let rules: Vec<&Value> = allowing.flat_map(|it| items(&it["rules"])).collect();
+    if rules.is_empty() {
+        let accepts_edits =
+            suggestions.iter().any(|it| it["type"] == "setMode" && it["mode"] == "acceptEdits");
+        return accepts_edits
+            .then(|| (Allowance::Mode(Mode::AcceptEdits), change_of_mode(Mode::AcceptEdits)));
     }
-    let shown = name.trim_start_matches("mcp__").replace("__", " ");
-    Event::Tool {
-        id: text(&block["id"]).to_owned(),
-        name: shown,
-        summary: summary(input),
-        diff: diff(name, input),
-    }
+    let words = |rule: &&Value| {
+        text(&rule["toolName"]).to_owned()
+            + &rule["ruleContent"].as_str().map_or(String::new(), |it| format!("({it})"))
+    };
+    let change = json!({ "type": "addRules", "rules": rules, "behavior": "allow", "destination": "session" });
+    Some((Allowance::Rules(rules.iter().map(words).collect()), change))
+}
+
+/// On its command line, a bracket inside a rule could end it and start a wider one.
+pub fn is_safe_as_argument(rule: &str) -> bool {
+    let inside = rule.split_once('(').map_or("", |(_, rest)| rest.strip_suffix(')').unwrap_or(rest));
+    rule.starts_with(char::is_alphabetic) && !inside.contains(['(', ')', '\\', '\0'])
 }
 
 /// A request for permission. One that holds several questions is asked a question at a time.
@@ -62,6 +45,7 @@ pub struct Pending {
     pub id: String,
     tool: String,
     input: Value,
+    allowance: Option<(Allowance, Value)>,
     answers: serde_json::Map<String, Value>,
 }
 
@@ -71,6 +55,7 @@ impl Pending {
             id: id.to_owned(),
             tool: text(&request["tool_name"]).to_owned(),
             input: request["input"].clone(),
+            allowance: allowance_of(items(&request["permission_suggestions"])),
             answers: Default::default(),
         }
     }
@@ -99,33 +84,37 @@ impl Pending {
                 options.iter().map(|it| text(&it["label"]).to_owned()).collect(),
             );
             return Request {
-                id,
-                kind: RequestKind::Question,
-                title: text(&question["question"]).to_owned(),
-                body,
                 options,
+                ..Request::new(id, RequestKind::Question, text(&question["question"]).to_owned(), body)
             };
         }
-        let diff = diff(&self.tool, &self.input);
+        if let (true, Some(plan)) = (self.leaves_plan(), self.input["plan"].as_str()) {
+            return Request {
+                is_plan: true,
+                ..Request::new(id, RequestKind::Permission, "Plan".to_owned(), plan.to_owned())
+            };
+        }
+        let diff = proposed_diff(&self.tool, &self.input);
         let kind = if diff.is_some() { RequestKind::Edit } else { RequestKind::Permission };
-        let words = self.input["command"]
-            .as_str()
-            .filter(|_| self.tool == "Bash")
-            .or(self.input["plan"].as_str())
-            .map(str::to_owned);
+        let words = self.input["command"].as_str().filter(|_| self.tool == "Bash").map(str::to_owned);
         let title = format!("{}: {}", self.tool, head(&summary(&self.input), 200));
         let body = diff.or(words).unwrap_or_else(|| format!("{:#}", self.input));
-        Request { id, kind, title: title.trim_end_matches([':', ' ']).to_owned(), body, options: Vec::new() }
+        let always = self.allowance.as_ref().map(|(allowance, _)| allowance.clone());
+        Request { always, ..Request::new(id, kind, title.trim_end_matches([':', ' ']).to_owned(), body) }
     }
 
     /// The response, once there is nothing more to ask.
     pub fn answer(&mut self, answer: Answer) -> Option<Value> {
+        let allow = |changes: Vec<Value>| {
+            Some(json!({ "behavior": "allow", "updatedInput": self.input, "updatedPermissions": changes }))
+        };
+        let deny = |rest: &str| Some(json!({ "behavior": "deny", "message": format!("{DENIAL}{rest}") }));
         match (answer, self.question().map(|question| text(&question["question"]).to_owned())) {
-            (Answer::Approve, _) => Some(json!({ "behavior": "allow", "updatedInput": self.input })),
-            (Answer::Deny, _) => Some(json!({ "behavior": "deny", "message": "The user denied this." })),
-            (Answer::Text(reason), None) => Some(
-                json!({ "behavior": "deny", "message": format!("The user denied this, and said: {reason}") }),
-            ),
+            (Answer::Approve, _) => allow(Vec::new()),
+            (Answer::Always, _) => allow(self.allowance.iter().map(|(_, change)| change.clone()).collect()),
+            (Answer::Into(mode), _) => allow(vec![change_of_mode(mode)]),
+            (Answer::Deny, _) => deny("."),
+            (Answer::Text(reason), None) => deny(&format!(", and said: {reason}")),
             (Answer::Text(choice), Some(question)) => {
                 let is_repeat = self.answers.insert(question, choice.into()).is_some();
                 self.input["answers"] = self.answers.clone().into();
@@ -133,5 +122,18 @@ impl Pending {
                     .then(|| json!({ "behavior": "allow", "updatedInput": self.input }))
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_that_could_be_read_as_two_is_not_passed_on() {
+        assert_eq!(
+            ["Bash(npm test *)", "WebSearch", "Bash(echo ) Bash (x)", "--help"].map(is_safe_as_argument),
+            [true, true, false, false]
+        );
     }
 }

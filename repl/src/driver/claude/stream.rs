@@ -1,23 +1,26 @@
 //! Claude Code's messages, as neutral events.
 
 use super::{
+    calls::Calls,
     figures::{self, Trouble},
+    records::Records,
     requests::{self, Pending},
+    steering::Steering,
 };
 use crate::{
     driver::{
-        Launch, Report, Reporter,
+        Launch, Report, Reporter, images,
         stdio::{items, text},
         tally::Tally,
     },
     process::ProcessTree,
 };
 use fleetsh_shared::{
-    model::{AgentEvent, Answer, Event, Failure, FailureClass, Mode, RequestId, TurnEnd},
+    model::{AgentEvent, Answer, Event, Facts, Failure, FailureClass, Mode, RequestId, TurnEnd},
     text::{head, mention},
 };
 use serde_json::{Value, json};
-use std::{cell::RefCell, rc::Rc};
+use std::{cell::RefCell, path::PathBuf, rc::Rc};
 use tokio::sync::mpsc::UnboundedSender;
 
 /// Whether its totals have been asked for. On a plan each answer may cost it a request, so one is
@@ -48,7 +51,12 @@ pub struct Stream {
     result: Option<TurnEnd>,
     trouble: Trouble,
     pending: Vec<Pending>,
-    shell_calls: Vec<String>,
+    calls: Calls,
+    steering: Steering,
+    /// It has finished, but for a steered line that it will take next.
+    ends_unless_steered: bool,
+    folder: PathBuf,
+    model: String,
     leaves_plan: bool,
     tally: Tally,
     poll: Poll,
@@ -73,7 +81,11 @@ impl Stream {
             result: None,
             trouble: Trouble::default(),
             pending: Vec::new(),
-            shell_calls: Vec::new(),
+            calls: Calls::default(),
+            steering: Steering::default(),
+            ends_unless_steered: false,
+            folder: PathBuf::new(),
+            model: String::new(),
             leaves_plan: false,
             tally: Tally::default(),
             poll: Poll::Idle,
@@ -81,6 +93,9 @@ impl Stream {
     }
 
     pub fn initialize(&mut self, launch: &Launch) {
+        self.calls = Calls::new(Records::of(&launch.context));
+        self.steering = Steering::new(&launch.folder.id);
+        self.folder.clone_from(&launch.context.cwd);
         self.control(json!({ "subtype": "initialize" }));
         if launch.options.mode.is_none() {
             self.mode_ceiling = launch.mode_ceiling;
@@ -114,14 +129,45 @@ impl Stream {
         let is_ready =
             (self.poll != Poll::Baseline || !self.waits_for_baseline) && self.mode_ceiling.is_none();
         let Some(text) = self.prompt.as_ref().filter(|_| self.is_held && is_ready) else { return };
-        let mut message =
-            json!({ "type": "user", "message": { "role": "user", "content": mention::verbatim(text) } });
+        self.write(&self.user_message(text));
+        self.is_held = false;
+    }
+
+    fn user_message(&self, text: &str) -> Value {
+        let (words, images) = images::take(text, &self.folder);
+        let (words, blocks) = (mention::verbatim(&words), images.iter().map(|image| json!({ "type": "image", "source": { "type": "base64", "media_type": image.media_type, "data": image.base64 } })));
+        let content: Value = if images.is_empty() {
+            words.into()
+        } else {
+            blocks.chain([json!({ "type": "text", "text": words })]).collect()
+        };
+        let mut message = json!({ "type": "user", "message": { "role": "user", "content": content } });
         // This also skips what it attaches to the start of a turn, so it is set only where it is needed.
         if mention::has_marks(text) {
             message["client_composed"] = true.into();
         }
+        message
+    }
+
+    pub fn steer(&mut self, token: u64, text: &str) -> bool {
+        let Some(id) = self.steering.add(token) else { return false };
+        let mut message = self.user_message(text);
+        message["uuid"] = id.into();
         self.write(&message);
-        self.is_held = false;
+        true
+    }
+
+    pub fn unsteer(&self, token: u64) {
+        self.control(self.steering.cancellation(token));
+    }
+
+    fn on_lifecycle(&mut self, message: &Value) {
+        let Some(event) = self.steering.on_lifecycle(message) else { return };
+        self.ends_unless_steered &= matches!(event, AgentEvent::NotSteered(_));
+        self.reporter.event(event);
+        if self.ends_unless_steered {
+            self.end_turn();
+        }
     }
 
     /// For a program that speaks this protocol and ignores the question. An answer still counts if it
@@ -136,13 +182,16 @@ impl Stream {
             self.result = Some(TurnEnd::Interrupted);
             self.end_turn();
         } else {
+            // It would take them as its next turn.
+            for token in self.steering.waiting() {
+                self.unsteer(*token);
+            }
             self.control(json!({ "subtype": "interrupt" }));
         }
     }
 
     pub fn set_mode(&self, mode: Mode) {
-        let name = if mode == Mode::Manual { "default" } else { mode.name() };
-        self.control(json!({ "subtype": "set_permission_mode", "mode": name }));
+        self.control(json!({ "subtype": "set_permission_mode", "mode": requests::mode_name(mode) }));
     }
 
     pub fn answer(&mut self, id: &RequestId, answer: Answer) {
@@ -150,7 +199,7 @@ impl Stream {
         else {
             return;
         };
-        self.leaves_plan |= pending.leaves_plan() && answer == Answer::Approve;
+        self.leaves_plan |= pending.leaves_plan() && answer.approves();
         match pending.answer(answer) {
             Some(response) => self.write(&json!({
                 "type": "control_response",
@@ -170,13 +219,23 @@ impl Stream {
         if message["type"] != "control_response" {
             self.reporter.send(Report::Alive);
         }
+        let facts = figures::facts(message, &self.model);
+        if is_own && facts != Facts::default() {
+            if let Some(model) = &facts.model {
+                self.model.clone_from(model);
+            }
+            self.reporter.send(Report::Facts(facts));
+        }
         match text(&message["type"]) {
+            "command_lifecycle" => self.on_lifecycle(message),
             "system" => self.on_system(message),
             "stream_event" => self.on_stream_event(&message["event"], is_own),
             "assistant" => self.on_assistant(message, is_own),
             "user" => {
                 for block in items(&message["message"]["content"]) {
-                    self.on_tool_result(block);
+                    for event in self.calls.end(block, message) {
+                        self.reporter.did(event);
+                    }
                 }
                 // A subagent's call may have been shown before it was counted.
                 if !is_own {
@@ -217,6 +276,7 @@ impl Stream {
                 self.reporter.event(AgentEvent::Conversation(text(&message["session_id"]).to_owned()));
                 // A result with no idleness after it: the same turn goes on.
                 self.result = None;
+                self.steering.open(message);
                 if !std::mem::replace(&mut self.is_running, true) {
                     self.reporter.event(AgentEvent::TurnStarted);
                 }
@@ -240,14 +300,28 @@ impl Stream {
             ("task_started", _) if message["task_type"] == "local_agent" => {
                 self.reporter.event(AgentEvent::Delegated(text(&message["tool_use_id"]).to_owned()));
             }
-            ("compact_boundary" | "task_notification", _) => self.ask_for_totals(),
+            ("compact_boundary", _) => {
+                self.reporter.did(Event::Notice { text: figures::compaction(&message["compact_metadata"]) });
+                self.ask_for_totals();
+            }
+            ("task_notification", _) => {
+                if let Some(report) =
+                    self.calls.report(text(&message["tool_use_id"]), text(&message["summary"]))
+                {
+                    self.reporter.did(report);
+                }
+                self.ask_for_totals();
+            }
             ("api_retry", _) => self.on_retry(message),
             _ => {}
         }
     }
 
     fn end_turn(&mut self) {
-        if let Some(end) = self.result.take() {
+        self.ends_unless_steered =
+            self.result == Some(TurnEnd::Finished) && !self.steering.waiting().is_empty();
+        if let Some(end) = self.result.take_if(|_| !self.ends_unless_steered) {
+            self.steering.close();
             (self.prompt, self.is_running, self.trouble) = (None, false, Trouble::default());
             self.pending.retain(|_| self.has_background);
             self.reporter.event(AgentEvent::TurnEnded(end));
@@ -290,27 +364,13 @@ impl Stream {
         for block in items(&message["message"]["content"]) {
             match text(&block["type"]) {
                 "text" if is_own => self.reporter.did(Event::Text { text: text(&block["text"]).to_owned() }),
-                "tool_use" => {
-                    self.shell_calls.extend(
-                        (block["name"] == "Bash" && block["input"]["run_in_background"] != true)
-                            .then(|| text(&block["id"]).to_owned()),
-                    );
-                    self.reporter.did(requests::tool_event(block));
+                "thinking" if is_own && !text(&block["thinking"]).trim().is_empty() => {
+                    self.reporter.did(Event::Thought { text: text(&block["thinking"]).to_owned() })
                 }
+                "tool_use" if let Some(event) = self.calls.begin(block, message) => self.reporter.did(event),
                 _ => {}
             }
         }
-    }
-
-    fn on_tool_result(&mut self, block: &Value) {
-        let Some(id) = block["tool_use_id"].as_str() else { return };
-        let parts = items(&block["content"]).iter().map(|part| text(&part["text"]));
-        let output: String = parts.chain(block["content"].as_str()).collect();
-        let (failed, is_shell) =
-            (block["is_error"] == true, self.shell_calls.extract_if(.., |call| call == id).count() > 0);
-        let stated = output.strip_prefix("Exit code ").and_then(|rest| rest.lines().next()?.parse().ok());
-        let exit_code = if failed { stated } else { Some(0) }.filter(|_| is_shell);
-        self.reporter.did(Event::ToolEnded { id: id.to_owned(), failed, exit_code, output });
     }
 
     /// Totals otherwise come only with the result: too late for a limit, and never if it is killed.
@@ -339,8 +399,8 @@ impl Stream {
     }
 
     fn on_initialized(&mut self, response: &Value) {
-        let names = items(&response["commands"]).iter().map(|command| format!("/{}", text(&command["name"])));
-        self.reporter.send(Report::Commands(names.collect()));
+        self.reporter.send(Report::Models(figures::offers(&response["models"], "value")));
+        self.reporter.send(Report::Commands(figures::offers(&response["commands"], "name")));
         let own: Option<Mode> = text(&response["current_permission_mode"]).parse().ok();
         if let Some(mode) = own {
             self.reporter.event(AgentEvent::DefaultMode(mode));
@@ -360,6 +420,7 @@ impl Stream {
         self.tally
             .advance(figures::totals(&message["modelUsage"], &message["total_cost_usd"]), &self.reporter);
         self.result = Some(self.trouble.end_of(message));
+        self.steering.close();
         // It is not idle while helpers work in the background, which the engine waits for by itself.
         if self.has_background {
             self.end_turn();

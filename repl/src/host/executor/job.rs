@@ -2,6 +2,7 @@
 
 use super::Scope;
 use crate::{
+    driver,
     driver::{with_prompt_file, without_pager},
     host::{
         connection::Outbox,
@@ -9,7 +10,7 @@ use crate::{
     },
     process::{self, ExecContext, reaper},
     pty::{Pty, log::Log},
-    settings::profile::with_secrets,
+    settings::profile::{Profile, with_secrets},
     store::Secrets,
     verify::{Prober, RunningProbe, Site, on_a_thread},
     workspace::{Workspace, worktree::Worktree},
@@ -118,6 +119,21 @@ impl JobSlot {
             Job::Delivery(job) => {
                 return self
                     .keep(id, Ok((super::delivery::start(id, job, scope, self.mailbox.clone()), None)));
+            }
+            Job::Recall(lines) => {
+                let (context, session_id, conversation) = (
+                    world.context.clone(),
+                    folder.id.clone(),
+                    session.conversation().unwrap_or_default().to_owned(),
+                );
+                let recall = |profile: Profile| {
+                    on_a_thread(move || {
+                        driver::recall(&profile, &context, &session_id, &conversation, &lines)
+                            .map(JobResult::Heard)
+                    })
+                };
+                return self
+                    .keep(id, world.installed_profile().cloned().map(|profile| (recall(profile), None)));
             }
             Job::Native => self.native_command(scope),
         };

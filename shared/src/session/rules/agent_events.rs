@@ -26,6 +26,9 @@ pub fn handle(session: &mut Session, event: AgentEvent, cx: &mut Context) {
             if matches!(event, Event::Text { .. } | Event::Tool { .. } | Event::Output { .. }) {
                 session.failover.end_hand_over();
             }
+            if matches!(event, Event::Tool { .. } | Event::ToolEnded { .. }) {
+                session.inbox.steered.note_step();
+            }
             session.agent.note_activity(&event);
             cx.record(event);
         }
@@ -46,6 +49,8 @@ pub fn handle(session: &mut Session, event: AgentEvent, cx: &mut Context) {
         AgentEvent::Retrying(why) => session.agent.set_retrying(why),
         AgentEvent::Inferred(is_inferred) => session.agent.set_inferred(is_inferred),
         AgentEvent::ModeChanged(mode) => session.spec.options.mode = Some(mode),
+        AgentEvent::Steered(token) => session.inbox.steered.accept(token, cx),
+        AgentEvent::NotSteered(token) => session.inbox.steered.give_back(token, cx),
         AgentEvent::TurnEnded(end) => end_agent_turn(session, end, cx),
         AgentEvent::Exited(cause) => lose_agent(session, cause, cx),
     }

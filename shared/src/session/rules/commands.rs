@@ -1,11 +1,15 @@
-//! Lines and answers from the user. Each command gives what it was asked to show, which may be nothing.
+//! Lines from the user. Each command gives what it was asked to show, which may be nothing.
 
-use super::{control, delivery_commands, goal_commands, goal_updates::update_goal, switching, task_commands};
+use super::{
+    answers, control, delivery_commands, goal_commands, goal_updates::update_goal, steering, switching,
+    task_commands,
+};
 use crate::{
     command::{Line, Verb, table},
-    model::{Answer, GoalStatus, Mode, Origin, Refusal, RequestId, RequestKind, Route, TurnEnd},
+    model::{Answer, GoalStatus, Mode, Origin, Refusal, RequestKind, Route, TurnEnd},
     session::{Action, Context, Effect, Outcome, Session, Work, name},
     tasks::remind,
+    text::one_line,
 };
 
 pub fn execute(session: &mut Session, text: &str, cx: &mut Context) -> Result<String, Refusal> {
@@ -19,24 +23,26 @@ pub fn execute(session: &mut Session, text: &str, cx: &mut Context) -> Result<St
     Ok(String::new())
 }
 
-pub fn answer(
-    session: &mut Session,
-    id: Option<&RequestId>,
-    answer: Answer,
-    cx: &mut Context,
-) -> Result<(), Refusal> {
-    session.agent.reset_silence(cx.now);
-    if let Some(watcher) = session.requests.answer(id, answer, cx)?
-        && let Err(refusal) = task_commands::add(session, watcher, cx)
+/// A line that cannot go into a turn is taken like any other. Gives whether it was steered.
+pub fn steer(session: &mut Session, text: &str, cx: &mut Context) -> Result<bool, Refusal> {
+    let Line::Prompt(text) = Line::parse(text) else { return Ok(false) };
+    let is_answer = session.requests.first().is_some_and(|request| request.kind == RequestKind::Question);
+    if text.starts_with('/')
+        || is_answer
+        || remind::in_plain_line(text).is_some()
+        || !steering::is_possible(session, cx)
+        || !session.lifecycle.may_act()
     {
-        session.lifecycle.fail(refusal.to_string(), cx);
+        return Ok(false);
     }
-    Ok(())
+    session.inbox.check_room()?;
+    session.inbox.push_steered(text.to_owned());
+    Ok(true)
 }
 
 fn prompt(session: &mut Session, text: &str, cx: &mut Context) -> Result<(), Refusal> {
     if session.requests.first().is_some_and(|request| request.kind == RequestKind::Question) {
-        return answer(session, None, Answer::Text(text.to_owned()), cx);
+        return answers::answer(session, None, Answer::Text(text.to_owned()), cx);
     }
     if let Some(argument) = remind::in_plain_line(text)
         && cx.world.reminder(&argument, cx.now).is_ok()
@@ -74,7 +80,7 @@ fn slash(session: &mut Session, verb: Verb, argument: &str, cx: &mut Context) ->
         (Verb::Switch, _) => return switching::switch(session, argument, cx),
         (Verb::Usage, _) => return Ok(session.describe_usage()),
         (Verb::Help, _) => return Ok(table::help()),
-        (Verb::Agents | Verb::Resume | Verb::Diff | Verb::Schedule | Verb::Backlog, _) => {
+        (Verb::Agents | Verb::Resume | Verb::Diff | Verb::Export | Verb::Schedule | Verb::Backlog, _) => {
             return Err(Refusal::cannot("That command works only at the prompt."));
         }
         (Verb::Remind, _) => task_commands::remind(session, argument, cx)?,
@@ -116,7 +122,9 @@ fn describe_mode(session: &Session, cx: &Context) -> Result<String, Refusal> {
     Ok(if modes.is_empty() {
         "This agent has no modes.".to_owned()
     } else {
-        format!("Mode: {current}. It takes {}.", modes.join(", "))
+        let allowed =
+            session.agent.allowed().iter().map(|rule| format!("\nAllowed until /clear: {}", one_line(rule)));
+        format!("Mode: {current}. It takes {}.{}", modes.join(", "), allowed.collect::<String>())
     })
 }
 
@@ -165,7 +173,8 @@ fn clear(session: &mut Session, cx: &mut Context) {
     control::abandon_work(session, TurnEnd::Interrupted, cx);
     control::stop_agent(session, cx);
     session.hooks.cancel();
-    session.agent.set_conversation(None);
+    session.agent.start_afresh();
+    session.inbox.steered.forget_accepted();
     session.failover.end_hand_over();
     session.inbox.clear_context();
     session.lifecycle.set_outcome(Outcome::Nothing);

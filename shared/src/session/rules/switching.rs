@@ -157,7 +157,7 @@ fn move_to(session: &mut Session, next: &Candidate, back: Back, why: &str, cx: &
         failover.begin_hand_over(&from);
     }
     failover.leave(&from, &session.spec.options, back);
-    session.agent.set_conversation(None);
+    session.agent.start_afresh();
     let waits_until = match failover.back_of(to) {
         Some(Back::At(at)) if at > cx.now => Some(at),
         _ => None,

@@ -139,13 +139,13 @@ fn propose_watcher(
         }
         _ => {}
     }
-    let request = Request {
-        id: format!("watch-{}", session.jobs.next_id().0).into(),
-        kind: RequestKind::Permission,
-        title: format!("Watch: {}", head(command, 200)),
-        body: command.to_owned(),
-        options: Vec::new(),
-    };
+    let id = format!("watch-{}", session.jobs.next_id().0).into();
+    let request = Request::new(
+        id,
+        RequestKind::Permission,
+        format!("Watch: {}", head(command, 200)),
+        command.to_owned(),
+    );
     session.requests.propose(request, watcher);
     Ok("The user has been asked. The watcher starts if they approve its command.".to_owned())
 }

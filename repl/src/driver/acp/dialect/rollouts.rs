@@ -4,8 +4,16 @@
 //! that a plan's limit or a kill ends, and none for subagents.
 
 use super::codex::own_folder;
-use crate::{driver::stdio::sum, process::ExecContext};
-use fleetsh_shared::model::Usage;
+use crate::{
+    driver::stdio::{items, sum, text},
+    process::ExecContext,
+};
+use anyhow::{Context, Result};
+use fleetsh_shared::{
+    model::{Time, Usage},
+    session::Handed,
+    text::mention,
+};
 use serde_json::Value;
 use std::{
     fs::File,
@@ -65,6 +73,34 @@ impl Rollouts {
     pub fn of(conversation: &str, context: &ExecContext) -> Self {
         let threads = vec![Thread { id: conversation.to_owned(), ..Thread::default() }];
         Self { folder: own_folder(context).join("sessions"), threads, totals: Usage::default() }
+    }
+
+    /// The tokens of the lines that its model has been given since each was handed over.
+    pub fn heard(mut self, lines: &[Handed]) -> Result<Vec<u64>> {
+        let path = self
+            .threads
+            .first_mut()
+            .and_then(|thread| thread.find(&self.folder))
+            .context("the agent's record was not found")?;
+        // An image's mention has lost its sign.
+        let words = |text: &str| mention::verbatim(text).replace('@', "");
+        let mut heard = Vec::new();
+        for line in BufReader::new(File::open(path)?).split(b'\n') {
+            let record: Value = serde_json::from_slice(&line?).unwrap_or_default();
+            if record["type"] != "response_item" || record["payload"]["role"] != "user" {
+                continue;
+            }
+            let at: Time = text(&record["timestamp"]).parse().unwrap_or_default();
+            let is_it = |line: &&Handed| {
+                !heard.contains(&line.token)
+                    && at.timestamp_millis() >= line.at.timestamp_millis()
+                    && items(&record["payload"]["content"])
+                        .iter()
+                        .any(|part| words(text(&part["text"])).contains(&words(&line.text)))
+            };
+            heard.extend(lines.iter().find(is_it).map(|line| line.token));
+        }
+        Ok(heard)
     }
 
     /// As far as they could be read. Without the files, each finished turn still brings its own figures.

@@ -1,0 +1,142 @@
+//! Lines typed during a turn, with the real agents.
+
+use fleetsh_tests::{
+    Sandbox, assert_has, assert_lacks,
+    model::{Kind, Model, Turn},
+    terminal::{ESC, Terminal, UP},
+};
+
+/// The first step ends only when the test lets it.
+const GATE: &str = "touch started; until [ -e go ]; do sleep 0.02; done";
+
+fn in_first_step(agent: &str, later: impl IntoIterator<Item = Turn>) -> (Model, Sandbox, Terminal, String) {
+    let model =
+        Model::new([Turn::new().run(GATE).run("touch second").say("Not steered.")].into_iter().chain(later));
+    let sandbox = Sandbox::with_agent(agent, &model);
+    let terminal = sandbox.terminal(&["fleetsh", "--agent", agent, "--dangerously-skip-permissions", "work"]);
+    sandbox.until_file("started");
+    terminal.see("Esc interrupts");
+    let id = sandbox.rows()[0]["id"].as_str().unwrap().to_owned();
+    (model, sandbox, terminal, id)
+}
+
+/// How often the conversation that the model was last sent holds the word.
+fn times_heard(model: &Model, word: &str) -> usize {
+    let requests = [model.requests(Kind::Prompt), model.requests(Kind::ToolResult)].concat();
+    requests.iter().max_by_key(|request| request.received).unwrap().body.to_string().matches(word).count()
+}
+
+#[test]
+fn enter_steers_the_turn_and_tab_waits_for_the_next() {
+    for (agent, shown) in [("claude", "↳ at its next step: use kumquats"), ("codex", "› use kumquats")] {
+        let (model, sandbox, terminal, id) =
+            in_first_step(agent, [Turn::new().say("Steered."), Turn::new().say("Next.")]);
+        terminal.press("then plums\t").see("↳ queued: then plums").enter("use kumquats").see(shown);
+        sandbox.write("go", "");
+        terminal.see("Steered.\n\n› then plums").see_idle_after("Next.");
+        assert!(!sandbox.has("second"), "{agent}");
+        assert_eq!(
+            (sandbox.events(&id, "turn_ended").len(), times_heard(&model, "kumquats")),
+            (2, 1),
+            "{agent}"
+        );
+    }
+}
+
+#[test]
+fn send_now_steers_and_says_so_when_it_cannot() {
+    for agent in ["claude", "codex", "gemini"] {
+        let (_model, sandbox, terminal, id) = in_first_step(agent, [Turn::new().say("Heard.")]);
+        let is_queued =
+            sandbox.run(&["send", "--now", &id, "use kumquats"]).exits(0).err.contains("it is queued");
+        terminal.see(if is_queued { "↳ queued: use kumquats" } else { "use kumquats" });
+        sandbox.write("go", "");
+        terminal.see_idle_after("Heard.");
+        assert_eq!([is_queued, sandbox.has("second")], [agent == "gemini"; 2], "{agent}");
+    }
+}
+
+#[test]
+fn a_line_that_comes_after_the_last_step_is_still_answered_once() {
+    for agent in ["claude", "codex"] {
+        let model = Model::new([
+            Turn::new().pause(std::time::Duration::from_secs(2)).say("First."),
+            Turn::new().say("Second."),
+        ]);
+        let sandbox = Sandbox::with_agent(agent, &model);
+        let terminal = sandbox.terminal(&["fleetsh", "--agent", agent, "work"]);
+        model.until_paused(1);
+        terminal.enter("use kumquats").see_idle_after("Second.");
+        assert_eq!((model.requests(Kind::Prompt).len(), times_heard(&model, "kumquats")), (2, 1), "{agent}");
+    }
+}
+
+#[test]
+fn up_takes_the_last_line_back_to_edit_and_the_agent_never_has_it() {
+    for (agent, end) in [("claude", "\r"), ("codex", "\t")] {
+        let (model, sandbox, terminal, id) = in_first_step(agent, [Turn::new().say("Later.")]);
+        terminal
+            .press(&format!("use kumquats{end}"))
+            .see("↑ takes back")
+            .press(UP)
+            .see_last("› use kumquats")
+            .see_no("↳");
+        sandbox.kill_host(&id);
+        sandbox.write("go", "");
+        terminal.press("\x17plums\t");
+        sandbox.until_row(&id, |row| row["status"] == "done" && model.all_sent().contains("use plums"));
+        assert_lacks(model.all_sent(), "kumquats");
+    }
+}
+
+#[test]
+fn esc_runs_no_line_that_waits_and_gives_it_back() {
+    for agent in ["claude", "codex"] {
+        let (model, sandbox, terminal, id) = in_first_step(agent, [Turn::new().say("Again.")]);
+        terminal.enter("use kumquats").press("!touch ran\r").see("↳ queued: !touch ran").press(ESC);
+        terminal
+            .see("Interrupted.")
+            .see("Taken back: use kumquats")
+            .see("Taken back: !touch ran")
+            .see_last("› !touch ran");
+        sandbox.until_row(&id, |row| row["pending"] == false);
+        terminal.press("\x03").see_last("›").enter("go on").see_idle_after("Again.");
+        assert_lacks(model.all_sent(), "kumquats");
+        assert!(!sandbox.has("ran"));
+    }
+}
+
+#[test]
+fn a_steered_line_arrives_once_through_a_crash_before_or_after_the_model_has_it() {
+    for (agent, has_it, victim) in [
+        ("claude", false, "host"),
+        ("claude", true, "host"),
+        ("claude", false, "stream-json"),
+        ("codex", false, "host"),
+        ("codex", true, "host"),
+    ] {
+        let (model, sandbox, terminal, id) = in_first_step(
+            agent,
+            has_it.then(|| Turn::new().hang()).into_iter().chain([Turn::new().say("Back.")]),
+        );
+        terminal.enter("use kumquats").see(if agent == "claude" {
+            "next step: use kumquats"
+        } else {
+            "› use kumquats\n"
+        });
+        if has_it {
+            sandbox.write("go", "");
+            model.until_paused(1);
+        }
+        match victim {
+            "host" => sandbox.kill_host(&id),
+            _ => sandbox.running(victim)[0].signal(nix::sys::signal::Signal::SIGKILL),
+        }
+        terminal.see("cut off").see_idle_after("Back.").enter("and finally");
+        sandbox.until_row(&id, |row| {
+            row["status"] == "done" && model.last(Kind::Prompt).contains("and finally")
+        });
+        assert_eq!(times_heard(&model, "kumquats"), 1, "{agent} {has_it} {victim}\n{}", terminal.text());
+        assert_has(terminal.text(), "› use kumquats");
+    }
+}
