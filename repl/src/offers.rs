@@ -60,7 +60,7 @@ impl Source {
         self.launcher.require_trust()?;
         let (Launcher { store, context, flags, .. }, settings) = (&self.launcher, self.launcher.check()?.0);
         let profile = settings.installed(Some(&self.agent), context)?.clone();
-        if !matches!(profile.driver, DriverKind::Claude | DriverKind::Acp) {
+        if matches!(profile.driver, DriverKind::Command | DriverKind::Terminal) {
             return Ok(());
         }
         let (scratch, (reports, mut reported)) =

@@ -273,7 +273,11 @@ impl Host {
             Report::Printed(bytes) => {
                 self.live.stream_output(&bytes, self.executor.pty().as_deref(), &self.clients)
             }
-            Report::Commands(commands) => return self.offers().update(|offers| offers.commands = commands),
+            Report::Commands(commands) => {
+                let names = commands.iter().map(|command| format!("/{}", command.name)).collect();
+                self.offers().update(|offers| offers.commands = commands);
+                return self.clients.broadcast(&FromHost::Commands { names });
+            }
             Report::Models(models) => return self.offers().update(|offers| offers.models = models),
             Report::Facts(facts) => {
                 self.facts =

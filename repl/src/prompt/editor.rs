@@ -81,6 +81,11 @@ impl Editor {
         self.typing.state().catalogue.turn_to(folder, source);
     }
 
+    /// For when the terminal has just been taken over.
+    pub fn note_typed_ahead(&mut self) {
+        self.typing.state().cooked_bytes = rustix::io::ioctl_fionread(std::io::stdin()).unwrap_or(0) as usize;
+    }
+
     pub fn remember(&mut self, line: &str) {
         let _ = (self.inner.add_history_entry(line), self.inner.append_history(&self.history));
     }

@@ -76,6 +76,8 @@ pub struct State {
     pub menu: Option<Menu>,
     /// By `Esc`, or because the line is from the history.
     pub is_menu_closed: bool,
+    /// How much of the input still to come was typed while the terminal turned `Enter` into `Ctrl-J`.
+    pub cooked_bytes: usize,
     pub catalogue: Catalogue,
     pub pastes: Pastes,
 }
@@ -89,6 +91,7 @@ impl Typing {
             reading: None,
             menu: None,
             is_menu_closed: false,
+            cooked_bytes: 0,
             catalogue,
             pastes: Pastes::default(),
         })))
@@ -169,7 +172,9 @@ impl State {
     }
 
     fn press(&mut self, key: KeyEvent, context: &EventContext) -> Option<Cmd> {
-        let (reading, line) = (self.reading.as_mut()?, context.line());
+        let (reading, line, is_cooked) = (self.reading.as_mut()?, context.line(), self.cooked_bytes > 0);
+        self.cooked_bytes =
+            self.cooked_bytes.saturating_sub(if let KeyCode::Char(c) = key.0 { c.len_utf8() } else { 1 });
         let taken = reading.collect_paste(key, &mut self.pastes).or_else(|| reading.finish_sequence(key));
         if reading.last_key_at.replace(Instant::now()).is_none() {
             self.catalogue.prepare_files();
@@ -229,6 +234,7 @@ impl State {
                 reading.paste = Some(String::new());
                 Some(Cmd::Noop)
             }
+            (KeyCode::Char('J'), Modifiers::CTRL) if is_cooked => Some(Cmd::AcceptLine),
             (KeyCode::Enter, Modifiers::ALT) | (KeyCode::Char('J'), Modifiers::CTRL) => Some(Cmd::Newline),
             // The editor knows neither of the ways in which terminals send Shift-Enter.
             (KeyCode::UnknownEscSeq, _) => {

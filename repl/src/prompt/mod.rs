@@ -72,8 +72,9 @@ pub struct Repl {
 }
 
 pub fn run(launcher: Launcher, start: Start) -> Result<u8> {
-    let editor = Editor::new(&launcher.store)?;
+    let mut editor = Editor::new(&launcher.store)?;
     let raw = Raw::for_lines()?;
+    editor.note_typed_ahead();
     let mut repl = Repl {
         launcher,
         editor,

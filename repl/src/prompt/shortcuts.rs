@@ -4,6 +4,7 @@ use super::{Repl, pager};
 use crate::{
     client::{Timing, launch::SessionKind},
     id::new_id,
+    process,
     store::files,
     terminal::Raw,
 };
@@ -57,8 +58,9 @@ impl Repl {
         let mut file = tempfile::Builder::new().prefix("prompt-").suffix(".md").tempfile()?;
         writeln!(file, "{}", self.editor.whole_draft())?;
         self.display.draw(&[])?;
-        let mut command = std::process::Command::new("sh");
-        let status = raw.lend(command.args(["-c", &format!("{program} \"$1\""), "sh"]).arg(file.path()))?;
+        let status = raw
+            .lend(context.command(&process::sh(&format!("{program} \"$1\"")))?.arg("sh").arg(file.path()))?;
+        self.editor.note_typed_ahead();
         ensure!(status.success(), "`{program}` failed ({status}), so the line is as it was");
         self.editor
             .set_draft(files::read_text(file.path())?.unwrap_or_default().replace("\r\n", "\n").trim_end());

@@ -12,6 +12,7 @@ use std::{
     },
     path::{Path, PathBuf},
     process::{Output, Stdio},
+    time::Duration,
 };
 
 /// Settings by which a repository could make a change go unseen, or run something.
@@ -33,6 +34,8 @@ const SETTINGS: &[&str] = &[
     // As many as there are cores.
     "checkout.workers=0",
 ];
+const PAUSES_FOR_NEW_WORKTREE: [Duration; 3] =
+    [Duration::from_millis(20), Duration::from_millis(200), Duration::from_secs(1)];
 pub const OWN_EMAIL: &str = "fleetsh@localhost";
 const AUTHOR: [(&str, &str); 4] = [
     ("GIT_AUTHOR_NAME", "fleetsh"),
@@ -114,10 +117,20 @@ impl Git {
     /// One that is killed, as when memory runs out, has given no answer, and is asked once more.
     pub fn output(&self, arguments: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Output> {
         let is_killed = |output: &Output| output.status.signal() == Some(Signal::SIGKILL as i32);
-        let output = match self.run(arguments, input)? {
+        let mut output = match self.run(arguments, input)? {
             output if is_killed(&output) => self.run(arguments, input)?,
             output => output,
         };
+        // Git gives up on reading a worktree that another git is just making, before it has changed anything.
+        for pause in PAUSES_FOR_NEW_WORKTREE {
+            if output.status.code() != Some(128)
+                || !String::from_utf8_lossy(&output.stderr).contains("/commondir")
+            {
+                break;
+            }
+            std::thread::sleep(pause);
+            output = self.run(arguments, input)?;
+        }
         ensure!(!is_killed(&output), "git {} was killed twice", arguments[0].as_ref().display());
         Ok(output)
     }

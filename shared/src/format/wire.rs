@@ -36,7 +36,7 @@ pub enum ToHost {
         context: Option<String>,
         screen: Option<Size>,
         /// It is for the turn under way, if the agent can take it there.
-        #[serde(default)]
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         steers: bool,
     },
     /// The last line that waits is not to be sent.
@@ -106,6 +106,10 @@ pub enum FromHost {
         row: Box<Row>,
     },
 
+    /// The agent has listed its commands, so an open menu is out of date.
+    Commands {
+        names: Vec<String>,
+    },
     Reply {
         result: Result<Reply, Refusal>,
     },

@@ -130,7 +130,7 @@ pub enum Event {
 pub struct PlanStep {
     pub text: String,
     pub done: bool,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_active: bool,
 }
 

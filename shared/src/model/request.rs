@@ -14,10 +14,10 @@ pub struct Request {
     pub body: String,
     pub options: Vec<String>,
     /// What else is allowed if it is approved for the whole session.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub always: Option<Allowance>,
     /// Its body is a plan, in Markdown.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_plan: bool,
 }
 

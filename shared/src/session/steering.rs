@@ -43,9 +43,10 @@ impl SteeredLine {
     fn accept(&mut self, cx: &mut Context) {
         if !std::mem::replace(&mut self.is_accepted, true) {
             cx.record(Event::Prompt { text: mention::verbatim(&self.text), origin: Origin::User });
-        }
-        if std::mem::take(&mut self.is_wanted_back) {
-            cx.notice("The agent had that line already, so it cannot be taken back.");
+            // It stays wanted back, in case the agent turns out to have lost it.
+            if self.is_wanted_back {
+                cx.notice("The agent had been given that line already.");
+            }
         }
     }
 }

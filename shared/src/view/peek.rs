@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     format::{Peek, Row},
-    model::{Reason, Status},
+    model::{Event, Reason, Status},
     text::{last_lines, one_line, plain, wrap},
     verify::check_name,
 };
@@ -29,7 +29,12 @@ fn tail_of(row: &Row, peek: &Peek, width: usize) -> Vec<Line> {
         return wrapped(Tone::Plain, plain(&peek.tail.join("\n")).trim_end(), width).collect();
     };
     let mut cells = Cells::new(Detail::Brief, &row.cwd);
-    let mut all: Vec<Cell> = peek.events.iter().flat_map(|event| cells.take(event)).collect();
+    let mut all: Vec<Cell> = peek
+        .events
+        .iter()
+        .filter(|event| !matches!(event, Event::GoalSet { .. }))
+        .flat_map(|event| cells.take(event))
+        .collect();
     all.extend(cells.live().into_iter().chain([Cell::Reply(arriving.clone())]));
     all.retain(|cell| *cell != Cell::Gap && !matches!(cell, Cell::Request(_)));
     drawn(&all, width)

@@ -310,6 +310,8 @@ proptest! {
         }
         prop_assert!(rig.prompts.iter().filter(|(_, text)| text.starts_with("Task:")).count() <= 4);
         let notes: Vec<String> = rig.prompts.iter().map(|(_, text)| text.clone()).filter(|text| text.starts_with("note")).collect();
-        prop_assert_eq!(notes, (1..=sent - rig.row().queued).map(|number| format!("note {number}")).collect::<Vec<_>>());
+        let is_kept = |text: &String| rig.records.iter().all(|it| it.event != Event::TakenBack { text: text.clone() });
+        let kept = (1..=sent - rig.row().queued).map(|number| format!("note {number}")).filter(is_kept);
+        prop_assert_eq!(notes, kept.collect::<Vec<_>>());
     }
 }

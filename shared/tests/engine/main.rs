@@ -14,6 +14,7 @@ mod plans;
 mod review;
 mod rig;
 mod schedule;
+mod steering;
 mod storage;
 mod timetable;
 

@@ -1,4 +1,4 @@
-//! Draws the README's pictures from the real view and the real plugin: `pictures FOLDER`.
+//! Draws the manual's pictures from the real prompt, the real view and the real plugin: `pictures FOLDER`.
 //! The agents are the real ones too, with a scripted model.
 
 use fleetsh_tests::{Model, Sandbox, Terminal, Turn, terminal::LEFT};
@@ -73,7 +73,45 @@ fn save(terminal: &Terminal, path: &Path) -> std::fmt::Result {
 
 fn main() -> std::fmt::Result {
     let folder = std::path::PathBuf::from(std::env::args().nth(1).expect("a folder for the pictures"));
-    draw_backlog(&folder).and_then(|()| draw_fleet(&folder))
+    draw_conversation(&folder).and_then(|()| draw_backlog(&folder)).and_then(|()| draw_fleet(&folder))
+}
+
+fn draw_conversation(folder: &Path) -> std::fmt::Result {
+    let model = Model::saying("");
+    let mut sandbox = Sandbox::with_agent("claude", &model);
+    sandbox.use_claude_plan();
+    model.report_plan(42, fleetsh_tests::model::unix_time() + 7200);
+    sandbox.write("cache.py", &("\n".repeat(38) + "def is_fresh(entry):\n    return True\n"));
+    sandbox.program("pytest", "[ $# = 0 ] || exec sleep 300; seq 14; echo 'FAILED test_cache.py::test_write'; echo '1 failed, 23 passed'; echo 'in 0.4s'; exit 1");
+    sandbox.write("../.claude/settings.json", r#"{"permissions": {"allow": ["Bash(pytest *)"]}}"#);
+    sandbox.commit();
+    let (path, reply) = (
+        sandbox.project.join("cache.py"),
+        "Entries expire now, but **a write** leaves the old one in place:\n\n\
+| After | `lookup` gives |\n|---|---|\n| 60 seconds | The new row |\n| A write | The old row |\n\n```python\ncache.pop(row.key, None)  # in write()\n```",
+    );
+    let edit = Turn::new().call("Read", serde_json::json!({ "file_path": path })).edit(
+        &path,
+        "return True",
+        "return entry.age() < 60",
+    );
+    model.play([
+        edit.run("pytest").think_and_say("One test writes a row and reads it back at once.", reply),
+        Turn::new().run("pytest -k write").say(""),
+    ]);
+    let terminal = Terminal::open(
+        &sandbox,
+        &["fleetsh", "--permission-mode", "acceptEdits", "why does the cache give stale rows?"],
+        33,
+        90,
+    );
+    terminal
+        .see_idle_after("# in write()")
+        .enter("mend that too")
+        .see("• Bash pytest -k")
+        .enter("keep the 60 in a constant")
+        .see("at its next step");
+    save(&terminal, &folder.join("prompt.svg"))
 }
 
 fn draw_backlog(folder: &Path) -> std::fmt::Result {

@@ -19,6 +19,7 @@ enum Step {
     Start(String),
     Write(String),
     Edit(String, String, String),
+    WritePlan(String),
     /// A tool whose name ends like this.
     Call(String, Value),
     Say(String),
@@ -61,6 +62,11 @@ impl Turn {
     /// Replaces one whole line, with the agent's own editing tool.
     pub fn edit(self, path: impl AsRef<Path>, old: &str, new: &str) -> Self {
         self.then(Step::Edit(path.as_ref().display().to_string(), old.to_owned(), new.to_owned()))
+    }
+
+    /// As Claude Code does in plan mode: through the file that it names.
+    pub fn propose(self, plan: &str) -> Self {
+        self.then(Step::WritePlan(plan.to_owned())).call("ExitPlanMode", json!({}))
     }
 
     /// The reply breaks off half way.
@@ -146,6 +152,8 @@ struct Script {
     /// The judge is refused until this Unix time.
     judge_spent_until: Option<i64>,
     tokens: Tokens,
+    /// The time between the events of a reply.
+    pace: Duration,
     /// What a subagent of Codex's does, which runs beside its parent.
     subagent: Turn,
     plan_headers: String,
@@ -281,6 +289,14 @@ impl Script {
                 ),
                 Step::Write(path) => dialects::write_call(&tools, &path),
                 Step::Edit(path, old, new) => dialects::edit_call(&tools, &path, &old, &new),
+                Step::WritePlan(plan) => {
+                    let body = body.to_string();
+                    let path = body
+                        .split(' ')
+                        .find(|word| word.contains("/plans/"))
+                        .expect("it is not in plan mode");
+                    Reply::Tool("Write".to_owned(), json!({ "file_path": path, "content": plan }))
+                }
                 Step::Drop => Reply::Dropped,
                 Step::SpendPlan(resets_at) => Reply::SpentPlan(resets_at),
                 Step::Say(text) => Reply::Text(text),
@@ -352,8 +368,14 @@ fn serve(mut request: tiny_http::Request, script: &Mutex<Script>) {
         "HTTP/1.1 {status} Scripted\r\ncontent-type: {content_type}\r\n{headers}content-length: {}\r\n\r\n{text}",
         text.len()
     );
-    let mut writer = request.into_writer();
-    let _ = (writer.write_all(response.as_bytes()), writer.flush());
+    let (mut writer, pace) = (request.into_writer(), script.lock().unwrap().pace);
+    let parts = if pace.is_zero() { vec![&*response] } else { response.split_inclusive("\n\n").collect() };
+    for part in parts {
+        if writer.write_all(part.as_bytes()).and_then(|()| writer.flush()).is_err() {
+            return;
+        }
+        std::thread::sleep(pace);
+    }
 }
 
 impl Model {
@@ -398,6 +420,11 @@ impl Model {
     /// Only its commands are played.
     pub fn with_codex_subagent(self, turn: Turn) -> Self {
         self.script.lock().unwrap().subagent = turn;
+        self
+    }
+
+    pub fn streaming_every(self, pace: Duration) -> Self {
+        self.script.lock().unwrap().pace = pace;
         self
     }
 

@@ -38,7 +38,7 @@ fn the_plugin_shows_the_same() {
     let mut sandbox = sandbox();
     sandbox.use_zellij();
     let terminal = sandbox.open_zellij(30, 140);
-    terminal.see("fleetsh · worker");
+    terminal.see("/ for commands");
     sandbox.until_focus(|pane| pane.starts_with("terminal"));
     sandbox.ok(&["backlog", "tasks.md"]);
     terminal.see("████▒▒▒▒···· 1/3").press(LEFT);

@@ -54,10 +54,10 @@ All tests pass now.
   │ expected 5, got -1
 
 ◎ Turn 2 of 50
-• Bash sed -i s/-/+/ add.sh
 ? Bash
 │ sed -i s/-/+/ add.sh
-Allow it? y or n, then Enter";
+  always: Bash(sed -i s/-/+/ add.sh)
+Allow it? y once, a always, or n [REASON], then Enter";
     assert_has(terminal.text(), expected);
     terminal.enter("y").see_idle_after("Fixed the sign.\n✓ check: sh run-tests\n✓ judge: met, says claude (haiku)\n◎ Goal achieved. The evidence shows it.");
     terminal.enter("/goal").see("State    achieved").see("Turns    2 of 50");
@@ -79,7 +79,7 @@ fn ordinary_typing_never_approves_a_request() {
         .see_last("› y")
         .enter("")
         .see("answers nothing");
-    terminal.enter("yes, and hurry").see("queued: yes, and hurry").enter("n").see("denied").see("Noted.");
+    terminal.enter("yes, and hurry").see("next step: yes, and hurry").enter("n").see("denied").see("Noted.");
     assert!(!sandbox.has("made"));
 }
 
@@ -101,7 +101,10 @@ fn questions_and_edits_are_answered_in_place() {
     let write = json!({ "file_path": sandbox.project.join("colour"), "content": "blue\n" });
     model.play([Turn::new().call("AskUserQuestion", question).call("Write", write).say("Painted.")]);
     let terminal = sandbox.terminal(&["fleetsh", "paint it"]);
-    terminal.see("  2. Blue\nType a number").enter("2").see("│ +blue\nAllow it?");
+    terminal
+        .see("  2. Blue\nType a number")
+        .enter("2")
+        .see("│ 1 +blue\n  always: acceptEdits mode\nAllow it?");
     assert_has(terminal.written(), "\x1b[32m+blue");
     assert_has(model.last(Kind::ToolResult), r#"\"Which colour?\"=\"Blue\""#);
     terminal.enter("y").see("Painted.");

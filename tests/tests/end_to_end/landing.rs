@@ -347,3 +347,18 @@ fn a_mistyped_branch_is_forgotten() {
     assert_has(&sandbox.wait("one", 4)["detail"], "There is no branch mian");
     assert_has(sandbox.ok(&["land", "one"]), "Landed on main");
 }
+
+#[test]
+fn a_worktree_that_another_git_is_just_making_holds_nothing_up() {
+    let sandbox = Sandbox::with_repository("echo a > a");
+    let git = sandbox.sh("command -v git");
+    // The first listing meets a worktree whose `commondir` is still empty.
+    let half_made =
+        "d=$SANDBOX/home/app/.git/worktrees/new; mkdir $d; echo /new/.git > $d/gitdir; : > $d/commondir";
+    sandbox.program("git", &format!(
+        "case \"$*\" in *'worktree list'*) if mkdir $SANDBOX/met 2>&-; then {half_made}; trap 'rm -r $d' EXIT; fi ;; esac\n{git} \"$@\""));
+    let id = sandbox.ok(&["--bg", "--worktree", "echo b > b"]);
+    sandbox.wait(&id, 0);
+    sandbox.ok(&["land", &id]);
+    assert!(sandbox.has("../../met") && sandbox.has("b"));
+}

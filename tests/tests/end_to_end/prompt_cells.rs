@@ -25,7 +25,7 @@ fn thoughts_output_tables_and_code_are_cells() {
             .see_idle_after("That is all.")
             .see("  │ … 4997 lines before\n  │ 4998\n")
             .see("∴ First I count.")
-            .see("(4 lines)");
+            .see("(5 lines)");
         terminal.see(" File │ Lines\n──────┼───────\n a.rs │   120\n\n  let x = 1;");
         assert_has(terminal.written(), "\x1b[35mlet\x1b[0m");
         ["Kumquat", "no output"].iter().for_each(|hidden| assert_lacks(terminal.text(), hidden));

@@ -113,17 +113,17 @@ fn a_long_paste_is_one_mark_and_is_sent_whole_and_an_image_is_attached() {
 #[test]
 fn keys_add_a_line_and_open_the_editor() {
     let (model, mut sandbox) = with_agent("claude");
-    sandbox.program("edit", "read -r word; sed -i \"s/four/$word/\" \"$2\"; [ $word != quit ]");
+    sandbox.program("edit", "echo word?; read -r word; sed -i \"s/four/$word/\" \"$2\"; [ $word != quit ]");
     sandbox.set("EDITOR", "edit --wait");
     let terminal = open(&sandbox);
     terminal
-        .press("one\ntwo\x1b[13;2u3\x1b[27;2;13~four")
-        .see("› one\ntwo\n3\nfour")
+        .press("one\ntwo\x1b[13;2u3rd\x1b[27;2;13~four")
+        .see("› one\ntwo\n3rd\nfour")
         .press("\x07")
-        .see_no("four");
-    terminal.enter("quit").see("the line is as it was").see_last("four").press("\x07").see_no("four");
-    terminal.enter("five").see("› one\ntwo\n3\nfive").enter("").see_idle_after("Reply 1.");
-    assert_has(model.last(Kind::Prompt), r#""one\ntwo\n3\nfive""#);
+        .see_last("word?");
+    terminal.enter("quit").see("the line is as it was").see_last("four").press("\x07").see_last("word?");
+    terminal.enter("five").see("› one\ntwo\n3rd\nfive").enter("").see_idle_after("Reply 1.");
+    assert_has(model.last(Kind::Prompt), r#""one\ntwo\n3rd\nfive""#);
 }
 
 #[test]

@@ -4,7 +4,6 @@ use fleetsh_tests::{
     Sandbox, assert_has, assert_lacks,
     model::{Kind, Model, Turn},
 };
-use serde_json::json;
 
 const COMMAND: &str = "sh count.sh";
 
@@ -62,12 +61,13 @@ fn a_denial_carries_its_reason_from_the_prompt_the_peek_and_the_command_line() {
             vec!["fleetsh", "attach", &id]
         });
         match place {
-            "prompt" => drop(terminal.see("Allow it?").enter("n use kumquats").see("denied: use kumquats")),
-            "peek" => {
-                drop(terminal.see("1 blocked").press(" ").see("always:").press("\x12").enter("use kumquats"))
+            "prompt" => terminal.see("Allow it?").enter("n use kumquats").see("denied: use kumquats"),
+            "peek" => terminal.see("1 blocked").press(" ").see("always:").press("\x12").enter("use kumquats"),
+            _ => {
+                sandbox.ok(&["deny", &id, "use", "kumquats"]);
+                terminal.see("denied: use kumquats")
             }
-            _ => drop(sandbox.ok(&["deny", &id, "use", "kumquats"])),
-        }
+        };
         sandbox.until_row(&id, |row| row["status"] == "done" && model.all_sent().contains("use kumquats"));
         let requests = [model.requests(Kind::Prompt), model.requests(Kind::ToolResult)].concat();
         let last = requests.iter().max_by_key(|request| request.received).unwrap();
@@ -95,11 +95,11 @@ fn always_works_from_the_peek_and_the_command_line() {
 
 #[test]
 fn a_plan_is_drawn_sent_back_with_words_and_approved_into_a_mode() {
-    let plan = |text: &str| json!({ "plan": format!("# Steps\n\n- **Write** {text}\n") });
+    let plan = |text: &str| format!("# Steps\n\n- **Write** {text}\n");
     let (model, sandbox) = counting("claude", [Turn::new().say("")]);
     model.play([Turn::new()
-        .call("ExitPlanMode", plan("a book"))
-        .call("ExitPlanMode", plan("a file"))
+        .propose(&plan("a book"))
+        .propose(&plan("a file"))
         .write(sandbox.project.join("file"))
         .say("Written.")]);
     let terminal = sandbox.terminal(&["fleetsh", "--permission-mode", "plan", "plan it"]);
@@ -111,6 +111,7 @@ fn a_plan_is_drawn_sent_back_with_words_and_approved_into_a_mode() {
     assert_has(model.last(Kind::ToolResult), "yes, but shorter");
     terminal.enter("y acceptEdits").see_idle_after("Written.").see("· acceptEdits ·");
     assert_eq!(sandbox.read("file"), "written\n");
+    assert_lacks(terminal.written(), "**");
 }
 
 #[test]

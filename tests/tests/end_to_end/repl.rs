@@ -19,7 +19,12 @@ fn commands_and_paths_complete_and_history_is_kept() {
     let sandbox = Sandbox::with_worker("echo ok");
     sandbox.write("notes.txt", "from the file");
     let mut terminal = sandbox.terminal(&["fleetsh"]);
-    terminal.see_last("›").press("/go").see_last("› /goal").press("\t").see_last("› /goal [FLAGS] CONDITION");
+    terminal
+        .see_last("›")
+        .press("/go")
+        .see("› /go\n▸ /goal")
+        .press("\t")
+        .see_last("› /goal [FLAGS] CONDITION");
     terminal.press("--max-tu\t").see_last("› /goal --max-turns").press("\x03").see_last("›");
     terminal.press("!cat no\t").see_last("› !cat notes.txt").press("\r").see_idle_after("from the file");
     terminal.enter("/help").see("Other slash commands go to the agent").enter("/exit");
@@ -45,7 +50,7 @@ fn a_paste_and_a_continued_line_are_each_one_prompt() {
 fn output_streams_and_text_typed_during_a_turn_is_queued() {
     let sandbox = Sandbox::with_worker(GATED);
     let terminal = sandbox.terminal(&["fleetsh", "first"]);
-    terminal.see("started").press("second\rthird\rhalf a li").see("2 queued");
+    terminal.see("started").press("second\rthird\rhalf a li").see("↳ queued: second\n↳ queued: third");
     sandbox.write("go", "");
     terminal.see("answered third").see_last("› half a li");
     assert_eq!(sandbox.prompts(), ["first", "second", "third"]);
@@ -113,4 +118,14 @@ fn no_color_is_honoured_and_the_terminal_is_left_sane() {
     assert!(terminal.shows_within(fleetsh_tests::patience(), |screen| !screen.alternate_screen()
         && !screen.hide_cursor()
         && !screen.bracketed_paste()));
+}
+
+#[test]
+fn lines_that_are_typed_before_the_prompt_opens_are_each_sent() {
+    let sandbox = Sandbox::with_worker("echo \"answered $1\"");
+    let terminal = sandbox.terminal(&["sh", "-c", "until [ -e go ]; do sleep 0.02; done; exec fleetsh"]);
+    terminal.enter("één").enter("two").see("two");
+    sandbox.write("go", "");
+    terminal.see_idle_after("answered two").enter("three\nfour").see("answered three\nfour");
+    assert_eq!(sandbox.prompts(), ["één", "two", "three\nfour"]);
 }

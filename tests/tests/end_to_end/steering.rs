@@ -94,14 +94,16 @@ fn esc_runs_no_line_that_waits_and_gives_it_back() {
     for agent in ["claude", "codex"] {
         let (model, sandbox, terminal, id) = in_first_step(agent, [Turn::new().say("Again.")]);
         terminal.enter("use kumquats").press("!touch ran\r").see("↳ queued: !touch ran").press(ESC);
-        terminal
-            .see("Interrupted.")
-            .see("Taken back: use kumquats")
-            .see("Taken back: !touch ran")
-            .see_last("› !touch ran");
+        terminal.see("Interrupted.").see("Taken back: !touch ran").see_last("› !touch ran");
         sandbox.until_row(&id, |row| row["pending"] == false);
-        terminal.press("\x03").see_last("›").enter("go on").see_idle_after("Again.");
         assert_lacks(model.all_sent(), "kumquats");
+        terminal.press("\x03").see_last("›").enter("go on").see_idle_after("Again.");
+        // Codex keeps a line that it has accepted, and the transcript shows it as sent.
+        let is_back = terminal.text().contains("Taken back: use kumquats");
+        assert_eq!(
+            (is_back, times_heard(&model, "kumquats")),
+            if agent == "claude" { (true, 0) } else { (false, 1) }
+        );
         assert!(!sandbox.has("ran"));
     }
 }

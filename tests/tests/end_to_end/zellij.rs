@@ -19,7 +19,7 @@ fn the_first_run_asks_for_permission_and_rows_then_change_live() {
     let sandbox = sandbox("until [ -e go ]; do sleep 0.02; done");
     let settings = sandbox.read("../.config/zellij/config.kdl");
     let terminal = sandbox.open_zellij(24, 80);
-    terminal.see("No sessions yet").see("fleetsh · worker");
+    terminal.see("No sessions yet").see("/ for commands");
     sandbox.ok(&["--bg", "--name", "job", "/goal `test -e go` passes"]);
     terminal.see("Running 1").see("job");
     sandbox.write("go", "");
@@ -34,7 +34,7 @@ fn a_request_is_approved_and_a_reply_sent_from_the_pane() {
     let mut sandbox = Sandbox::with_agent("claude", &model);
     sandbox.use_zellij();
     let terminal = sandbox.open_zellij(30, 120);
-    terminal.see("fleetsh · claude");
+    terminal.see("/ for commands");
     to_fleet(&sandbox, &terminal);
     terminal
         .enter_in_plugin("make it")
@@ -53,7 +53,7 @@ fn left_goes_to_the_fleet_and_back_and_enter_opens_one_pane() {
     let other = sandbox.ok(&["--bg", "--name", "other", "elsewhere"]);
     let terminal = sandbox.open_zellij(30, 120);
     let home = sandbox.until_focus(|pane| pane.starts_with("terminal"));
-    terminal.see("fleetsh · worker").enter("mine").see("heard mine").see("mine · done");
+    terminal.see("/ for commands").enter("mine").see("heard mine").see("mine · done");
     to_fleet(&sandbox, &terminal);
     terminal.see("▸  mine").press(LEFT);
     sandbox.until_focus(|pane| pane == home);
@@ -76,7 +76,7 @@ fn bg_moves_the_session_into_a_pane_and_gives_the_shell_back_with_the_focus() {
         let terminal = sandbox.open_zellij(30, 120);
         let home = sandbox.until_focus(|pane| pane.starts_with("terminal"));
         terminal
-            .see("fleetsh · worker")
+            .see("/ for commands")
             .enter("long job")
             .see("begun")
             .enter("/bg")
@@ -107,7 +107,7 @@ fn agents_opens_the_plugin_in_a_users_own_zellij_though_fleetsh_is_not_on_its_pa
         .see("No sessions yet")
         .press(LEFT)
         .see_no("No sessions yet");
-    terminal.enter("$SANDBOX/elsewhere zellij").see("fleetsh · worker").see("No sessions yet");
+    terminal.enter("$SANDBOX/elsewhere zellij").see("/ for commands").see("No sessions yet");
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn with_two_fleet_panes_and_two_clients_each_action_happens_once() {
     let sandbox = sandbox("echo heard");
     let first = sandbox.open_zellij(40, 160);
     sandbox.until_focus(|pane| pane.starts_with("terminal"));
-    first.see("fleetsh · worker");
+    first.see("/ for commands");
     sandbox.sh(&format!(
         "zellij --session {SESSION} action new-pane --plugin file:$HOME/.local/share/fleetsh/fleetsh.wasm"
     ));
@@ -182,7 +182,7 @@ fn sessions_go_on_when_zellij_quits() {
     let sandbox = sandbox("echo begun; until [ -e go ]; do sleep 0.02; done");
     let mut terminal = sandbox.open_zellij(30, 120);
     sandbox.until_focus(|pane| pane.starts_with("terminal"));
-    terminal.see("fleetsh · worker").enter("/goal `test -e go` passes").see("begun").press("\x11");
+    terminal.see("/ for commands").enter("/goal `test -e go` passes").see("begun").press("\x11");
     terminal.exit_code();
     sandbox.until_gone("zellij --server");
     sandbox.write("go", "");

@@ -246,8 +246,10 @@ impl Updates {
             }
             return;
         }
-        // While it is pending, its arguments may not have arrived.
-        if status != "pending" && !std::mem::replace(&mut call.is_announced, true) {
+        // While it is pending, its arguments may not have arrived, and some give an edit's diff only at its end.
+        let is_described = status != "pending"
+            && (call.kind != "edit" || call.diff.is_some() || matches!(status, "completed" | "failed"));
+        if is_described && !std::mem::replace(&mut call.is_announced, true) {
             self.reporter.did(Event::Tool {
                 id: id.clone(),
                 name: call.name().to_owned(),
@@ -260,10 +262,10 @@ impl Updates {
             }
         }
         if matches!(status, "completed" | "failed")
-            && let Some(Call { output, lines_cut, exit_code, diff, .. }) = self.calls.remove(&id)
+            && let Some(Call { output, lines_cut, exit_code, kind, .. }) = self.calls.remove(&id)
         {
             // After an edit, they only tell the model that it was made.
-            let output = if diff.is_some() && status == "completed" { String::new() } else { output };
+            let output = if kind == "edit" && status == "completed" { String::new() } else { output };
             if self.left_running.remove(&id) {
                 self.reporter.event(AgentEvent::Background(self.left_running.len()));
             }

@@ -164,6 +164,10 @@ impl Calls {
             let steps = self.records.tasks(text(&message["session_id"]));
             return if steps.is_empty() { Vec::new() } else { vec![Event::Plan { steps }] };
         }
+        // The request to approve a plan shows it.
+        if call.is_edit() && self.records.is_plan(text(&call.input["file_path"])) {
+            return Vec::new();
+        }
         let mut events = Vec::new();
         if call.is_edit() {
             let before = details["originalFile"].as_str().map(|file| file.replace("\r\n", "\n"));

@@ -8,7 +8,7 @@ use serde_json::Value;
 use std::{
     fs::File,
     io::{BufRead, BufReader},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 #[derive(Debug, Default)]
@@ -30,6 +30,10 @@ impl Records {
                 .unwrap_or_else(|| variable("HOME").unwrap_or_default().join(".claude")),
             shared_list: context.environment.get("CLAUDE_CODE_TASK_LIST_ID").map(str::to_owned),
         }
+    }
+
+    pub fn is_plan(&self, path: &str) -> bool {
+        Path::new(path).starts_with(self.folder.join("plans"))
     }
 
     /// Its tools change one task at a time, and the list outlives its process.

@@ -4,6 +4,7 @@
 mod backlog;
 mod goals;
 mod landing;
+mod prompt;
 mod scale;
 mod screens;
 mod sessions;
@@ -12,6 +13,8 @@ use std::time::Instant;
 
 const BENCHMARKS: &[(&str, fn())] = &[
     ("start", sessions::first_prompt),
+    ("echo", prompt::echo_while_streaming),
+    ("files", prompt::file_menu),
     ("ten", sessions::ten_sessions),
     ("recovery", sessions::recovery),
     ("judge", goals::judge_input),

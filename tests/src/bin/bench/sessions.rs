@@ -33,7 +33,7 @@ pub fn first_prompt() {
         "First prompt",
         first_sight(&sandbox, &["fleetsh"], "›"),
         (CLAUDE, first_sight(&sandbox, &["claude"], "❯")),
-        0.1,
+        0.04,
         "ms",
     );
 }
