@@ -7,7 +7,7 @@ use crate::{
     offers, schedule,
     schedule::Outcome,
     store::SessionDir,
-    transcript,
+    terminal, transcript,
     workspace::diff::{self, Style},
 };
 use anyhow::{Context, Result};
@@ -19,7 +19,7 @@ use fleetsh_shared::{
     },
     format::Row,
     model::Refusal,
-    text::{first_word, one_line},
+    text::{first_word, fit, one_line},
     view::transcript::Cell,
 };
 use std::{fs::File, io::Write, path::Path};
@@ -63,9 +63,15 @@ fn list_models(launcher: &Launcher, row: Option<&Row>) -> Result<String> {
         row.map_or(launcher.flags.model.as_ref(), |row| row.model.as_ref().or(row.facts.model.as_ref()));
     let models = offers::Source::of(launcher, row)?.offers().models;
     let width = models.iter().map(|model| model.name.len()).max().unwrap_or(0);
-    let lines = models
-        .iter()
-        .map(|model| format!("\n  {:<width$}  {}", one_line(&model.name), one_line(&model.about)));
+    let lines = models.iter().map(|model| {
+        format!(
+            "\n{}",
+            fit(
+                &format!("  {:<width$}  {}", one_line(&model.name), one_line(&model.about)),
+                terminal::size().cols.into()
+            )
+        )
+    });
     Ok(format!(
         "Model: {}. /model NAME sets it.{}",
         current.map_or("the agent's own default", |it| it),

@@ -98,30 +98,20 @@ impl Source {
     }
 }
 
-/// The line as it was probably meant, if it starts with a slip of a command's name.
-pub fn correction(line: &str, launcher: &Launcher, row: Option<&Row>) -> Option<String> {
-    let line = line.trim_start();
-    if !line.starts_with('/') || !matches!(Line::parse(line), Line::Prompt(_)) {
-        return None;
-    }
-    let corrected = |offers: Offers| {
-        let names: Vec<String> = offers.commands.iter().map(|command| format!("/{}", command.name)).collect();
-        Some(
-            near_miss(line, names.iter().map(|name| &**name))?.to_owned() + &line[first_word(line).0.len()..],
-        )
-    };
-    let source = Source::of(launcher, row).ok()?;
-    // It may be a command that the user has just written.
-    corrected(source.cache.read().unwrap_or_default()).and_then(|_| corrected(source.refresh()))
-}
-
-pub fn refusal(line: &str, correction: &str) -> Refusal {
-    let (typed, meant) = (first_word(line).0, first_word(correction).0);
-    Refusal::usage(format!(
-        "There is no {typed}. Did you mean {meant}? /{typed} would send it to the agent as it is."
-    ))
-}
-
+/// Refuses a line that starts with a slip of a command's name.
 pub fn refuse_slip(line: &str, launcher: &Launcher, row: Option<&Row>) -> Result<(), Refusal> {
-    correction(line, launcher, row).map_or(Ok(()), |correction| Err(refusal(line, &correction)))
+    let typed = first_word(line).0;
+    let is_for_agent = typed.starts_with('/') && matches!(Line::parse(line), Line::Prompt(_));
+    let Some(Ok(source)) = is_for_agent.then(|| Source::of(launcher, row)) else { return Ok(()) };
+    let meant = |offers: Offers| {
+        let names: Vec<String> = offers.commands.iter().map(|command| format!("/{}", command.name)).collect();
+        near_miss(line, names.iter().map(|name| &**name)).map(str::to_owned)
+    };
+    // It may be a command that the user has just written.
+    match meant(source.cache.read().unwrap_or_default()).and_then(|_| meant(source.refresh())) {
+        Some(meant) => Err(Refusal::usage(format!(
+            "There is no {typed}. Did you mean {meant}? /{typed} would send it to the agent as it is."
+        ))),
+        None => Ok(()),
+    }
 }

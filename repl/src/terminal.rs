@@ -9,7 +9,10 @@ use fleetsh_shared::{
 use nix::{
     errno::Errno,
     poll::{PollFd, PollFlags, PollTimeout, poll},
-    sys::termios::{self, OutputFlags, SetArg, Termios},
+    sys::{
+        signal::{self, SigHandler, Signal},
+        termios::{self, OutputFlags, SetArg, Termios},
+    },
 };
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use std::{
@@ -112,6 +115,13 @@ fn handle_signals(original: &Termios) -> Result<&'static UnixStream> {
     Ok(RESIZES.get_or_init(|| resizes))
 }
 
+/// For the time in which the editor has a handler of its own. It puts the earlier one back when it returns.
+#[expect(unsafe_code, reason = "no crate has a safe way to remove another's handler")]
+pub fn ignore_resizes() {
+    // SAFETY: the default action runs no code of this program's.
+    let _ = unsafe { signal::signal(Signal::SIGWINCH, SigHandler::SigDfl) };
+}
+
 #[derive(Debug, Default)]
 pub struct Ready {
     pub keys: bool,
@@ -210,9 +220,13 @@ pub fn is_readable(source: &impl AsFd, patience: Duration) -> bool {
 /// Waits until one of them has something to read, and gives its place. The place after them means
 /// that whoever read stdout has gone, as when an ssh link drops.
 pub fn first_readable(sources: &[&UnixStream]) -> Option<usize> {
+    first_readable_within(sources, Duration::MAX)
+}
+
+pub fn first_readable_within(sources: &[&UnixStream], patience: Duration) -> Option<usize> {
     let output = stdout();
     let sources = sources.iter().map(|source| PollFd::new(source.as_fd(), PollFlags::POLLIN));
     let mut sources: Vec<PollFd> = sources.chain([PollFd::new(output.as_fd(), PollFlags::empty())]).collect();
-    while poll(&mut sources, PollTimeout::NONE) == Err(Errno::EINTR) {}
+    while poll(&mut sources, patience.try_into().unwrap_or(PollTimeout::NONE)) == Err(Errno::EINTR) {}
     sources.iter().position(|source| source.any() == Some(true))
 }

@@ -315,7 +315,7 @@ impl ZellijPlugin for Plugin {
             event if self.trouble.is_none() => {
                 if let Some(key) = key_of(event) {
                     self.last_key = now();
-                    if let Some(action) = self.view.press(key) {
+                    if let Some(action) = self.view.press(key, now()) {
                         self.act(action);
                     }
                 }

@@ -1,6 +1,6 @@
 //! A typed line: answered here, or sent to the session.
 
-use super::{Flow, Repl, answers};
+use super::{Flow, Repl};
 use crate::{
     client::{
         self, Follower, Role, SessionFlags, Timing, attach,
@@ -12,7 +12,7 @@ use crate::{
 };
 use anyhow::Result;
 use fleetsh_shared::{
-    command::{Line, Verb, check_size},
+    command::{Line, Verb, answer, check_size},
     format::wire::ToHost,
     model::{Refusal, RequestKind, Status},
     text::plain,
@@ -25,12 +25,7 @@ use fleetsh_shared::{
 impl Repl {
     pub(super) fn submit(&mut self, line: &str, timing: Timing) -> Result<Flow> {
         check_size(line)?;
-        if let Some(correction) =
-            offers::correction(line, &self.launcher, self.session.as_ref().map(|it| &it.row))
-        {
-            self.editor.set_draft(&correction);
-            return Err(offers::refusal(line, &correction).into());
-        }
+        offers::refuse_slip(line, &self.launcher, self.session.as_ref().map(|it| &it.row))?;
         let parsed = Line::parse(line);
         if let Line::Slash(..) = parsed {
             self.display.echo(line);
@@ -75,7 +70,14 @@ impl Repl {
         else {
             return Ok(false);
         };
-        let Some(answer) = answers::parse(text, &request) else { return Ok(false) };
+        let Some(answer) = answer::parse(text, &request) else {
+            self.display.note(
+                Tone::Faint,
+                "",
+                "That line is for the agent. The request still needs its answer.",
+            );
+            return Ok(false);
+        };
         if self.seen_request.as_ref() != Some(&request.id) {
             // A sentence was meant for the agent all along.
             if text.contains(char::is_whitespace) && request.kind != RequestKind::Question {

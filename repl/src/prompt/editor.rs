@@ -29,6 +29,7 @@ use std::{
 
 /// A key's bytes arrive together, and a wake during any wait after `Esc` would lose it.
 const ESCAPE_WAIT_MILLIS: u16 = 0;
+const LOOK_FOR_RESIZE_EVERY: Duration = Duration::from_millis(200);
 const SHORT_PAUSE: Duration = Duration::from_millis(50);
 const PAUSE_IN_TYPING: Duration = Duration::from_millis(300);
 
@@ -137,7 +138,9 @@ impl Editor {
             };
             self.typing.state().pastes.unfold(&line)
         };
+        let is_torn = |line: &str| self.typing.state().pastes.has_torn_mark(line);
         let key = match (read, reading.key) {
+            (Ok(line), None | Some(Typed::QueuedLine(_))) if is_torn(&line) => Typed::TornPaste,
             (Ok(line), None) => return Ok(Typed::Line(whole(line))),
             (Ok(line), Some(Typed::QueuedLine(_))) => return Ok(Typed::QueuedLine(whole(line))),
             (Err(ReadlineError::Eof), _) => return Ok(Typed::End),
@@ -163,17 +166,19 @@ struct Waker<'a> {
 
 impl Waker<'_> {
     fn run(&self, situation: Situation) {
-        let started = Instant::now();
+        let (started, size) = (Instant::now(), terminal::size());
         let sources: Vec<&UnixStream> = [self.is_done, self.bell].into_iter().chain(self.news).collect();
         loop {
             if !situation.is_live {
-                terminal::first_readable(&sources);
+                terminal::first_readable_within(&sources, LOOK_FOR_RESIZE_EVERY);
             }
             if terminal::is_readable(self.is_done, Duration::from_millis(10)) {
                 return;
             }
             let state = self.typing.state();
-            let Some(reading) = state.reading.as_ref().filter(|it| !it.is_in_dialogue && it.paste.is_none())
+            let is_resized = terminal::size() != size;
+            let Some(reading) =
+                state.reading.as_ref().filter(|it| (is_resized || !it.is_in_dialogue) && it.paste.is_none())
             else {
                 continue;
             };
@@ -184,7 +189,7 @@ impl Waker<'_> {
                 || self.news.is_some_and(|news| terminal::is_readable(news, Duration::ZERO));
             let has_rung = terminal::is_readable(self.bell, Duration::ZERO);
             if (has_news && has_paused(PAUSE_IN_TYPING))
-                || (has_rung && state.menu.is_some() && has_paused(SHORT_PAUSE))
+                || ((is_resized || (has_rung && state.menu.is_some())) && has_paused(SHORT_PAUSE))
             {
                 // It is noticed only inside a read, so it is sent until it works.
                 let _ = pthread::pthread_kill(self.reader, Signal::SIGINT);

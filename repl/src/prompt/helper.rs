@@ -113,6 +113,8 @@ impl Hinter for PromptHelper {
     type Hint = Suggestion;
 
     fn hint(&self, line: &str, position: usize, _: &Context<'_>) -> Option<Suggestion> {
+        // On a resize the editor would redraw as if the terminal had not rewrapped the line, and erase the wrong rows.
+        terminal::ignore_resizes();
         let state = &mut *self.typing.state();
         let mut menu =
             (!state.is_menu_closed).then(|| Menu::of(&line[..position], &state.catalogue)).flatten();

@@ -1,11 +1,16 @@
 //! What each key does at the prompt, and the state that the editor's parts share.
 
-use super::{catalogue::Catalogue, menu::Menu, pastes::Pastes};
+use super::{
+    catalogue::Catalogue,
+    menu::{Menu, last_word},
+    pastes::Pastes,
+};
 use rustyline::{
     Cmd, ConditionalEventHandler, EditMode, Event, EventContext, InputMode, KeyCode, KeyEvent, Modifiers,
     RepeatCount,
 };
 use std::{
+    path::Path,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
@@ -39,6 +44,8 @@ pub enum Typed {
     NextMode,
     ShowConversation,
     OpenEditor,
+    /// A line was not sent, since it has only part of a paste's mark.
+    TornPaste,
     Woken,
 }
 
@@ -194,7 +201,7 @@ impl State {
             return Some(command);
         }
         self.is_menu_closed =
-            reading_history(key) || !is_inserting || is_search || (self.is_menu_closed && !is_typing);
+            goes_through_history(key) || !is_inserting || is_search || (self.is_menu_closed && !is_typing);
 
         let (reading, before) = (self.reading.as_mut()?, &line[..context.pos()]);
         let Situation { is_live, has_waiting_lines } = reading.situation;
@@ -221,11 +228,14 @@ impl State {
                 if is_live
                     && !line.trim().is_empty()
                     && !line.starts_with(['/', '!'])
-                    && self.menu.is_none() =>
+                    && self.menu.is_none()
+                    && !is_part_of_path(last_word(before).1) =>
             {
                 reading.end_with(Typed::QueuedLine(String::new()))
             }
-            (KeyCode::Backspace, Modifiers::NONE) if let Some(length) = self.pastes.mark_ending(before) => {
+            (KeyCode::Backspace, _) | (KeyCode::Char('W'), Modifiers::CTRL)
+                if let Some(length) = self.pastes.mark_ending(before) =>
+            {
                 reading.draft.cursor -= length;
                 reading.draft.text.replace_range(before.len() - length..before.len(), "");
                 reading.end_with(Typed::Woken)
@@ -250,7 +260,11 @@ impl State {
     }
 }
 
-fn reading_history(key: KeyEvent) -> bool {
+fn is_part_of_path(word: &str) -> bool {
+    word.rsplit_once('/').is_some_and(|(folder, _)| Path::new(folder).is_dir() && !Path::new(word).is_file())
+}
+
+fn goes_through_history(key: KeyEvent) -> bool {
     matches!(
         key,
         KeyEvent(KeyCode::Up | KeyCode::Down, _) | KeyEvent(KeyCode::Char('P' | 'N'), Modifiers::CTRL)

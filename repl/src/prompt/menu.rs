@@ -126,7 +126,15 @@ impl Menu {
 
     pub fn lines(&self, width: usize, height: usize) -> Vec<Line> {
         let first = (self.selected + 1).saturating_sub(height);
-        let names = self.items.iter().map(|item| item.name.width()).max().unwrap_or(0).min(width / 3);
+        let names = self
+            .items
+            .iter()
+            .skip(first)
+            .take(height)
+            .map(|item| item.name.width())
+            .max()
+            .unwrap_or(0)
+            .min(width / 3);
         let line = |(at, item): (usize, &Offer)| {
             let (mark, tone) = if at == self.selected { ("▸ ", Tone::Strong) } else { ("  ", Tone::Plain) };
             // The end of a path says the most.

@@ -1,6 +1,5 @@
 //! The REPL. It is only a client: leaving it, in any way, leaves the session to its host.
 
-mod answers;
 mod catalogue;
 mod commands;
 mod display;
@@ -24,7 +23,7 @@ use crate::{
     terminal::{self, Raw},
     zellij,
 };
-use anyhow::Result;
+use anyhow::{Result, bail};
 use display::Display;
 use editor::Editor;
 use fleetsh_shared::{
@@ -275,6 +274,9 @@ impl Repl {
                 drop(self.session.as_mut().map(|session| session.ask(&ToHost::Interrupt)).transpose()?)
             }
             Typed::End => return self.leave(),
+            Typed::TornPaste => bail!(
+                "The mark of a paste has been edited, so nothing was sent. Mend it, or delete all of it."
+            ),
             Typed::Woken => {}
         }
         Ok(Flow::Stay)

@@ -1,7 +1,7 @@
 //! Long texts and images, which stand in the line as marks.
 
 use crate::driver::images;
-use fleetsh_shared::text::{count, one_line};
+use fleetsh_shared::text::{count, first_word, one_line, plain};
 use std::path::PathBuf;
 
 const MAX_SHOWN_LINES: usize = 8;
@@ -36,6 +36,14 @@ impl Pastes {
     }
 
     pub fn fold(&mut self, text: &str) -> String {
+        // What would make the line a command is never hidden.
+        let command =
+            if text.trim_start().starts_with(['!', '/']) { text.len() - first_word(text).1.len() } else { 0 };
+        let (shown, rest) = text.split_at(text.floor_char_boundary(command.min(MAX_SHOWN_BYTES)));
+        plain(shown) + &self.fold_whole(rest)
+    }
+
+    fn fold_whole(&mut self, text: &str) -> String {
         match text.lines().count() {
             lines if lines > MAX_SHOWN_LINES => {
                 self.keep("text", &count(lines as u64, "line"), text.to_owned())
@@ -75,6 +83,16 @@ impl Pastes {
     /// The length of the mark that this text ends with.
     pub fn mark_ending(&self, text: &str) -> Option<usize> {
         self.0.iter().find(|(mark, _)| text.ends_with(mark)).map(|(mark, _)| mark.len())
+    }
+
+    /// Whether a mark has been edited, and so would be sent in place of its text.
+    pub fn has_torn_mark(&self, line: &str) -> bool {
+        let is_torn = |mark: &str| {
+            mark.split_once(": ").is_some_and(|(start, _)| {
+                line.matches(&format!("{}:", &start[1..])).count() > line.matches(mark).count()
+            })
+        };
+        self.0.iter().any(|(mark, _)| is_torn(mark))
     }
 
     /// In one pass, since a pasted text may hold what looks like a mark.

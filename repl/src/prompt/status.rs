@@ -72,7 +72,8 @@ pub fn terms(row: &Row, now: Time, width: usize) -> Line {
     parts.extend(row.plan.as_ref().and_then(|plan| plan.fullest(now)).map(|window| {
         (if window_tone(window) == Tone::Urgent { 7 } else { 4 }, window_tone(window), window.to_string())
     }));
-    joined(parts, width)
+    // The rule sets it apart from the transcript where there is no colour.
+    Line::new(Tone::Faint, "── ").then(joined(parts, width.saturating_sub(3)))
 }
 
 fn how_to_answer(request: &RequestRow, width: usize) -> Vec<Line> {

@@ -128,7 +128,12 @@ impl View {
                 let room = height.saturating_sub(lines.len());
                 let inside =
                     self.current_peek().map(|peek| peek::lines(row, peek, width, room)).unwrap_or_default();
+                let (request, all) = (
+                    self.current_peek().map_or(0, |peek| peek::request_lines(peek, width).len()),
+                    inside.len(),
+                );
                 lines.extend(self.scrolled(inside, room));
+                self.is_request_cut = self.scroll + room < all && self.scroll + room <= request;
                 lines
             }
             _ => self.list(width, height, now),

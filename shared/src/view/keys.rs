@@ -2,7 +2,7 @@
 
 use super::{Action, Address, BacklogVerb, Call, Page, View};
 use crate::{
-    model::{Answer, Request, RequestKind},
+    model::{Answer, Request, RequestKind, Span, Time},
     text::one_line,
 };
 
@@ -29,6 +29,9 @@ pub enum Key {
     WheelDown,
 }
 
+/// A key that is held down repeats within this.
+const HELD_WITHIN: Span = Span::millis(700);
+
 pub const HELP: &[(&str, &str)] = &[
     ("↑ ↓", "select"),
     ("Space", "peek, or close the peek"),
@@ -53,8 +56,22 @@ pub const HELP: &[(&str, &str)] = &[
 ];
 
 impl View {
-    pub fn press(&mut self, key: Key) -> Option<Action> {
+    pub fn press(&mut self, key: Key, now: Time) -> Option<Action> {
         self.message = None;
+        let approves = matches!(key, Key::Ctrl('y' | 'v'));
+        let is_held = std::mem::replace(&mut self.approved_at, approves.then_some(now))
+            .is_some_and(|at| now < at + HELD_WITHIN);
+        if approves && self.page == Page::Peek && self.shown_request().is_some() {
+            if is_held {
+                self.inform("That was too quick to have read it. Press it again.");
+                return None;
+            }
+            if self.is_request_cut {
+                self.scrolls(&Key::PageDown);
+                self.inform("There was more of it. Press again at its end.");
+                return None;
+            }
+        }
         if self.page == Page::Peek && self.scrolls(&key) {
             return None;
         }

@@ -18,7 +18,7 @@ pub use keys::Key;
 
 use crate::{
     format::{Peek, Row, wire::Changes},
-    model::SessionId,
+    model::{SessionId, Time},
     text::one_line,
 };
 
@@ -60,6 +60,10 @@ pub struct View {
     peeked: Option<(Address, Peek)>,
     peek_wanted: bool,
     is_peeking: bool,
+    /// The end of the request in the peek is below the screen.
+    is_request_cut: bool,
+    /// When a key that approves was last pressed, unless another has been since.
+    approved_at: Option<Time>,
     /// The first session shown, and the first line of a peek, a diff or the help.
     first_row: usize,
     scroll: usize,

@@ -40,9 +40,13 @@ fn tail_of(row: &Row, peek: &Peek, width: usize) -> Vec<Line> {
     drawn(&all, width)
 }
 
+pub fn request_lines(peek: &Peek, width: usize) -> Vec<Line> {
+    drawn(peek.request.clone().map(Cell::Request).as_slice(), width)
+}
+
 /// The tail takes what is left of `height`, and never less than a few lines.
 pub fn lines(row: &Row, peek: &Peek, width: usize, height: usize) -> Vec<Line> {
-    let mut lines = drawn(peek.request.clone().map(Cell::Request).as_slice(), width);
+    let mut lines = request_lines(peek, width);
     let gap = |lines: &mut Vec<Line>| lines.extend((!lines.is_empty()).then(Line::default));
     if row.status == Status::Failed {
         lines.extend(wrapped(Tone::Bad, &plain(&row.detail), width));

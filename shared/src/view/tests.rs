@@ -65,28 +65,28 @@ Done 1
 #[test]
 fn only_the_request_on_the_screen_can_be_approved() {
     let mut view = three();
-    assert_eq!(view.press(Key::Ctrl('y')), None);
-    assert_eq!(view.press(Key::Ctrl('y')), None, "the peek has not loaded");
+    assert_eq!(view.tap(Key::Ctrl('y')), None);
+    assert_eq!(view.tap(Key::Ctrl('y')), None, "the peek has not loaded");
     assert!(view.refresh().is_some() && view.refresh().is_none());
     let request = Request::new("r1".into(), RequestKind::Permission, "Bash: ls".into(), "ls".into());
     view.finished(
         Call::Peek(Address::local("c")),
         Ok(serde_json::to_string(&Peek { request: Some(request), ..Peek::default() }).unwrap()),
     );
-    let Some(Action::Call(call)) = view.press(Key::Ctrl('y')) else { panic!() };
+    let Some(Action::Call(call)) = view.tap(Key::Ctrl('y')) else { panic!() };
     assert_eq!(call.arguments(), ["approve", "--request=r1", "--", "c"]);
 }
 
 #[test]
 fn a_reply_goes_to_the_peeked_session_although_rows_move() {
     let mut view = three();
-    view.press(Key::Char(' '));
-    view.press(Key::Paste("--force; yes".into()));
+    view.tap(Key::Char(' '));
+    view.tap(Key::Paste("--force; yes".into()));
     assert_eq!(
         update(&mut view, vec![row("c", Status::Done, "replied"), row("b", Status::Blocked, "limit")]).len(),
         1
     );
-    let Some(Action::Call(call)) = view.press(Key::Enter) else { panic!() };
+    let Some(Action::Call(call)) = view.tap(Key::Enter) else { panic!() };
     assert_eq!(call.arguments(), ["send", "--", "c", "--force; yes"]);
     view.finished(call, Err("refused".into()));
     assert!(screen(&mut view, 80, 24).contains("--force; yes▏\nrefused"), "a refused line is given back");
@@ -101,11 +101,11 @@ fn tab_goes_to_the_longest_blocked_and_a_filter_narrows() {
     };
     let mut view = three();
     update(&mut view, vec![late]);
-    view.press(Key::Tab);
-    assert_eq!(view.press(Key::Enter), Some(Action::Attach(Address::local("c"))));
+    view.tap(Key::Tab);
+    assert_eq!(view.tap(Key::Enter), Some(Action::Attach(Address::local("c"))));
     [Key::Esc, Key::Ctrl('f'), Key::Paste("ACHIEVED".into()), Key::Enter]
         .into_iter()
-        .for_each(|key| assert_eq!(view.press(key), None));
+        .for_each(|key| assert_eq!(view.tap(key), None));
     assert_eq!(view.fleet.order, [Address::local("a")]);
 }
 
@@ -113,8 +113,8 @@ fn tab_goes_to_the_longest_blocked_and_a_filter_narrows() {
 fn a_click_selects_the_row_under_it() {
     let mut view = three();
     let line = screen(&mut view, 80, 24).lines().position(|line| line.contains("job-a")).unwrap();
-    view.press(Key::Click { line });
-    assert_eq!(view.press(Key::Right), Some(Action::Attach(Address::local("a"))));
+    view.tap(Key::Click { line });
+    assert_eq!(view.tap(Key::Right), Some(Action::Attach(Address::local("a"))));
 }
 
 proptest! {
@@ -126,7 +126,7 @@ proptest! {
     ) {
         let hostile = |id: usize| Row { name: text.clone(), cwd: text.clone(), last_response: text.clone(), ..row(&id.to_string(), Status::Failed, &text) };
         let mut view = view((0..count).map(hostile).collect());
-        keys.into_iter().for_each(|key| drop(view.press(key)));
+        keys.into_iter().for_each(|key| drop(view.tap(key)));
         let frame = view.draw(width, height, None, Time::default());
         prop_assert_eq!(frame.len(), height);
         prop_assert!(frame.iter().all(|line| line.width() <= width && !line.contains(char::is_control)));
@@ -155,4 +155,33 @@ fn the_header_shows_each_agents_latest_plan_while_it_fits_and_has_not_reset() {
     assert_eq!(screen(&mut view, 44, 1), "fleet  0 blocked · 0 running · 3 done\n");
     update(&mut view, vec![with_plan("d", "two", 2, 93, 9)]);
     assert_eq!(screen(&mut view, 44, 9).lines().next(), Some("0 blocked  0 running  4 done  two 5h 93%"));
+}
+
+impl View {
+    /// A press, long after the last.
+    fn tap(&mut self, key: Key) -> Option<Action> {
+        self.press(key, self.approved_at.unwrap_or_default() + crate::model::Span::seconds(5))
+    }
+}
+
+#[test]
+fn a_held_key_approves_nothing_and_neither_does_one_before_the_end_of_a_request_has_shown() {
+    let (mut view, at) = (three(), |millis| Time::default() + crate::model::Span::millis(millis));
+    view.press(Key::Ctrl('y'), at(0));
+    let request = Request::new(
+        "r1".into(),
+        RequestKind::Permission,
+        "Bash".into(),
+        "echo\n".repeat(25) + "touch hidden",
+    );
+    view.finished(
+        Call::Peek(Address::local("c")),
+        Ok(serde_json::to_string(&Peek { request: Some(request), ..Peek::default() }).unwrap()),
+    );
+    for millis in [500, 1000, 1500, 5000] {
+        assert!(!view.draw(80, 24, None, at(0)).concat().contains("touch hidden"));
+        assert_eq!(view.press(Key::Ctrl('y'), at(millis)), None);
+    }
+    assert!(view.draw(80, 24, None, at(0)).concat().contains("touch hidden"));
+    assert!(view.press(Key::Ctrl('y'), at(9000)).is_some());
 }

@@ -102,7 +102,7 @@ fn questions_and_edits_are_answered_in_place() {
     model.play([Turn::new().call("AskUserQuestion", question).call("Write", write).say("Painted.")]);
     let terminal = sandbox.terminal(&["fleetsh", "paint it"]);
     terminal
-        .see("  2. Blue\nType a number")
+        .see("  2. Blue: Cool\nType a number")
         .enter("2")
         .see("│ 1 +blue\n  always: acceptEdits mode\nAllow it?");
     assert_has(terminal.written(), "\x1b[32m+blue");

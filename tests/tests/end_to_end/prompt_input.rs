@@ -64,7 +64,7 @@ fn models_are_listed_and_picked() {
 fn a_near_miss_costs_nothing_and_a_new_command_of_the_users_is_none() {
     let (model, sandbox) = with_agent("claude");
     let terminal = open(&sandbox);
-    terminal.enter("/gaol it works").see("Did you mean /goal?").see_last("› /goal it works");
+    terminal.enter("/gaol it works").see("Did you mean /goal?").see_last("›");
     assert_has(sandbox.run(&["--bg", "/gaol it works"]).exits(2).err, "Did you mean /goal?");
     assert!(sandbox.rows().is_empty() && model.all_sent().is_empty());
     sandbox.write("../.claude/commands/gaol.md", "Lock it up.");
@@ -160,7 +160,7 @@ fn the_idle_status_line_has_it_all_and_shift_tab_goes_through_the_modes() {
         .see_idle_after("Reply 1.")
         .see("haiku · acceptEdits · main · 0% context · $")
         .see("5h 42%");
-    terminal.press(SHIFT_TAB).see("· plan ·").resize(24, 20).press(SHIFT_TAB).see("\nclaude · auto\n›");
+    terminal.press(SHIFT_TAB).see("· plan ·").resize(24, 20).press(SHIFT_TAB).see("\n── claude · auto\n›");
     assert_eq!(sandbox.rows()[0]["mode"], "auto");
 }
 
@@ -178,4 +178,37 @@ fn the_status_line_shows_what_the_agent_chose_for_itself() {
             "codex · gpt"
         });
     }
+}
+
+#[test]
+fn a_paste_hides_no_command_and_an_edited_mark_is_not_sent() {
+    let sandbox = Sandbox::with_worker("echo ok");
+    let (terminal, lines) = (open(&sandbox), "\rx".repeat(20));
+    terminal
+        .paste(&format!("!touch made{lines}"))
+        .see_last("› !touch [text #1: 21 lines]")
+        .press("\x17")
+        .see_last("› !touch")
+        .press("\x15");
+    terminal
+        .paste(&lines)
+        .press("\x1b[D\x7f")
+        .enter("")
+        .see("has been edited")
+        .see_last("› [text #2: 21 line]");
+    assert!(sandbox.rows().is_empty());
+}
+
+#[test]
+fn a_model_that_the_agent_refuses_is_not_kept() {
+    let (model, sandbox) = with_agent("codex");
+    let terminal = open(&sandbox);
+    terminal
+        .enter("hello")
+        .see_idle_after("Reply 1.")
+        .enter("/model bogus")
+        .see("refused")
+        .see("── codex · gpt-");
+    terminal.enter("again").see_idle_after("Reply 2.");
+    assert_lacks(&model.requests(Kind::Prompt)[1].body["model"], "bogus");
 }

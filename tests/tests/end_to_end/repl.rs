@@ -129,3 +129,32 @@ fn lines_that_are_typed_before_the_prompt_opens_are_each_sent() {
     terminal.see_idle_after("answered two").enter("three\nfour").see("answered three\nfour");
     assert_eq!(sandbox.prompts(), ["één", "two", "three\nfour"]);
 }
+
+#[test]
+fn a_draft_that_wraps_is_drawn_once_after_each_resize_and_erases_nothing() {
+    let sandbox = Sandbox::with_worker("true");
+    let tmux = |words: &str| sandbox.sh(&format!("tmux -u -f /dev/null -S $SANDBOX/run/tmux {words}"));
+    let draft = format!("begin {} end", "word ".repeat(18));
+    let shows = |wanted: &str| {
+        fleetsh_tests::until(|| {
+            Some(tmux("capture-pane -p -J -S -"))
+                .filter(|text| text.ends_with(wanted))
+                .ok_or_else(|| tmux("capture-pane -p"))
+        })
+    };
+    tmux("new -d -x 80 -y 24 fleetsh '!seq 101 130'");
+    shows("130\n── worker\n›");
+    tmux(&format!("send-keys -l '{draft}'"));
+    for (width, name) in [(40, "one"), (120, "two"), (30, "three")] {
+        shows(" end");
+        tmux(&format!("resize-window -x {width}"));
+        // tmux rewraps its screen at once, and tells the program a little later.
+        let size = format!("stty -F {} size", tmux("display -p '#{pane_tty}'"));
+        fleetsh_tests::until_true("the size never changed", || sandbox.sh(&size) == format!("24 {width}"));
+        sandbox.ok(&["send", sandbox.rows()[0]["id"].as_str().unwrap(), &format!("/rename {name}")]);
+        shows(&format!("Renamed to {name}.\n── worker\n› {draft}"));
+    }
+    let text = tmux("capture-pane -p -J -S -");
+    assert_has(&text, "130\nRenamed to one.\nRenamed to two.\nRenamed to three.");
+    assert_eq!(text.matches("begin").count(), 1);
+}

@@ -287,8 +287,13 @@ impl Conversation {
                 if mode.is_some() && self.launch.profile.dialect == Dialect::Codex {
                     self.own_rules.mode_id = None;
                 }
+                let model = self.launch.options.model.take();
                 self.launch.options = Options { mode: mode.or(self.launch.options.mode), ..options };
                 if let Err(failure) = self.configure().await {
+                    if failure.class == FailureClass::Model {
+                        self.launch.options.model.clone_from(&model);
+                        self.launch.reporter.event(AgentEvent::ModelKept(model));
+                    }
                     self.launch
                         .reporter
                         .did(Event::Error { text: format!("The agent refused the change: {failure}") });

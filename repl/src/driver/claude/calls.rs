@@ -176,7 +176,12 @@ impl Calls {
                 diff_from(&call.tool, &call.input, before.as_deref()).filter(|_| block["is_error"] != true),
             ));
         }
-        events.extend((!call.is_hidden()).then(|| call.ending(id, block, details)));
+        let ending = call.ending(id, block, details);
+        if !call.is_hidden() {
+            events.push(ending);
+        } else if matches!(&ending, Event::ToolEnded { failed: true, output, .. } if !output.is_empty()) {
+            events.extend([call.event(id, None), ending]);
+        }
         if details["status"] == "completed" {
             events.extend(self.report(id, &words_of(&details["content"])));
         }

@@ -51,7 +51,6 @@ enum OwnTools {
 
 pub struct Claude {
     stream: Rc<RefCell<Stream>>,
-    options: Options,
     _reader: AbortOnDrop,
 }
 
@@ -140,11 +139,7 @@ impl Claude {
     pub fn start(launch: Launch) -> Result<Self> {
         let (agent, stream) = spawn(&launch, OwnTools::Offered)?;
         let stream = Rc::new(RefCell::new(stream));
-        Ok(Self {
-            options: launch.options.clone(),
-            _reader: AbortOnDrop::spawn(read(agent, stream.clone(), launch)),
-            stream,
-        })
+        Ok(Self { _reader: AbortOnDrop::spawn(read(agent, stream.clone(), launch)), stream })
     }
 }
 
@@ -170,14 +165,12 @@ impl Driver for Claude {
     }
 
     fn configure(&mut self, options: &Options) -> bool {
-        let stream = self.stream.borrow();
-        if options.model != self.options.model {
-            stream.control(json!({ "subtype": "set_model", "model": options.model }));
-        }
+        let mut stream = self.stream.borrow_mut();
+        stream.set_model(options.model.as_ref());
         if let Some(mode) = options.mode {
             stream.set_mode(mode);
         }
-        self.options = options.clone();
+
         // It skips permissions only if it was started to.
         options.mode != Some(Mode::BypassPermissions)
     }

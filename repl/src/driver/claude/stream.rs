@@ -20,7 +20,7 @@ use fleetsh_shared::{
     text::{head, mention},
 };
 use serde_json::{Value, json};
-use std::{cell::RefCell, path::PathBuf, rc::Rc};
+use std::{cell::RefCell, collections::VecDeque, path::PathBuf, rc::Rc};
 use tokio::sync::mpsc::UnboundedSender;
 
 /// Whether its totals have been asked for. On a plan each answer may cost it a request, so one is
@@ -57,6 +57,8 @@ pub struct Stream {
     ends_unless_steered: bool,
     folder: PathBuf,
     model: String,
+    /// The model that it was last given and took, and those that it has yet to answer about.
+    given_models: VecDeque<Option<String>>,
     leaves_plan: bool,
     tally: Tally,
     poll: Poll,
@@ -86,6 +88,7 @@ impl Stream {
             ends_unless_steered: false,
             folder: PathBuf::new(),
             model: String::new(),
+            given_models: VecDeque::new(),
             leaves_plan: false,
             tally: Tally::default(),
             poll: Poll::Idle,
@@ -96,6 +99,7 @@ impl Stream {
         self.calls = Calls::new(Records::of(&launch.context));
         self.steering = Steering::new(&launch.folder.id);
         self.folder.clone_from(&launch.context.cwd);
+        self.given_models.push_back(launch.options.model.clone());
         self.control(json!({ "subtype": "initialize" }));
         if launch.options.mode.is_none() {
             self.mode_ceiling = launch.mode_ceiling;
@@ -115,7 +119,7 @@ impl Stream {
         let _ = self.input.send(message.to_string());
     }
 
-    pub fn control(&self, request: Value) {
+    fn control(&self, request: Value) {
         let id = format!("{}-{}", text(&request["subtype"]), crate::id::new_id());
         self.write(&json!({ "type": "control_request", "request_id": id, "request": request }));
     }
@@ -187,6 +191,13 @@ impl Stream {
                 self.unsteer(*token);
             }
             self.control(json!({ "subtype": "interrupt" }));
+        }
+    }
+
+    pub fn set_model(&mut self, model: Option<&String>) {
+        if self.given_models.back().map(Option::as_ref) != Some(model) {
+            self.given_models.push_back(model.cloned());
+            self.control(json!({ "subtype": "set_model", "model": model }));
         }
     }
 
@@ -438,9 +449,15 @@ impl Stream {
         match (text(&response["request_id"]).split('-').next(), response["error"].as_str()) {
             (Some("initialize"), _) => self.on_initialized(&response["response"]),
             (Some("get_usage"), _) => self.on_totals(&response["response"]["session"]),
-            (Some("set_model" | "set_permission_mode"), Some(error))
-                if !error.contains("bypassPermissions") =>
-            {
+            (Some("set_model"), None) => drop(self.given_models.pop_front()),
+            (Some("set_model"), Some(error)) => {
+                self.given_models.remove(1);
+                self.reporter.did(Event::Error {
+                    text: format!("The agent refused that model, and keeps its own: {error}"),
+                });
+                self.reporter.event(AgentEvent::ModelKept(self.given_models.back().cloned().flatten()));
+            }
+            (Some("set_permission_mode"), Some(error)) if !error.contains("bypassPermissions") => {
                 self.reporter.did(Event::Error { text: format!("The agent refused the change: {error}") });
             }
             _ => {}

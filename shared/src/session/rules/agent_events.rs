@@ -49,6 +49,7 @@ pub fn handle(session: &mut Session, event: AgentEvent, cx: &mut Context) {
         AgentEvent::Retrying(why) => session.agent.set_retrying(why),
         AgentEvent::Inferred(is_inferred) => session.agent.set_inferred(is_inferred),
         AgentEvent::ModeChanged(mode) => session.spec.options.mode = Some(mode),
+        AgentEvent::ModelKept(model) => session.spec.options.model = model,
         AgentEvent::Steered(token) => session.inbox.steered.accept(token, cx),
         AgentEvent::NotSteered(token) => session.inbox.steered.give_back(token, cx),
         AgentEvent::TurnEnded(end) => end_agent_turn(session, end, cx),

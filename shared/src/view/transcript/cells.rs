@@ -76,6 +76,8 @@ pub struct Cells {
     /// With a slash at its end. Paths in it are shown without it.
     folder: String,
     open: Vec<(String, Call)>,
+    /// Those that were still going when their turn ended.
+    late: HashMap<String, Call>,
     subagents: HashMap<String, Subagent>,
     /// A list that is changed several times in a row is shown once.
     steps: Option<Vec<PlanStep>>,
@@ -185,7 +187,12 @@ impl Cells {
     }
 
     fn end_call(&mut self, id: &str, failure: Option<String>, output: &str, lines_cut: usize) -> Vec<Cell> {
-        let call = self.open.extract_if(.., |(open, _)| open == id).next().map(|(_, call)| call);
+        let call = self
+            .open
+            .extract_if(.., |(open, _)| open == id)
+            .next()
+            .map(|(_, call)| call)
+            .or_else(|| self.late.remove(id).filter(|_| !output.is_empty() || failure.is_some()));
         let output = output
             .strip_prefix("Exit code ")
             .map_or(output, |rest| rest.split_once('\n').map_or("", |(_, rest)| rest));
@@ -256,14 +263,16 @@ impl Cells {
     fn end_turn(&mut self, end: &TurnEnd) -> Vec<Cell> {
         let mut cells: Vec<Cell> = self.steps.take().map(Cell::Steps).into_iter().collect();
         // A subagent's call may outlast the turn.
-        let open: Vec<Call> = self
-            .open
-            .extract_if(.., |(_, call)| call.by.is_none() || *end != TurnEnd::Finished)
-            .map(|(_, call)| call)
-            .collect();
+        let open: Vec<(String, Call)> =
+            self.open.extract_if(.., |(_, call)| call.by.is_none() || *end != TurnEnd::Finished).collect();
         if self.detail != Detail::Full {
-            cells.extend(open.into_iter().map(|call| self.call_cell(call)));
+            cells.extend(open.iter().map(|(_, call)| self.call_cell(call.clone())));
         }
+        self.late.extend(
+            open.into_iter()
+                .filter(|_| *end == TurnEnd::Finished)
+                .map(|(id, call)| (id, Call { diff: None, ..call })),
+        );
         self.shown_diffs.clear();
         cells.extend(match end {
             TurnEnd::Interrupted => Some(note(Tone::Faint, "", "Interrupted.")),

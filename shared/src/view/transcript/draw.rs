@@ -108,7 +108,12 @@ fn request(request: &Request, style: Style) -> Vec<Line> {
         .split_once(": ")
         .filter(|(_, rest)| request.body.starts_with(rest.trim_end_matches('…')));
     let title = title.map_or(&*request.title, |(tool, _)| tool);
-    let body = match shown(&request.body) {
+    // A line of the body that explains an option is shown as that option.
+    let explaining =
+        |option: &String| request.body.lines().find(|line| line.starts_with(&format!("{option}: ")));
+    let explained: Vec<&str> = request.options.iter().filter_map(explaining).collect();
+    let rest: Vec<&str> = request.body.lines().filter(|line| !explained.contains(line)).collect();
+    let body = match shown(&rest.join("\n")) {
         body if request.is_plan => {
             Markdown::whole(&body, inner).iter().flat_map(|line| line.broken(inner.width)).collect()
         }
@@ -121,7 +126,12 @@ fn request(request: &Request, style: Style) -> Vec<Line> {
     };
     let mut lines = [marked(Tone::Urgent, "? ", &shown(title), style), behind("│ ", body)].concat();
     for (number, option) in (1..).zip(&request.options) {
-        lines.extend(marked(Tone::Plain, &format!("  {number}. "), &one_line(option), style));
+        lines.extend(marked(
+            Tone::Plain,
+            &format!("  {number}. "),
+            &one_line(explaining(option).unwrap_or(option)),
+            style,
+        ));
     }
     if let Some(allowance) = request.always.as_ref().filter(|_| !request.is_plan) {
         lines.extend(marked(Tone::Faint, "  always: ", &shown(&allowance.to_string()), style));

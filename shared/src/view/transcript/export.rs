@@ -24,7 +24,7 @@ impl Cell {
         Some(plain(&match self {
             Self::Gap => return None,
             Self::Note { mark, text, .. } => format!("{mark}{text}").trim().to_owned(),
-            Self::Prompt(text) => format!("## You\n\n{}", quoted(text)),
+            Self::Prompt(text) => format!("## You\n\n{}\n\n## Reply", quoted(text)),
             Self::Reply(text) => text.trim().to_owned(),
             Self::Thought(text) => {
                 format!("<details><summary>Thinking</summary>\n\n{}\n\n</details>", text.trim())

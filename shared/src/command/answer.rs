@@ -1,6 +1,6 @@
 //! Reading a typed line as the answer to a request.
 
-use fleetsh_shared::{
+use crate::{
     format::RequestRow,
     model::{Answer, RequestKind},
     text::first_word,
@@ -20,8 +20,8 @@ pub fn parse(line: &str, request: &RequestRow) -> Option<Answer> {
             Answer::Into(mode)
         }
         ("n", reason) | ("no", reason @ "") => Answer::denial(reason),
-        // As in "no tests yet", the word may belong to the reason.
-        ("no", reason) => Answer::denial(if word.len() > 2 { reason } else { line }),
+        // Without the comma, it may be "no problem".
+        ("no", reason) if word.len() > 2 => Answer::denial(reason),
         _ if request.is_plan && !line.starts_with('/') => Answer::Text(line.to_owned()),
         _ => return None,
     })
@@ -30,7 +30,7 @@ pub fn parse(line: &str, request: &RequestRow) -> Option<Answer> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use fleetsh_shared::model::Mode;
+    use crate::model::Mode;
 
     #[test]
     fn only_a_bare_word_approves() {
@@ -52,12 +52,12 @@ mod tests {
             [Answer::Approve, Answer::Always, Answer::Deny].map(Some)
         );
         assert_eq!(
-            ["yes, but", "y auto", "a test", "always ask", "now"].map(|line| read(line, false)),
+            ["yes, but", "y auto", "a test", "always ask", "no problem"].map(|line| read(line, false)),
             [const { None }; 5]
         );
         assert_eq!(
-            ["n use pnpm", "no, use pnpm", "no npm"].map(|line| read(line, false)),
-            [words("use pnpm"), words("use pnpm"), words("no npm")]
+            ["n use pnpm", "no, use pnpm"].map(|line| read(line, false)),
+            [words("use pnpm"), words("use pnpm")]
         );
         assert_eq!(
             ["y accept edits", "yes but less"].map(|line| read(line, true)),
