@@ -4,7 +4,7 @@ use crate::{
     backlog::command::Command,
     client::{SessionFlags, launch::Launcher},
     fleet::ledger::Report,
-    offers, schedule,
+    offers, rewind, schedule,
     schedule::Outcome,
     store::SessionDir,
     terminal, transcript,
@@ -35,6 +35,7 @@ pub fn answer(
     launcher: &Launcher,
     session: Option<&SessionDir>,
 ) -> Result<Option<String>> {
+    let started = || session.context("There is no conversation yet");
     Ok(Some(match verb {
         Verb::Help => table::help(),
         Verb::Usage => {
@@ -49,9 +50,13 @@ pub fn answer(
             if text.is_empty() { "Nothing has changed.".to_owned() } else { text }
         }
         Verb::Model if argument.is_empty() => list_models(launcher, session.map(SessionDir::row).as_ref())?,
-        Verb::Export => {
-            export(session.context("There is no conversation yet")?, argument, &launcher.context.cwd)?
+        Verb::Export => export(started()?, argument, &launcher.context.cwd)?,
+        Verb::Rewind if argument.is_empty() => {
+            rewind::list(started()?, terminal::size().cols.into())?
+                + "\n/rewind TURN goes back to after that turn, and /rewind 0 to the start."
         }
+        Verb::Rewind => rewind::rewind(started()?, argument)?,
+        Verb::Fork => rewind::fork(started()?, Some(argument).filter(|turn| !turn.is_empty()))?.1,
         Verb::Schedule => run_schedule_command(argument, launcher)?,
         Verb::Backlog => run_backlog_command(argument, launcher)?,
         _ => return Ok(None),

@@ -70,6 +70,7 @@ impl Source {
             options: Options { model: None, mode: None, ..flags.options() },
             mode_ceiling: None,
             conversation: None,
+            fork: None,
             allowed: Vec::new(),
             cost_so_far: Default::default(),
             context: context.clone(),

@@ -9,7 +9,7 @@ use std::{
 
 /// A module may import only those after it.
 const SHARED_LAYERS: &str = "view backlog session typist fleet tasks goal verify command format model text";
-const REPL_LAYERS: &str = "fuzzing cli prompt view local offers zellij schedule backlog cleanup mcp client host delivery fleet \
+const REPL_LAYERS: &str = "fuzzing cli prompt view local review rewind takeover offers zellij schedule backlog cleanup mcp client host delivery fleet \
     verify driver workspace transcript pty settings store terminal process task diff id";
 const VENDORS: [&str; 6] = ["claude", "codex", "gemini", "opencode", "anthropic", "openai"];
 

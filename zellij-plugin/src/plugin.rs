@@ -166,6 +166,7 @@ impl Plugin {
             // News of the visit can come after its first key.
             if self.last_key < visit.at {
                 self.view.arrive(visit.session.as_deref().map(Address::local));
+                self.view.greet();
             }
             self.view.session_flags.clone_from(&visit.flags);
             self.visit = Some(visit);
@@ -211,7 +212,8 @@ impl Plugin {
     fn act(&mut self, action: Action) {
         match action {
             Action::Call(call) => {
-                let visit = self.visit.as_ref().filter(|_| matches!(call, Call::Start { .. }));
+                let visit =
+                    self.visit.as_ref().filter(|_| matches!(call, Call::Start { .. } | Call::Complete(_)));
                 let (cwd, arguments) = (visit.map(|visit| visit.cwd.clone()), call.arguments());
                 self.run(Pending::View(call), &arguments, cwd.as_deref());
             }
@@ -292,6 +294,7 @@ impl ZellijPlugin for Plugin {
             Event::PermissionRequestResult(_) if self.is_permitted => {}
             Event::PermissionRequestResult(PermissionStatus::Granted) => {
                 (self.is_permitted, self.trouble) = (true, Some(String::new()));
+                self.view.greet();
 
                 self.poll(None);
             }
@@ -322,7 +325,7 @@ impl ZellijPlugin for Plugin {
             }
             _ => {}
         }
-        if let Some(call) = self.view.refresh() {
+        while let Some(call) = self.view.refresh() {
             self.act(Action::Call(call));
         }
         // Printing a frame costs far more than making it, so one that is the same is not printed.

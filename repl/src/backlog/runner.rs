@@ -212,7 +212,7 @@ impl Runner {
                     Err(error)
                 }
             });
-            workshop.folder.store.notify_change();
+            workshop.folder.store.notify_change_of(&workshop.folder.id);
             done
         };
         self.under_way.insert(at, (chore, std::thread::spawn(work)));

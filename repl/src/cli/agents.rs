@@ -1,10 +1,12 @@
 //! `fleetsh agents` and `fleetsh status`.
 
+use super::reading::Form;
 use crate::{
     backlog::Observers,
     client::{SessionFlags, launch::Launcher},
     fleet,
     prompt::{self, Start},
+    settings::Settings,
     store::Store,
     terminal::{self, say},
     view::Setup,
@@ -33,23 +35,32 @@ fn full_path(folder: Option<PathBuf>) -> Result<Option<PathBuf>> {
         .transpose()
 }
 
-fn rows_under(store: &Store, folder: Option<&Path>) -> Vec<Row> {
-    let mut rows = fleet::list(store);
-    if let Some(folder) = folder {
-        rows.retain(|row| [row.home(), &row.cwd].iter().any(|path| Path::new(path).starts_with(folder)));
-    }
-    rows
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Which {
+    Own,
+    /// Also those that fleetsh did not start.
+    All,
 }
 
-pub fn print_json(store: &Store, folder: Option<PathBuf>) -> Result<()> {
-    say(serde_json::to_string(&rows_under(store, full_path(folder)?.as_deref()))?)
+pub fn print(store: &Store, folder: Option<PathBuf>, which: Which, form: Form) -> Result<()> {
+    let mut rows = fleet::list(store);
+    if which == Which::All {
+        rows.extend(fleet::outside::rows(&Settings::load(store, None)?));
+    }
+    if let Some(folder) = full_path(folder)? {
+        rows.retain(|row| [row.home(), &row.cwd].iter().any(|path| Path::new(path).starts_with(&folder)));
+    }
+    say(if form == Form::Json {
+        serde_json::to_string(&rows)?
+    } else {
+        table(&rows, &store.home.to_string_lossy())
+    })
 }
 
 pub fn show(store: &Store, folder: Option<PathBuf>, front: Front, flags: SessionFlags) -> Result<u8> {
     let folder = full_path(folder)?;
     if !terminal::is_interactive() {
-        say(table(&rows_under(store, folder.as_deref()), &store.home.to_string_lossy()))?;
-        return Ok(exit_code::OK);
+        return print(store, folder, Which::Own, Form::Text).map(|()| exit_code::OK);
     }
     let launcher = Launcher::here(store, flags)?;
     let session_flags = launcher.flags.for_other_sessions();
@@ -57,7 +68,7 @@ pub fn show(store: &Store, folder: Option<PathBuf>, front: Front, flags: Session
         .filter(|zellij| zellij.has_plugin() && front == Front::Any && folder.is_none())
     {
         Some(zellij) => zellij.visit_fleet(None, session_flags).map(|()| exit_code::OK),
-        None => prompt::run(launcher, Start::Fleet(Setup { session_flags, folder })),
+        None => prompt::run(launcher, Start::Fleet(Setup { session_flags, folder, review: None })),
     }
 }
 

@@ -1,9 +1,20 @@
 //! What the shells' completions offer. It is read from the command line's own grammar, so the two agree.
 
-use super::grammar::Cli;
-use crate::{backlog, fleet, schedule, settings::Settings, store::Store};
+use super::grammar::{Cli, LineFlags};
+use crate::{
+    backlog,
+    client::{SessionFlags, launch::Launcher},
+    fleet,
+    offers::Source,
+    schedule,
+    settings::Settings,
+    store::Store,
+};
+use anyhow::Result;
 use clap::{Arg, Command, CommandFactory};
-use fleetsh_shared::{command::table, model::Mode, text::one_line, view::rows::label};
+use fleetsh_shared::{command::table, format::Row, model::Mode, text::one_line, view::rows::label};
+use rustyline::completion::FilenameCompleter;
+use std::collections::BTreeSet;
 
 /// Tells the shell to complete a path by itself.
 const PATHS: &str = ":paths";
@@ -99,4 +110,48 @@ pub fn candidates(store: &Store, words: &[String]) -> String {
         .into_iter()
         .filter(|(word, _)| word.starts_with(current) || word == PATHS);
     matching.map(|(word, about)| format!("{}\t{}\n", one_line(&word), one_line(&about))).collect()
+}
+
+/// For a line in the view, which has no shell to complete its paths. Gives a word on each line.
+pub fn for_line(store: &Store, line: &str) -> Result<String> {
+    let words: Vec<String> = line.split(' ').map(str::to_owned).collect();
+    let (current, before) =
+        words.split_last().map_or(("", &words[..]), |(current, before)| (current, before));
+    let value_of = |flag: &str| before.iter().skip_while(|word| *word != flag).nth(1);
+    let mut grammar = LineFlags::command();
+    grammar.build();
+    let found: Vec<String> = match offers(store, &grammar, before, current)
+        .into_iter()
+        .map(|(word, _)| word)
+        .collect::<Vec<_>>()
+    {
+        _ if before.last().is_some_and(|word| word == "--model") => {
+            let flags = SessionFlags { agent: value_of("--agent").cloned(), ..SessionFlags::default() };
+            Source::of(&Launcher::here(store, flags)?, None)?
+                .offers()
+                .models
+                .into_iter()
+                .map(|model| model.name)
+                .collect()
+        }
+        words if words == [PATHS] && current.is_empty() => {
+            let short = |row: &Row| {
+                row.home()
+                    .strip_prefix(&*store.home.to_string_lossy())
+                    .map_or(row.home().to_owned(), |rest| format!("~{rest}"))
+            };
+            fleet::list(store).iter().map(short).collect::<BTreeSet<_>>().into_iter().collect()
+        }
+        words if words == [PATHS] => {
+            let wants_folder = before.last().is_some_and(|word| word.ends_with("dir") || word == "--cwd");
+            let paths = FilenameCompleter::new()
+                .complete_path(current, current.len())?
+                .1
+                .into_iter()
+                .map(|path| path.replacement);
+            paths.filter(|path| path.ends_with('/') || !wants_folder).collect()
+        }
+        words => words,
+    };
+    Ok(found.iter().filter(|word| word.starts_with(current)).map(|word| one_line(word) + "\n").collect())
 }

@@ -31,6 +31,9 @@ pub struct Cli {
     /// Start a background session, and print its id
     #[arg(long)]
     pub bg: bool,
+    /// For the view, where a line may start with session flags and --cwd
+    #[arg(long, hide = true, requires = "bg")]
+    pub flags_in_line: bool,
     /// With --bg, inside zellij: also give it a pane
     #[arg(long, requires = "bg")]
     pub pane: bool,
@@ -40,7 +43,7 @@ pub struct Cli {
     /// Continue the latest session in this folder
     #[arg(short = 'c', long = "continue", conflicts_with = "resume")]
     pub latest: bool,
-    /// Resume a session, or pick one from a list
+    /// Resume a session, take over an agent's own conversation, or pick from a list
     #[arg(short, long, value_name = "ID", num_args = 0..=1, default_missing_value = "")]
     pub resume: Option<String>,
     /// With -p: what to print
@@ -109,6 +112,9 @@ pub enum Verb {
         /// Print an array of sessions
         #[arg(long)]
         json: bool,
+        /// Also list sessions that fleetsh did not start, as the view does
+        #[arg(long)]
+        all: bool,
         /// Only sessions in this folder or under it
         #[arg(long, value_name = "DIR")]
         cwd: Option<PathBuf>,
@@ -188,7 +194,7 @@ pub enum Verb {
     Stop(Target),
     /// Stop sessions and remove them. `undo` brings them back
     Rm(Removal),
-    /// Take back the latest merge, land or rm in this repository
+    /// Take back the latest merge, land, rewind or rm in this repository
     Undo {
         /// An earlier one, by its number in --list
         #[arg(default_value = "1", value_name = "N")]
@@ -228,6 +234,51 @@ pub enum Verb {
         /// Only each file's counts
         #[arg(long)]
         stat: bool,
+        /// Only what this turn changed
+        #[arg(long, value_name = "N")]
+        turn: Option<String>,
+    },
+    /// Read a session's changes beside its receipt, comment on them, and land or rewind them
+    Review {
+        #[command(flatten)]
+        target: Target,
+        #[arg(long, hide = true)]
+        data: bool,
+        #[arg(long, hide = true, requires = "data")]
+        turn: Option<String>,
+    },
+    /// Print what has landed, what waits for you, and what it cost
+    Digest {
+        /// Cover this long, such as 12h, and not the time since you last looked
+        #[arg(long, value_name = "DURATION")]
+        since: Option<Span>,
+        /// Print it as JSON
+        #[arg(long)]
+        json: bool,
+        #[arg(long, hide = true)]
+        if_away: bool,
+    },
+    /// List the sessions whose prompts or replies hold a text, in any letter case
+    Search {
+        #[arg(required = true)]
+        text: Vec<String>,
+        /// Print them as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Put a session's files and conversation back as they were after a turn
+    Rewind {
+        #[command(flatten)]
+        target: Target,
+        /// A turn's number, 0 for the start, or best. With none, the turns are listed
+        turn: Option<String>,
+    },
+    /// Start a new session and worktree from after a turn of another, and print its id
+    Fork {
+        #[command(flatten)]
+        target: Target,
+        /// A turn's number, or best. With none, it starts from the present
+        turn: Option<String>,
     },
     /// Bring a session's worktree into your checkout
     Merge {
@@ -367,6 +418,17 @@ pub enum ServiceVerb {
     Run,
 }
 
+/// What a line that is typed in the view may start with.
+#[derive(Debug, Parser)]
+#[command(no_binary_name = true, disable_help_flag = true, args_override_self = true)]
+pub struct LineFlags {
+    /// The folder to start in
+    #[arg(long, value_name = "DIR")]
+    pub cwd: Option<String>,
+    #[command(flatten)]
+    pub flags: SessionFlags,
+}
+
 #[derive(Debug, Parser)]
 pub struct InternalCli {
     #[command(subcommand)]
@@ -418,6 +480,8 @@ pub enum Internal {
         #[arg(allow_hyphen_values = true)]
         words: Vec<String>,
     },
+    #[command(hide = true)]
+    CompleteLine { line: String },
     #[command(hide = true)]
     PrintEnvironment {
         #[arg(long)]

@@ -7,7 +7,12 @@ use crate::{
     transcript::{Detail, Transcript},
 };
 use anyhow::Result;
-use fleetsh_shared::text::{last_version, plain};
+use chrono::Local;
+use fleetsh_shared::{
+    model::{Event, Origin, Span, Time},
+    text::{last_version, plain},
+    view::paint::{Tone, paint},
+};
 use std::{
     fs::File,
     io::{BufRead, BufReader, IsTerminal, Write},
@@ -15,6 +20,9 @@ use std::{
     path::PathBuf,
     time::Duration,
 };
+
+/// The time is given at the start of each turn, and this often within one.
+const STAMP_EVERY: Span = Span::minutes(1);
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Options {
@@ -36,12 +44,30 @@ pub fn run(folder: &SessionDir, options: Options) -> Result<()> {
     let (mut reader, mut transcript) =
         (Reader::open(&folder.journal())?, Transcript::new(terminal::palette(), width, Detail::Full));
     transcript.set_folder(&row.cwd);
+    let mut stamped = Time::default();
     repeat(folder, options, || {
         while let Some(record) = reader.next_record()? {
             if options.json {
                 say(serde_json::to_string(&record)?)
             } else {
-                transcript.event(&record.event).iter().try_for_each(say)
+                let lines = transcript.event(&record.event);
+                let starts_work = matches!(
+                    record.event,
+                    Event::GoalTurn { .. }
+                        | Event::Prompt { origin: Origin::User | Origin::Task(_), .. }
+                        | Event::Shell { origin: Origin::User | Origin::Task(_), .. }
+                );
+                let is_due = !lines.is_empty() && (starts_work || stamped + STAMP_EVERY <= record.at);
+                let gap = lines.iter().take_while(|line| is_due && line.is_empty()).count();
+                let stamp = is_due.then(|| {
+                    stamped = record.at;
+                    paint(
+                        transcript.palette,
+                        Tone::Faint,
+                        &record.at.with_timezone(&Local).format("── %F %T").to_string(),
+                    )
+                });
+                lines[..gap].iter().chain(&stamp).chain(&lines[gap..]).try_for_each(say)
             }?;
         }
         Ok(())

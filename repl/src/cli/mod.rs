@@ -7,8 +7,10 @@ mod deliver;
 mod doctor;
 mod grammar;
 mod headless;
+mod line_flags;
 mod logins;
 mod logs;
+mod reading;
 mod revive;
 mod service;
 mod sessions;
@@ -23,7 +25,7 @@ use crate::{
     host,
     process::{self, Environment, current_folder},
     prompt::{self, Start},
-    schedule,
+    rewind, schedule,
     schedule::Outcome,
     settings::trust,
     store::{Mark, Store},
@@ -40,6 +42,7 @@ use fleetsh_shared::{
     view::Address,
 };
 use grammar::{Cli, Internal, InternalCli, ReceiptFormat, ScheduleVerb, Shell, Verb};
+use reading::Form;
 use std::time::Duration;
 
 /// A poll whose view has gone ends by itself after this.
@@ -67,7 +70,11 @@ pub fn run() -> Result<u8> {
         return Err(Refusal::usage("A command's flags go after it. To send a prompt that is also a command's name, put `--` before it.").into());
     }
     match verb {
-        Verb::Agents { json: true, cwd, .. } => agents::print_json(&store, cwd).map(|()| exit_code::OK),
+        Verb::Agents { json, all, cwd, .. } if json || !terminal::is_interactive() => {
+            agents::print(&store, cwd, if all { agents::Which::All } else { agents::Which::Own }, form(json))
+                .map(|()| exit_code::OK)
+        }
+        Verb::Review { target, data: false, .. } => reading::review(&fleet::find(&store, &target.id)?),
         Verb::Agents { cwd, native, flags, .. } => agents::show(
             &store,
             cwd,
@@ -93,6 +100,10 @@ pub fn run() -> Result<u8> {
         Verb::Zellij(flags) => zellij::open(&store, &flags.with_full_paths(&current_folder()?)?.arguments()),
         verb => act(&store, verb).map(|()| exit_code::OK),
     }
+}
+
+fn form(is_json: bool) -> Form {
+    if is_json { Form::Json } else { Form::Text }
 }
 
 fn act(store: &Store, verb: Verb) -> Result<()> {
@@ -127,8 +138,19 @@ fn act(store: &Store, verb: Verb) -> Result<()> {
             sessions::receipt(&find(&target.id)?, ReceiptFormat::Markdown)
         }
         Verb::Receipt { target, format, .. } => sessions::receipt(&find(&target.id)?, format),
-        Verb::Diff { target, stat } => {
-            work::diff(&find(&target.id)?, if stat { Style::Stat } else { Style::Patch })
+        Verb::Diff { target, stat, turn } => {
+            work::diff(&find(&target.id)?, turn.as_deref(), if stat { Style::Stat } else { Style::Patch })
+        }
+        Verb::Review { target, turn, .. } => reading::review_data(&find(&target.id)?, turn.as_deref()),
+        Verb::Digest { if_away: true, .. } => reading::digest_if_away(store),
+        Verb::Digest { since, json, .. } => reading::digest(store, since, form(json)),
+        Verb::Search { text, json } => reading::search(store, &text.join(" "), form(json)),
+        Verb::Rewind { target, turn: None } => say(plain(&rewind::list(&find(&target.id)?, usize::MAX)?)),
+        Verb::Rewind { target, turn: Some(turn) } => say(plain(&rewind::rewind(&find(&target.id)?, &turn)?)),
+        Verb::Fork { target, turn } => {
+            let (new, account) = rewind::fork(&find(&target.id)?, turn.as_deref())?;
+            eprintln!("{}", plain(&account));
+            say(new.id)
         }
         Verb::Merge { target, dry_run } => {
             work::merge(&find(&target.id)?, if dry_run { MergeMode::DryRun } else { MergeMode::Apply })
@@ -231,6 +253,7 @@ fn internal(store: &Store, verb: Internal) -> Result<()> {
             say(zellij::Zellij::required(store)?.open_pane(&Address { host: on, id: id.into() })?)
         }
         Internal::CompleteWords { words } => terminal::write(&complete::candidates(store, &words)),
+        Internal::CompleteLine { line } => terminal::write(&complete::for_line(store, &line)?),
         Internal::PrintEnvironment { interactive: true } => process::print_interactive_environment(),
         Internal::PrintEnvironment { .. } => say(format!("\n{}", Environment::current().encode()?)),
     }
@@ -263,7 +286,10 @@ fn forward(store: &Store, host: &str, cli: &Cli) -> Result<u8> {
     let length = if arguments[at] == "--host" { 2 } else { 1 };
     arguments.drain(at..at + length);
     let wants_screen = match &cli.verb {
-        Some(verb) => matches!(verb, Verb::Attach { .. } | Verb::Agents { json: false, .. }),
+        Some(verb) => matches!(
+            verb,
+            Verb::Attach { .. } | Verb::Agents { json: false, .. } | Verb::Review { data: false, .. }
+        ),
         None => !cli.bg,
     };
     let _pane = match (&cli.verb, zellij::Zellij::around(store)) {

@@ -2,8 +2,8 @@
 
 use super::{
     agents,
-    grammar::{Cli, OutputFormat},
-    headless, sessions,
+    grammar::{Cli, LineFlags, OutputFormat},
+    headless, line_flags, sessions,
 };
 use crate::{
     client::{
@@ -13,6 +13,7 @@ use crate::{
     fleet, offers,
     prompt::{self, Start},
     store::{SessionDir, Store},
+    takeover,
     terminal::{self, say},
     transcript::Detail,
     zellij::Zellij,
@@ -33,6 +34,15 @@ pub fn need_terminal() -> Result<()> {
 }
 
 fn earlier_session(launcher: &Launcher, cli: &Cli) -> Result<Option<SessionDir>> {
+    if let Some(id) = cli.resume.as_deref().filter(|id| fleet::find(&launcher.store, id).is_err())
+        && let Some(folder) = takeover::take_over(
+            launcher,
+            id,
+            if cli.bg { LaunchMode::Background } else { LaunchMode::Interactive },
+        )?
+    {
+        return Ok(Some(folder));
+    }
     let is_resumed = cli.latest || cli.resume.is_some();
     if is_resumed && (SessionFlags { trust: false, ..cli.flags.clone() }) != SessionFlags::default() {
         return Err(Refusal::usage("A resumed session keeps its own flags. Change them inside it, with /model, /mode or /goal resume.").into());
@@ -57,7 +67,21 @@ fn earlier_session(launcher: &Launcher, cli: &Cli) -> Result<Option<SessionDir>>
         .transpose()
 }
 
-pub fn run(store: &Store, cli: Cli) -> Result<u8> {
+pub fn run(store: &Store, mut cli: Cli) -> Result<u8> {
+    if let Some(line) = cli.line.clone().filter(|_| cli.flags_in_line) {
+        let (LineFlags { cwd, flags }, rest) = line_flags::split(&line)?;
+        if let Some(cwd) = cwd {
+            std::env::set_current_dir(line_flags::folder(store, &cwd))
+                .with_context(|| format!("--cwd {cwd}"))?;
+            // That was given for another folder.
+            cli.flags.trust = false;
+        }
+        // A model means nothing to another agent.
+        if flags.agent.is_some() {
+            (cli.flags.model, cli.flags.effort) = (None, None);
+        }
+        (cli.flags, cli.line) = (flags.or(cli.flags), Some(rest.to_owned()));
+    }
     let launcher = Launcher::here(store, cli.flags.clone())?;
     let earlier = earlier_session(&launcher, &cli)?;
     let kind = if cli.exec.is_some() { SessionKind::CommandOnly } else { SessionKind::WithAgent };

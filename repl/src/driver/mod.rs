@@ -6,6 +6,7 @@ mod command;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 pub mod images;
+pub mod own_sessions;
 pub mod signal;
 mod stdio;
 mod tally;
@@ -49,6 +50,8 @@ pub enum Report {
     Commands(Vec<Offer>),
     Models(Vec<Offer>),
     Facts(Facts),
+    /// The id of its latest message, after which a fork could go on.
+    Message(String),
 }
 
 /// Cuts a tool's output to what is kept of it, and gives how many lines went.
@@ -97,6 +100,13 @@ impl Reporter {
     }
 }
 
+#[derive(Debug, Clone)]
+pub enum Fork {
+    AtEnd,
+    /// The message with this id.
+    After(String),
+}
+
 #[derive(Clone)]
 pub struct Launch {
     pub profile: Profile,
@@ -104,6 +114,8 @@ pub struct Launch {
     /// For a session with no mode: the loosest that the agent's own default may be.
     pub mode_ceiling: Option<Mode>,
     pub conversation: Option<String>,
+    /// If set, that conversation is left as it is, and a copy of it goes on.
+    pub fork: Option<Fork>,
     /// What the user has approved for the whole session.
     pub allowed: Vec<String>,
     /// What the conversation has cost, for agents whose running total outlives their process.

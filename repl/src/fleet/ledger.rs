@@ -6,7 +6,7 @@ use anyhow::Result;
 use chrono::{Days, Local, NaiveDate};
 use fleetsh_shared::{
     format::ledger::Entry,
-    model::{Plan, SessionId, Usage, Usd},
+    model::{Plan, SessionId, Time, Usage, Usd},
     text::{cell, one_line},
 };
 use serde::Serialize;
@@ -19,6 +19,18 @@ fn file_of(store: &Store, day: NaiveDate) -> PathBuf {
 pub fn add(store: &Store, entry: &Entry) -> Result<()> {
     store.folder("ledger")?;
     files::append_stored(&file_of(store, Local::now().date_naive()), entry, files::Durability::Cached)
+}
+
+pub fn spent_since(store: &Store, since: Time) -> Result<Usage> {
+    let (first, mut total) = (file_of(store, since.with_timezone(&Local).date_naive()), Usage::default());
+    for day in files::paths_in(&store.state.join("ledger")).iter().filter(|path| **path >= first) {
+        files::read_appended(day, &mut 0, |entry: Entry| {
+            if entry.at.is_none_or(|at| at >= since) {
+                total += entry.usage
+            }
+        })?;
+    }
+    Ok(total)
 }
 
 /// Today's total, read only as far as it has grown.

@@ -18,7 +18,10 @@ use crate::{
     process::{self, Environment, ExecContext, SESSION_MARK, WORKER_MARK, leaders, reaper},
     settings::profile::NESTING_VARIABLE,
     store::{OfferCache, Secrets, SessionDir, files},
-    workspace::worktree::{self, Worktree},
+    workspace::{
+        turns::Turns,
+        worktree::{self, Worktree},
+    },
 };
 use anyhow::Result;
 use chrono::Utc;
@@ -26,10 +29,10 @@ use clients::Clients;
 use connection::Outbox;
 use durable::{DurableSession, Outcome};
 use endpoint::Endpoint;
-use executor::{Executor, Scope};
+use executor::{Executor, Scope, TurnWatch};
 use fleetsh_shared::{
     format::{Record, Row, wire::FromHost},
-    model::{AgentEvent, Facts, Refusal, Span, Spender, Time, Usage},
+    model::{AgentEvent, Facts, Reason, Refusal, Span, Spender, Status, Time, Usage},
     session::{Effect, Input, Session, Step, World},
     text::tail,
 };
@@ -126,6 +129,7 @@ async fn serve(folder: SessionDir, start: Start) -> Result<()> {
 impl Host {
     fn open(folder: SessionDir, mailbox: Mailbox) -> Result<Self> {
         folder.check_version()?;
+        let last_seen = folder.journal().metadata().and_then(|it| it.modified()).ok().map(Time::from);
         let launch_environment = files::read_environment(&folder.environment_file()?);
         let secrets = Secrets::of(&launch_environment.clone().unwrap_or_else(Environment::current));
         let durable = DurableSession::open(folder.clone(), secrets.clone())?;
@@ -152,7 +156,10 @@ impl Host {
         Ok(Self {
             world: HostWorld::new(&folder, ExecContext { cwd: spec.cwd.clone().into(), environment }, spec),
             durable,
-            executor: Executor::new(&mailbox),
+            executor: Executor::new(
+                &mailbox,
+                TurnWatch::new(last_seen.filter(|_| Turns::of(&folder, "").is_open())),
+            ),
             clients: Clients::default(),
             live: LiveOutput::default(),
             publisher: Publisher::new(folder.clone(), secrets),
@@ -227,7 +234,10 @@ impl Host {
     fn on_processes_ended(&mut self) {
         let (executor, scope) = self.executor();
         executor.start_queued(scope);
-        requests::resume_deferred(self);
+        self.publish();
+        if !self.executor.turns.is_busy() {
+            requests::resume_deferred(self);
+        }
     }
 
     fn on_message(&mut self, message: Message) {
@@ -257,8 +267,10 @@ impl Host {
     fn on_report(&mut self, report: Report) {
         match report {
             Report::Event(event) => {
-                if let AgentEvent::TurnEnded(_) = event {
-                    self.progress.send();
+                match event {
+                    AgentEvent::TurnEnded(_) => self.progress.send(),
+                    AgentEvent::TurnStarted => self.executor.turns.begin(None),
+                    _ => {}
                 }
                 return self.input(Input::Agent(event));
             }
@@ -284,6 +296,7 @@ impl Host {
                     (self.world.agent().unwrap_or_default().to_owned(), facts.or(self.known_facts()));
                 return self.publish();
             }
+            Report::Message(id) => return self.executor.turns.note_message(id),
             Report::Drew => {}
         }
         self.publisher.note_output();
@@ -348,10 +361,13 @@ impl Host {
             self.mailbox.input(Input::Fault(format!("its spend cannot be recorded: {error:#}")));
         }
         let scope = Scope { folder: &self.folder, session: &self.durable.session, world: &self.world };
+        for record in &records {
+            self.executor.turns.note(record, scope);
+        }
         for effect in effects {
             match effect {
                 Effect::Notify(notification) => {
-                    self.notifier.notify(&notification, &self.row(), &self.clients, scope)
+                    self.notifier.notify(&notification, &self.row_once_saved(), &self.clients, scope)
                 }
                 Effect::Spend { worker, usage, by } => self.enter_in_ledger(&worker, usage, by),
                 Effect::Prompt(_) | Effect::Begin(..) | Effect::Watch { .. }
@@ -362,6 +378,7 @@ impl Host {
                 effect => self.executor.submit(effect, viewer, scope),
             }
         }
+        self.executor.turns.look(scope);
         self.engine_wakes_at = self.session().next_wake(now, self.world.policy());
         self.publish();
         records
@@ -374,7 +391,21 @@ impl Host {
         }
     }
 
+    /// Whoever waits for a turn's end may change the files next, so it has not ended until they have been looked at.
     fn row(&self) -> Row {
+        let mut row = self.row_once_saved();
+        if self.executor.turns.is_busy()
+            && !self.is_closed
+            && row.status != Status::Running
+            && row.request.is_none()
+        {
+            row.set_reason(Reason::Working, "working".to_owned());
+            row.pending = true;
+        }
+        row
+    }
+
+    fn row_once_saved(&self) -> Row {
         let session = self.session();
         let mut row = session.row();
         row.plan = self.world.plan().cloned();

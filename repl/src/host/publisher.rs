@@ -115,7 +115,7 @@ impl Publisher {
         {
             files::replace(&path, self.secrets.hide(&json).as_bytes(), Durability::Cached)?;
         }
-        self.folder.store.notify_change();
+        self.folder.store.notify_change_of(&self.folder.id);
         Ok(())
     }
 }

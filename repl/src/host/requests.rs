@@ -34,6 +34,7 @@ fn is_for_the_user(request: &ToHost) -> bool {
         ToHost::Answer { .. }
         | ToHost::Deliver { .. }
         | ToHost::TakeBack { .. }
+        | ToHost::FilesReplaced { .. }
         | ToHost::Interrupt
         | ToHost::Stop
         | ToHost::Close
@@ -109,6 +110,10 @@ fn serve(host: &mut Host, from: &Outbox, request: ToHost) -> Option<Result<Reply
         }
         ToHost::Tool { call } => {
             return Some(host.step(Some(&new_id()), None, |step| step.tool(call)).map(reply));
+        }
+        ToHost::FilesReplaced { text } => {
+            host.input(Input::Start);
+            host.input(Input::FilesReplaced(text));
         }
         ToHost::Interrupt => host.input(Input::Interrupt),
         ToHost::Stop => {

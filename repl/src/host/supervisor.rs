@@ -66,6 +66,6 @@ fn give_up(folder: &SessionDir, last_exit: ExitStatus) -> Result<()> {
     if row.backlog.is_none() {
         folder.set_mark(Mark::Unread)?;
     }
-    folder.store.notify_change();
+    folder.store.notify_change_of(&folder.id);
     Ok(())
 }

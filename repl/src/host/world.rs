@@ -17,7 +17,7 @@ use chrono::Local;
 use fleetsh_shared::{
     fleet::Fleet,
     format::ledger::Entry,
-    model::{Plan, Refusal, Span, Spender, Time, Usage, Usd},
+    model::{Plan, Refusal, SessionId, Span, Spender, Time, Usage, Usd},
     session::{Candidate, Options, Policy, Spec, World},
     tasks::remind,
     verify::project::Project,
@@ -162,7 +162,14 @@ impl HostWorld {
         let agent = judge.unwrap_or(worker).to_owned();
         ledger::add(
             &self.store,
-            &Entry { session: spec.id.clone(), name: spec.name.clone(), agent, by_judge, usage },
+            &Entry {
+                session: spec.id.clone(),
+                name: spec.name.clone(),
+                agent,
+                by_judge,
+                usage,
+                at: Some(chrono::Utc::now()),
+            },
         )
     }
 }
@@ -197,6 +204,11 @@ impl World for HostWorld {
 
     fn switch_agent(&mut self, spec: &Spec) {
         self.reload(spec);
+    }
+
+    fn claim_name(&self, name: &str, session: &SessionId) -> bool {
+        // The runs of one schedule are meant to share a name.
+        self.is_unattended || self.store.claim_name(name, session)
     }
 
     fn project(&self) -> Box<dyn Project + '_> {

@@ -6,7 +6,8 @@ use tokio::sync::watch;
 /// How many terminations are under way.
 static ACTIVE: LazyLock<watch::Sender<usize>> = LazyLock::new(|| watch::Sender::new(0));
 
-pub(super) fn start(terminate: impl FnOnce() + Send + 'static) {
+/// Other work that must be over before the next process starts can be given to it too.
+pub fn start(terminate: impl FnOnce() + Send + 'static) {
     ACTIVE.send_modify(|count| *count += 1);
     std::thread::spawn(move || {
         terminate();

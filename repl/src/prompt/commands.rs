@@ -15,11 +15,7 @@ use fleetsh_shared::{
     command::{Line, Verb, answer, check_size},
     format::wire::ToHost,
     model::{Refusal, RequestKind, Status},
-    text::plain,
-    view::{
-        Address,
-        paint::{Tone, diff_tone, paint},
-    },
+    view::{Address, paint::Tone},
 };
 
 impl Repl {
@@ -35,6 +31,7 @@ impl Repl {
             Line::Prompt(text) if timing == Timing::Now && self.answer(text)? => {}
             Line::Slash(Verb::Exit, _) => return self.leave(),
             Line::Slash(Verb::Agents, _) => return self.visit_fleet(),
+            Line::Slash(Verb::Diff, _) => return self.review(),
             Line::Slash(Verb::Resume, wanted) => return self.resume(wanted),
             Line::Slash(Verb::Bg, rest) => return self.background(line, rest),
             Line::Slash(Verb::Native, _) if self.open_screen()? => {}
@@ -46,16 +43,7 @@ impl Repl {
                     self.session.as_ref().map(|it| &it.folder),
                 )? =>
             {
-                if verb == Verb::Diff {
-                    self.display.add(
-                        plain(&text)
-                            .lines()
-                            .map(|line| paint(terminal::palette(), diff_tone(line), line))
-                            .collect(),
-                    );
-                } else {
-                    self.display.table(&text);
-                }
+                self.display.table(&text);
             }
             Line::Slash(..) => self.send(line, SessionKind::WithAgent, timing)?,
             _ => self.send(line, SessionKind::WithAgent, timing).inspect_err(|_| self.display.echo(line))?,

@@ -11,6 +11,7 @@ mod menu;
 mod navigation;
 mod pager;
 mod pastes;
+mod picker;
 mod shortcuts;
 mod status;
 

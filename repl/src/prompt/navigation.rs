@@ -1,23 +1,24 @@
 //! Moving between sessions and the fleet.
 
-use super::{Flow, Repl};
+use super::{Flow, Repl, picker};
 use crate::{
-    client::{Follower, Role, Timing, attach, launch::SessionKind},
-    fleet::{self, remote},
+    client::{
+        Follower, Role, Timing, attach,
+        launch::{LaunchMode, SessionKind},
+    },
+    fleet::remote,
     settings::trust::{self, Trust},
     store::{SessionDir, journal::Reader},
-    terminal,
+    takeover, terminal,
     view::{self, Choice, Setup},
     zellij::Zellij,
 };
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use fleetsh_shared::{
     format::wire::{FromHost, ToHost},
-    text::{cell, fit, one_line},
+    text::one_line,
     view::{Address, paint::Tone, rows},
 };
-
-const RESUME_CHOICES: usize = 15;
 
 #[derive(Debug, Clone)]
 pub enum Start {
@@ -175,41 +176,27 @@ impl Repl {
     }
 
     pub(super) fn resume(&mut self, wanted: &str) -> Result<Flow> {
-        let store = self.launcher.store.clone();
-        let mut wanted = wanted.to_owned();
-        if wanted.is_empty() {
-            let mut rows = fleet::list(&store);
-            rows.sort_by_key(|row| {
-                (
-                    std::path::Path::new(row.home()) != self.launcher.context.cwd,
-                    std::cmp::Reverse(row.last_activity),
-                )
-            });
-            rows.truncate(RESUME_CHOICES);
-            ensure!(!rows.is_empty(), "There are no sessions to resume");
-            let (now, home) = (chrono::Utc::now(), store.home.to_string_lossy());
-            for (number, row) in (1..).zip(&rows) {
-                let (name, mark, age) = (
-                    cell(&one_line(&row.name), 20),
-                    if row.background { "bg" } else { "  " },
-                    rows::rough(row.last_activity, now),
-                );
-                let line = format!(
-                    "{number:>2} {name} {mark} {age:>3}  {}  {}",
-                    cell(&rows::label(row), 20),
-                    rows::place(row, &home)
-                );
-                self.display.add(vec![fit(&line, self.display.transcript.width)]);
-            }
-            self.display.draw(&[])?;
-            let Some(typed) = terminal::read_line("Resume which? ")? else { return Ok(Flow::Stay) };
-            wanted = typed
-                .parse::<usize>()
-                .ok()
-                .and_then(|number| rows.get(number.checked_sub(1)?))
-                .map_or(typed, |row| row.id.to_string());
-        }
-        self.enter(fleet::find(&store, &wanted)?, None).map(|_| Flow::Stay)
+        let picked = if wanted.is_empty() {
+            picker::pick(&self.launcher, &mut self.display)?
+        } else {
+            Some(wanted.to_owned())
+        };
+        let Some(wanted) = picked else { return Ok(Flow::Stay) };
+        self.enter(takeover::find(&self.launcher, &wanted, LaunchMode::Interactive)?, None)
+            .map(|_| Flow::Stay)
+    }
+
+    pub(super) fn review(&mut self) -> Result<Flow> {
+        self.take_messages()?;
+        let session = self.session.take().context("There is no conversation yet")?;
+        let setup = Setup {
+            review: Some(Address::local(&session.folder.id)),
+            session_flags: self.launcher.flags.for_other_sessions(),
+            folder: None,
+        };
+        let from = (session.folder.clone(), session.seen.or(Some(0)));
+        drop(session);
+        self.browse_fleet(&setup, Some(from), Flow::Stay)
     }
 
     pub(super) fn visit_fleet(&mut self) -> Result<Flow> {
@@ -229,7 +216,7 @@ impl Repl {
         // The session is left while the fleet shows, so that what happens meanwhile counts as unread.
         self.take_messages()?;
         let from = self.session.take().map(|session| (session.folder, session.seen.or(Some(0))));
-        self.browse_fleet(&Setup { session_flags, folder: None }, from, Flow::Stay)
+        self.browse_fleet(&Setup { session_flags, ..Setup::default() }, from, Flow::Stay)
     }
 
     fn browse_fleet(

@@ -220,6 +220,12 @@ impl Profile {
         DEFAULT_AGENTS.contains(&name) || self.driver == DriverKind::Claude
     }
 
+    /// Whether a new conversation can start from a place in an earlier one.
+    pub fn can_fork(&self) -> bool {
+        self.driver == DriverKind::Claude
+            || (self.driver == DriverKind::Acp && self.dialect == Dialect::Codex)
+    }
+
     pub fn abilities(&self) -> Abilities {
         let is_claude = self.driver == DriverKind::Claude;
         let is_acp = self.driver == DriverKind::Acp;

@@ -57,7 +57,7 @@ impl BacklogDir {
         [&self.path, &self.store.folder("backlogs")?]
             .into_iter()
             .try_for_each(|path| File::open(path)?.sync_all())?;
-        self.store.notify_change();
+        self.store.notify_change_of(&self.id);
         Ok(())
     }
 
@@ -69,7 +69,7 @@ impl BacklogDir {
     pub fn set_limits(&self, limits: BacklogLimits) -> Result<()> {
         files::make_folder(self.path.clone())?;
         files::write_stored(&self.path.join("limits.json"), &limits, Durability::Synced)?;
-        self.store.notify_change();
+        self.store.notify_change_of(&self.id);
         Ok(())
     }
 
@@ -84,7 +84,7 @@ impl BacklogDir {
             note,
             if can_be_made_again { Durability::Cached } else { Durability::Synced },
         )?;
-        self.store.notify_change();
+        self.store.notify_change_of(&self.id);
         Ok(())
     }
 
@@ -130,13 +130,13 @@ impl BacklogDir {
             (true, false) => std::fs::remove_file(path)?,
             _ => return Ok(()),
         }
-        self.store.notify_change();
+        self.store.notify_change_of(&self.id);
         Ok(())
     }
 
     pub fn remove(&self) -> Result<()> {
         std::fs::remove_file(self.list_file())?;
-        self.store.notify_change();
+        self.store.notify_change_of(&self.id);
         // A reboot will have removed it already.
         let _ = std::fs::remove_file(self.environment_file()?);
         Ok(std::fs::remove_dir_all(&self.path)?)

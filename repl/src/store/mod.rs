@@ -18,7 +18,10 @@ pub use session_dir::{Mark, SessionDir};
 use anyhow::{Context, Result, ensure};
 use etcetera::{BaseStrategy, base_strategy::Xdg};
 use fleetsh_shared::model::SessionId;
-use std::{os::unix::fs::MetadataExt, path::PathBuf};
+use std::{
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
 
 /// Leaves room for a session's socket within the 104 bytes that a socket path may have.
 const LONGEST_RUNTIME_PATH: usize = 64;
@@ -84,6 +87,29 @@ impl Store {
             .collect()
     }
 
+    /// Gives whether the name was free. Where that cannot be told, two of a name do no harm.
+    pub fn claim_name(&self, name: &str, session: &SessionId) -> bool {
+        let claim = || {
+            let (_lock, path) =
+                (files::lock(&self.folder("locks")?.join("names"))?, self.folder("names")?.join(name));
+            let is_taken = path.read_link().is_ok_and(|owner| !owner.ends_with(&**session) && path.exists());
+            if !is_taken {
+                let _ = std::fs::remove_file(&path);
+                std::os::unix::fs::symlink(Path::new("../sessions").join(&**session), &path)?;
+            }
+            anyhow::Ok(!is_taken)
+        };
+        claim().unwrap_or(true)
+    }
+
+    pub fn drop_unused_names(&self) -> Result<()> {
+        let _lock = files::lock(&self.folder("locks")?.join("names"))?;
+        Ok(files::paths_in(&self.state.join("names"))
+            .iter()
+            .filter(|link| !link.exists())
+            .try_for_each(std::fs::remove_file)?)
+    }
+
     pub fn backlog(&self, id: &str) -> BacklogDir {
         BacklogDir::new(self.clone(), id)
     }
@@ -108,10 +134,16 @@ impl Store {
         entries.filter_map(hidden).collect()
     }
 
-    /// Wakes every view. They watch this one folder, however many sessions there are.
+    /// Has every view read every session again.
     pub fn notify_change(&self) {
-        // A view that misses this still looks again within seconds.
-        let _ =
-            self.folder("changes").and_then(|folder| Ok(files::create(&folder.join("bell"))?.set_len(0)?));
+        self.notify_change_of(changes::EVERYTHING);
+    }
+
+    /// Wakes every view, and says which session or backlog to read. They watch this one folder, however many there are.
+    pub fn notify_change_of(&self, id: &str) {
+        // A view that misses this still looks again within a minute.
+        let _ = self.folder("changes").and_then(|folder| {
+            files::create(&folder.join(id)).and_then(|_| Ok(std::fs::remove_file(folder.join(id))?))
+        });
     }
 }

@@ -145,7 +145,7 @@ impl SessionDir {
 
     pub fn set_folded_runs(&self, count: u32) -> Result<()> {
         files::replace(&self.path.join("folded-runs"), count.to_string().as_bytes(), Durability::Cached)?;
-        self.store.notify_change();
+        self.store.notify_change_of(&self.id);
         Ok(())
     }
 
@@ -223,7 +223,7 @@ impl SessionDir {
 
     pub fn set_work(&self, work: &WorkRow) -> Result<()> {
         files::write_stored(&self.path.join("work.json"), work, Durability::Cached)?;
-        self.store.notify_change();
+        self.store.notify_change_of(&self.id);
         Ok(())
     }
 
@@ -305,7 +305,7 @@ impl SessionDir {
     pub fn set_mark(&self, mark: Mark) -> Result<()> {
         if !self.mark_path(mark).exists() {
             files::create(&self.mark_path(mark))?;
-            self.store.notify_change();
+            self.store.notify_change_of(&self.id);
         }
         Ok(())
     }
@@ -313,7 +313,7 @@ impl SessionDir {
     pub fn clear_mark(&self, mark: Mark) -> Result<()> {
         if self.mark_path(mark).exists() {
             std::fs::remove_file(self.mark_path(mark))?;
-            self.store.notify_change();
+            self.store.notify_change_of(&self.id);
         }
         Ok(())
     }
@@ -322,7 +322,7 @@ impl SessionDir {
     pub fn move_to(&self, path: &Path) -> Result<()> {
         let runtime = self.runtime();
         std::fs::rename(&self.path, path)?;
-        self.store.notify_change();
+        self.store.notify_change_of(&self.id);
         Ok(runtime.into_iter().try_for_each(std::fs::remove_dir_all)?)
     }
 

@@ -14,13 +14,18 @@ use fleetsh_shared::{
         transcript::{Cell, Cells, Markdown, Style},
     },
 };
+pub use highlight::for_language;
 
 /// The whole conversation so far.
 pub fn cells_of(folder: &SessionDir) -> Result<Vec<Cell>> {
+    cells_before(folder, u64::MAX)
+}
+
+pub fn cells_before(folder: &SessionDir, seq: u64) -> Result<Vec<Cell>> {
     let (mut reader, mut cells) =
         (Reader::open(&folder.journal())?, Cells::new(Detail::Whole, &folder.row().cwd));
     let mut all = Vec::new();
-    while let Some(record) = reader.next_record()? {
+    while let Some(record) = reader.next_record()?.filter(|record| record.seq < seq) {
         all.extend(cells.take(&record.event));
     }
     all.extend(cells.live());

@@ -54,10 +54,10 @@ impl Background {
 
     /// The first rows are read before this returns, so that the first frame has them.
     pub fn follow_local(&self, mut feed: Feed, at_least_every: Duration) {
-        let mut next = move |patience| Update::Changes { host: None, changes: Box::new(feed.next(patience)) };
-        self.send(next(Duration::ZERO));
+        let local = |changes| Update::Changes { host: None, changes: Box::new(changes) };
+        self.send(local(feed.first()));
         let background = self.clone();
-        std::thread::spawn(move || while background.send(next(at_least_every)) {});
+        std::thread::spawn(move || while background.send(local(feed.next(at_least_every))) {});
     }
 
     pub fn follow_remote(&self, store: Store, host: String) {

@@ -3,29 +3,45 @@
 use crate::{
     backlog::Observers,
     fleet,
+    fleet::outside,
     settings::Settings,
     store::{ChangeListener, Store},
     zellij,
 };
 use anyhow::Result;
 use fleetsh_shared::{
-    format::wire::{Changes, Surroundings},
+    format::{
+        Row,
+        wire::{Changes, Surroundings},
+    },
     model::SessionId,
     text::fingerprint,
 };
 use std::{
     collections::HashMap,
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
 /// Keeps a busy fleet from keeping a view busy.
-const SHORTEST_GAP: Duration = Duration::from_millis(20);
+const SHORTEST_GAP: Duration = Duration::from_millis(100);
+/// Hosts that are killed, and agents' own sessions, tell nobody.
+const LOOK_AT_PROCESSES_EVERY: Duration = Duration::from_secs(4);
+const LOOK_AT_ALL_EVERY: Duration = Duration::from_secs(60);
 
 pub struct Feed {
     store: Store,
     listener: ChangeListener,
     backlogs: Observers,
+    /// As they were last read, each with its stamp.
+    sessions: HashMap<SessionId, (String, Row)>,
+    outside: Vec<Row>,
+    hosts: Vec<String>,
+    /// `None` before the first look.
+    next_look_at: Option<Instant>,
+    processes_read_at: Option<Instant>,
+    all_read_at: Option<Instant>,
+    /// The stamps of what the view has.
     known: HashMap<SessionId, String>,
     surroundings: String,
     pub folder: Option<PathBuf>,
@@ -34,6 +50,10 @@ pub struct Feed {
 
 fn stamp(value: &impl serde::Serialize) -> String {
     format!("{:x}", fingerprint(serde_json::to_vec(value).unwrap_or_default()) >> 24)
+}
+
+fn is_due(last: Option<Instant>, every: Duration) -> bool {
+    last.is_none_or(|at| at.elapsed() >= every)
 }
 
 impl Feed {
@@ -48,6 +68,12 @@ impl Feed {
             store: store.clone(),
             listener: ChangeListener::listen(store)?,
             backlogs: Observers::default(),
+            sessions: HashMap::new(),
+            outside: Vec::new(),
+            hosts: Vec::new(),
+            next_look_at: None,
+            processes_read_at: None,
+            all_read_at: None,
             known,
             surroundings: surroundings.to_owned(),
             folder: None,
@@ -55,48 +81,105 @@ impl Feed {
         })
     }
 
-    fn look(&mut self) -> (Changes, bool) {
-        let mut gone = std::mem::take(&mut self.known);
-        let mut changes = Changes::default();
-        let mut rows = fleet::list(&self.store);
-        self.backlogs.add_rows(&self.store, &mut rows);
-        for row in rows.into_iter().filter(|row| {
-            self.folder.as_ref().is_none_or(|folder| std::path::Path::new(row.home()).starts_with(folder))
-        }) {
-            let (id, stamp) = (row.id.clone(), stamp(&row));
-            if gone.remove(&id).as_ref() != Some(&stamp) {
-                changes.rows.push((stamp.clone(), row));
-            }
-            self.known.insert(id, stamp);
+    fn read_all(&mut self) {
+        self.sessions =
+            fleet::list(&self.store).into_iter().map(|row| (row.id.clone(), (stamp(&row), row))).collect();
+        self.all_read_at = Some(Instant::now());
+    }
+
+    fn read(&mut self, ids: impl IntoIterator<Item = SessionId>) {
+        for id in ids {
+            match fleet::listed_row(&self.store, &id) {
+                Some(row) => self.sessions.insert(id, (stamp(&row), row)),
+                None => self.sessions.remove(&id),
+            };
         }
-        changes.removed = gone.into_keys().collect();
-        let hosts = Settings::load(&self.store, None)
-            .map(|settings| settings.hosts.into_keys().collect())
-            .unwrap_or_default();
+    }
+
+    fn read_processes(&mut self) {
+        let settings = Settings::load(&self.store, None).unwrap_or_default();
+        self.outside = outside::rows(&settings);
+        self.hosts = settings.hosts.into_keys().collect();
+        let with_hosts: Vec<SessionId> = self
+            .sessions
+            .values()
+            .filter(|(_, row)| row.pid.is_some())
+            .map(|(_, row)| row.id.clone())
+            .collect();
+        self.read(with_hosts);
+        self.processes_read_at = Some(Instant::now());
+    }
+
+    fn changes(&mut self) -> (Changes, bool) {
+        let mut others: Vec<Row> = self
+            .sessions
+            .values()
+            .filter(|(_, row)| row.backlog.is_some())
+            .map(|(_, row)| row.clone())
+            .collect();
+        let tasks = others.len();
+        self.backlogs.add_rows(&self.store, &mut others);
+        let others: Vec<(String, Row)> =
+            others.drain(tasks..).chain(self.outside.iter().cloned()).map(|row| (stamp(&row), row)).collect();
+        let is_shown = |(_, row): &&(String, Row)| {
+            self.folder.as_ref().is_none_or(|folder| Path::new(row.home()).starts_with(folder))
+        };
+        let shown: HashMap<&SessionId, &(String, Row)> =
+            self.sessions.values().chain(&others).filter(is_shown).map(|it| (&it.1.id, it)).collect();
+
+        let rows: Vec<(String, Row)> = shown
+            .values()
+            .filter(|(stamp, row)| self.known.get(&row.id) != Some(stamp))
+            .map(|it| (*it).clone())
+            .collect();
+        let removed: Vec<SessionId> =
+            self.known.extract_if(|id, _| !shown.contains_key(id)).map(|(id, _)| id).collect();
+        self.known.extend(rows.iter().map(|(stamp, row)| (row.id.clone(), stamp.clone())));
         let panes = self.zellij_session.as_ref().map(|session| zellij::Registry::of(&self.store, session));
-        changes.surroundings = Surroundings {
+        let surroundings = Surroundings {
             home: self.store.home.to_string_lossy().into_owned(),
-            hosts,
+            hosts: self.hosts.clone(),
             panes: panes.as_ref().map(zellij::Registry::panes).unwrap_or_default(),
             visit: panes.and_then(|it| it.visit()),
         };
-        changes.surroundings_stamp = stamp(&changes.surroundings);
-        let is_news = std::mem::replace(&mut self.surroundings, changes.surroundings_stamp.clone())
-            != self.surroundings;
-        let is_news = is_news || !changes.rows.is_empty() || !changes.removed.is_empty();
-        (changes, is_news)
+        let surroundings_stamp = stamp(&surroundings);
+        let has_moved =
+            std::mem::replace(&mut self.surroundings, surroundings_stamp.clone()) != surroundings_stamp;
+        let is_news = has_moved || !rows.is_empty() || !removed.is_empty();
+        (Changes { rows, removed, surroundings, surroundings_stamp }, is_news)
     }
 
-    /// Waits for a change, or gives an empty one after `patience`.
+    /// The sessions alone, for a first frame.
+    pub fn first(&mut self) -> Changes {
+        self.read_all();
+        self.changes().0
+    }
+
+    /// Waits for a change, or gives an empty one after `patience`. Only the sessions that have changed are read.
     pub fn next(&mut self, patience: Duration) -> Changes {
         let started = Instant::now();
         loop {
-            let (changes, is_news) = self.look();
+            std::thread::sleep(
+                self.next_look_at.map_or(Duration::ZERO, |at| at.saturating_duration_since(Instant::now())),
+            );
+            let wait = if self.next_look_at.is_some() {
+                patience.saturating_sub(started.elapsed())
+            } else {
+                Duration::ZERO
+            };
+            match self.listener.changed_within(wait).filter(|_| !is_due(self.all_read_at, LOOK_AT_ALL_EVERY))
+            {
+                Some(ids) => self.read(ids.into_iter().map(Into::into)),
+                None => self.read_all(),
+            }
+            if is_due(self.processes_read_at, LOOK_AT_PROCESSES_EVERY) {
+                self.read_processes();
+            }
+            let (changes, is_news) = self.changes();
+            self.next_look_at = Some(Instant::now() + if is_news { SHORTEST_GAP } else { SHORTEST_GAP / 5 });
             if is_news || started.elapsed() >= patience {
                 return changes;
             }
-            std::thread::sleep(SHORTEST_GAP);
-            self.listener.wait(patience.saturating_sub(started.elapsed()));
         }
     }
 }

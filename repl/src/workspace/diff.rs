@@ -117,7 +117,7 @@ fn write_sides(scratch: &Scratch, changes: Vec<Change>) -> Result<([String; 2], 
     Ok(([scratch.write_tree(&before)?, scratch.write_tree(&after)?], left_out))
 }
 
-fn render(scratch: &Scratch, changes: Vec<Change>, style: Style) -> Result<Diff> {
+pub(super) fn render(scratch: &Scratch, changes: Vec<Change>, style: Style) -> Result<Diff> {
     if changes.is_empty() {
         return Ok(Diff::default());
     }

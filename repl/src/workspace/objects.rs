@@ -18,6 +18,10 @@ pub fn store_of(session_folder: &Path) -> PathBuf {
     session_folder.join("objects")
 }
 
+pub fn turns_of(session_folder: &Path) -> PathBuf {
+    session_folder.join("turns")
+}
+
 fn lines<'a>(ids: impl IntoIterator<Item = &'a str>) -> Vec<u8> {
     ids.into_iter().flat_map(|id| [id.as_bytes(), b"\n"].concat()).collect()
 }
@@ -89,10 +93,16 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new(store: &Store, checkout: &Path, session_folder: &Path) -> Result<Self> {
-        let (folder, dirs) = (tempfile::tempdir_in(store.folder("scratch")?)?, Git::at(checkout).dirs()?);
+        Self::of(store, &Git::at(checkout), session_folder)
+    }
+
+    pub fn of(store: &Store, git: &Git, session_folder: &Path) -> Result<Self> {
+        let (folder, dirs) = (tempfile::tempdir_in(store.folder("scratch")?)?, git.dirs()?);
         let objects = files::make_folder(folder.path().join("objects"))?;
-        let git = Git::at(checkout)
-            .with_objects(&objects, &[&store_of(session_folder), &dirs.common.join("objects")]);
+        let git = git.with_objects(
+            &objects,
+            &[&store_of(session_folder), &store_of(&turns_of(session_folder)), &dirs.common.join("objects")],
+        );
         Ok(Self { git, dirs, folder, names_given: Cell::new(0) })
     }
 

@@ -93,6 +93,15 @@ impl Index {
         self.update(&["--add", "--remove", "--replace", "--info-only"], &hashed)
     }
 
+    /// What these files hold, for an index that has no others.
+    pub fn read(&self, paths: &[&Path]) -> Result<Tree> {
+        if paths.is_empty() {
+            return Ok(Tree::new());
+        }
+        self.add(paths)?;
+        Ok(self.list()?.0)
+    }
+
     /// Brings it up to date with every file that is not ignored.
     pub fn stage(&self) -> Result<Staged> {
         // Only a git that was killed can have left it: this index has one user.

@@ -97,7 +97,9 @@ fn names_in(list: &List) -> Result<HashMap<String, usize>, Refusal> {
 }
 
 fn free_name(item: &Item, taken: &mut HashSet<String>) -> String {
-    let stem = name::from_line(&format!("/goal -- {}", item.title)).unwrap_or_else(|| "task".to_owned());
+    let stem = name::from_line(&format!("/goal -- {}", item.title))
+        .and_then(|mut names| names.next())
+        .unwrap_or_else(|| "task".to_owned());
     let mut names = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));
     names.find(|name| taken.insert(name.clone())).unwrap_or(stem)
 }

@@ -1,6 +1,6 @@
 //! A line of `ledger/DAY.jsonl`.
 
-use crate::model::{SessionId, Usage};
+use crate::model::{SessionId, Time, Usage};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,4 +11,7 @@ pub struct Entry {
     pub agent: String,
     pub by_judge: bool,
     pub usage: Usage,
+    /// Format 1 has only the day, in the file's name.
+    #[serde(default)]
+    pub at: Option<Time>,
 }

@@ -24,6 +24,10 @@ pub struct Row {
     pub background: bool,
     pub pid: Option<u32>,
     pub last_response: String,
+    /// The start of what the user last asked, until there is a reply.
+    pub prompt: Option<String>,
+    /// The question that its last reply ends with.
+    pub question: Option<String>,
     pub last_activity: Time,
     pub goal: Option<GoalRow>,
     pub loops: Vec<LoopRow>,
@@ -63,7 +67,7 @@ pub struct Row {
     pub host: Option<String>,
     /// The id of the backlog that it is a task of.
     pub backlog: Option<String>,
-    /// Only a view is sent rows that are no session.
+    /// Only a view and `agents --all` have rows that are no session of fleetsh's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stands_for: Option<StandsFor>,
 }
@@ -72,6 +76,8 @@ pub struct Row {
 #[serde(rename_all = "snake_case")]
 pub enum StandsFor {
     Backlog(Tally),
+    /// A session that an agent runs by itself.
+    Outside,
     /// A task that has no session.
     Task {
         position: u32,
@@ -187,6 +193,16 @@ impl Row {
 
     pub fn is_session(&self) -> bool {
         self.stands_for.is_none()
+    }
+
+    pub fn is_outside(&self) -> bool {
+        self.stands_for == Some(StandsFor::Outside)
+    }
+
+    /// Whether it has stopped with work that a person has yet to accept or bring home.
+    pub fn awaits_review(&self) -> bool {
+        let has_work = self.work.as_ref().is_some_and(|work| work.state == WorkState::Unlanded);
+        self.reason == Reason::GoalReview || (has_work && self.group() == Group::Done)
     }
 
     /// `None` unless it is a backlog's row.

@@ -52,6 +52,10 @@ pub enum ToHost {
         key: String,
         order: Order,
     },
+    /// The session's files have been rewound, or are another's. The words are for its transcript.
+    FilesReplaced {
+        text: String,
+    },
     Interrupt,
     Stop,
     /// The user has left for good, so an idle agent need not stay awake.

@@ -1,6 +1,6 @@
 //! A session's `worktree.json`, and the `record.json` of something that can be undone.
 
-use super::delivery::Delivered;
+use super::{delivery::Delivered, turns::Resumption};
 use crate::model::{SessionId, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -104,6 +104,7 @@ pub enum UndoStep {
     Merge { session: SessionId, before: Box<WorktreeState> },
     Removal { session: SessionId, worktree: Option<RemovedWorktree> },
     Landing(BranchMove),
+    Rewind { session: SessionId, command: String, before: Option<Box<Resumption>> },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -2,6 +2,7 @@
 
 use super::Goal;
 use crate::{
+    format::review::Weight,
     model::{CheckResult, Exit, GoalStatus, Rerun, Span, Time, Usage, Verdict},
     text::{count, last_lines, one_line, plain},
     verify::{self, check_name},
@@ -41,6 +42,8 @@ struct Agent<'a> {
 struct Check<'a> {
     command: &'a str,
     exit_code: Option<i32>,
+    #[serde(skip)]
+    has_passed: Option<bool>,
     result: String,
     output: &'a str,
 }
@@ -87,6 +90,7 @@ impl<'a> Receipt<'a> {
             let result = report.results.get(index);
             Check {
                 command: &check.command,
+                has_passed: result.map(CheckResult::passed),
                 exit_code: result
                     .and_then(|result| if let Exit::Code(code) = result.exit { Some(code) } else { None }),
                 result: result.map_or("not run".to_owned(), CheckResult::outcome),
@@ -193,6 +197,38 @@ impl<'a> Receipt<'a> {
         let failed = (originals.passed == Some(false))
             .then(|| ("Check", "the original tests".to_owned(), "failed", originals.output));
         checks.chain(failed)
+    }
+
+    /// What a reviewer should know, with the most worrying first.
+    pub fn findings(&self) -> Vec<(Weight, String)> {
+        let guards = &self.guards;
+        let mut findings: Vec<(Weight, String)> = guards
+            .violations
+            .iter()
+            .map(|path| (Weight::Suspect, format!("protected, but changed: {path}")))
+            .collect();
+        findings.extend(guards.suspicions.iter().map(|words| (Weight::Suspect, (*words).to_owned())));
+        let weight = |has_passed: bool| if has_passed { Weight::Passed } else { Weight::Failed };
+        findings.extend(self.original_tests.passed.map(|has_passed| {
+            (if has_passed { Weight::Passed } else { Weight::Suspect }, self.original_tests.result.clone())
+        }));
+        findings.push((Weight::Plain, format!("Goal: {}", self.condition)));
+        findings.extend(self.checks.iter().map(|it| {
+            (
+                it.has_passed.map_or(Weight::Plain, weight),
+                format!("{}: {}", check_name(it.command), it.result),
+            )
+        }));
+        findings.extend(
+            self.judges.iter().map(|it| (weight(it.verdict == "met"), format!("judge: {}", it.reason))),
+        );
+        findings
+            .extend(self.not_enforced.iter().map(|words| (Weight::Plain, format!("Not enforced: {words}"))));
+        findings.push((
+            Weight::Plain,
+            format!("{} after {}, {}", self.state.name(), count(self.turns, "turn"), self.usage),
+        ));
+        findings
     }
 
     pub fn text(&self, output_lines: usize) -> String {

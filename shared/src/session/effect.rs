@@ -44,6 +44,8 @@ pub enum Input {
         task: TaskId,
         exit: Exit,
     },
+    /// The user has put other files in place of the session's, as these words say.
+    FilesReplaced(String),
     /// The host cannot go on, as when the disk is full.
     Fault(String),
 }

@@ -123,6 +123,10 @@ impl Session {
         self.agent.allowed()
     }
 
+    pub fn turns(&self) -> u32 {
+        self.meter.turns()
+    }
+
     pub fn conversation_cost(&self) -> Usd {
         self.agent.conversation_cost()
     }

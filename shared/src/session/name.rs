@@ -6,8 +6,11 @@ use crate::{
     text::{head, one_line, plain},
 };
 
-/// A short name from a session's first line, with no model.
-pub fn from_line(line: &str) -> Option<String> {
+/// A row shows this much of a name.
+const SHOWN_CHARS: usize = 20;
+
+/// Short names from a session's first line, with no model, the best first. There is no end to them.
+pub fn from_line(line: &str) -> Option<Box<dyn Iterator<Item = String>>> {
     const DULL: &[&str] = &[
         "the", "a", "an", "to", "of", "in", "on", "and", "is", "are", "please", "that", "this", "it", "all",
         "for", "with", "me", "my", "you", "can", "every", "exits", "sure", "until", "so",
@@ -30,8 +33,22 @@ pub fn from_line(line: &str) -> Option<String> {
     let words = lower
         .split(|c: char| !c.is_alphanumeric())
         .filter(|word| word.len() > 1 && word.starts_with(char::is_alphabetic) && !DULL.contains(word));
-    let name: String = words.take(3).collect::<Vec<_>>().join("-").chars().take(24).collect();
-    Some(name.trim_end_matches('-').to_owned()).filter(|name| !name.is_empty())
+    let words: Vec<&str> = words.take(40).collect();
+    let cut = |words: &[&str], most: usize| {
+        words.join("-").chars().take(most).collect::<String>().trim_end_matches('-').to_owned()
+    };
+    let (start, later) = words.split_at(words.len().min(3));
+    let ending_in = |stem: &[&str], end: &str| {
+        format!("{}-{end}", cut(stem, SHOWN_CHARS.saturating_sub(end.chars().count() + 1).max(3)))
+    };
+    // Tasks that start alike differ further on, and most often at their ends.
+    let telling: Vec<String> =
+        later.iter().rev().take(3).map(|word| ending_in(&start[..2], &cut(&[word], 12))).collect();
+    let first = Some(cut(start, 24)).filter(|name| !name.is_empty())?;
+    let stem = first.clone();
+    let numbered = (2u32..)
+        .map(move |number| format!("{}-{number}", cut(&[&stem], SHOWN_CHARS - 2 - number.ilog10() as usize)));
+    Some(Box::new([first].into_iter().chain(telling).chain(numbered)))
 }
 
 pub fn checked(typed: &str) -> Result<String, Refusal> {

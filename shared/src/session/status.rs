@@ -202,6 +202,8 @@ pub fn row(session: &Session) -> Row {
         cwd: spec.cwd.clone(),
         background: spec.background,
         last_response: plain(session.history.last_response()),
+        prompt: session.history.prompt().map(str::to_owned),
+        question: session.history.question().filter(|_| reason == Reason::Replied).map(str::to_owned),
         last_activity: session.history.last_activity(),
         goal,
         loops: session.timers.rows(),

@@ -24,11 +24,30 @@ pub enum Call {
         answer: Answer,
     },
     Peek(Address),
-    Diff(Address),
+    /// With no turn, the whole change.
+    Review {
+        address: Address,
+        turn: Option<u32>,
+    },
+    Comments {
+        address: Address,
+        line: String,
+    },
+    Rewind {
+        address: Address,
+        turn: u32,
+    },
+    PullRequest(Address),
+    /// What happened while the user was away, if they were.
+    Digest,
+    Search(String),
+    /// The words that could end a line which starts with flags.
+    Complete(String),
     Stop(Address),
-    Remove(Address),
     Merge(Address),
-    Land(Address),
+    /// These two take sessions of one host.
+    Remove(Vec<Address>),
+    Land(Vec<Address>),
     Pin(Address),
     Unpin(Address),
     Backlog(BacklogVerb, Address),
@@ -43,14 +62,21 @@ pub enum BacklogVerb {
     Remove,
 }
 
+fn on_all(verb: &[&str], addresses: &[Address]) -> Vec<String> {
+    let others: Vec<&str> = addresses.iter().skip(1).map(|address| &*address.id).collect();
+    addresses.first().map(|first| first.arguments(verb, &others)).unwrap_or_default()
+}
+
 impl Call {
     /// The words after `fleetsh`. The user's text always follows `--`, so that it is never read as a flag.
     pub fn arguments(&self) -> Vec<String> {
         match self {
             Self::Start { line, flags } => {
-                [&flags[..], &["--bg".to_owned(), "--".to_owned(), line.clone()]].concat()
+                [&flags[..], &["--bg", "--flags-in-line", "--", line].map(str::to_owned)].concat()
             }
-            Self::Reply { address, line } => address.arguments(&["send"], &[line]),
+            Self::Reply { address, line } | Self::Comments { address, line } => {
+                address.arguments(&["send"], &[line])
+            }
             Self::Rename { address, name } => address.arguments(&["send"], &[&format!("/rename {name}")]),
             Self::Answer { address, request, answer } => {
                 let request = format!("--request={request}");
@@ -65,11 +91,19 @@ impl Call {
                 }
             }
             Self::Peek(address) => address.arguments(&["peek", "--json"], &[]),
-            Self::Diff(address) => address.arguments(&["diff"], &[]),
+            Self::Review { address, turn: None } => address.arguments(&["review", "--data"], &[]),
+            Self::Review { address, turn: Some(turn) } => {
+                address.arguments(&["review", "--data", &format!("--turn={turn}")], &[])
+            }
+            Self::Rewind { address, turn } => address.arguments(&["rewind"], &[&turn.to_string()]),
+            Self::PullRequest(address) => address.arguments(&["pr"], &[]),
+            Self::Digest => ["digest", "--if-away"].map(str::to_owned).into(),
+            Self::Search(text) => ["search", "--json", "--", text].map(str::to_owned).into(),
+            Self::Complete(line) => ["complete-line", "--", line].map(str::to_owned).into(),
             Self::Stop(address) => address.arguments(&["stop"], &[]),
-            Self::Remove(address) => address.arguments(&["rm"], &[]),
+            Self::Remove(addresses) => on_all(&["rm"], addresses),
             Self::Merge(address) => address.arguments(&["merge"], &[]),
-            Self::Land(address) => address.arguments(&["land", "--no-wait"], &[]),
+            Self::Land(addresses) => on_all(&["land", "--no-wait"], addresses),
             Self::Pin(address) => address.arguments(&["pin"], &[]),
             Self::Backlog(verb, address) => {
                 let verb = match verb {

@@ -3,10 +3,13 @@
 use super::{
     Page, View, backlog,
     keys::HELP,
-    paint::{Line, Palette, Tone, diff_tone, window_tone},
-    peek, rows,
+    paint::{Line, Palette, Tone, window_tone},
+    peek,
+    review::ReviewScreen,
+    rows,
 };
 use crate::{
+    format::Row,
     model::{Group, RequestKind, Time},
     text::{fit, one_line, plain, wrap},
 };
@@ -24,7 +27,12 @@ impl View {
             foot.truncate(height - 3);
             let room = height - 1 - foot.len();
             self.page_lines = room.saturating_sub(3).max(1);
-            let mut body = self.body(width, room, now);
+            let mut body = match self.review.as_mut().filter(|_| self.page == Page::Review) {
+                Some(review) => {
+                    review.body(width, room, &self.comments, self.highlighter.filter(|_| palette.is_some()))
+                }
+                None => self.body(width, room, now),
+            };
             body.resize(room, Line::default());
             lines.extend(body.into_iter().chain(foot));
         }
@@ -32,7 +40,15 @@ impl View {
         lines.iter().map(|line| line.paint(palette, width)).collect()
     }
 
+    fn reviewed(&self) -> Option<(&ReviewScreen, &Row)> {
+        let review = self.review.as_ref().filter(|_| self.page == Page::Review)?;
+        Some((review, self.fleet.row(&review.address)?))
+    }
+
     fn header(&self, width: usize, is_bar: bool, now: Time) -> Line {
+        if let Some((review, row)) = self.reviewed().filter(|_| !is_bar) {
+            return review.header(row, width);
+        }
         if let Some((_, row)) = self.fleet.opened().filter(|_| !is_bar)
             && let Some(tally) = row.tally()
         {
@@ -113,13 +129,16 @@ impl View {
                 };
                 self.scrolled(HELP.iter().flat_map(entry).collect(), height)
             }
-            Page::Text(diff) => {
-                self.scroll = self.scroll.min(diff.len().saturating_sub(height));
-                diff.iter()
-                    .skip(self.scroll)
-                    .take(height)
-                    .map(|line| Line::new(diff_tone(line), plain(line)))
-                    .collect()
+            Page::Text(text) => {
+                let line = |line: &String| {
+                    let tone = if line.starts_with(' ') { Tone::Plain } else { Tone::Strong };
+                    let options = textwrap::Options::new(width.max(1)).subsequent_indent("    ");
+                    textwrap::wrap(&plain(line), options)
+                        .into_iter()
+                        .map(|part| Line::new(tone, part))
+                        .collect::<Vec<_>>()
+                };
+                self.scrolled(text.iter().flat_map(line).collect(), height)
             }
             Page::Peek if let Some(row) = self.current().and_then(|address| self.fleet.row(address)) => {
                 let mut lines = rows::lines(row, true, width, &self.home, now);
@@ -191,7 +210,19 @@ impl View {
                 );
                 self.hit.push(None);
             }
-            lines.extend(rows::lines(row, index == selected, width, &self.home, now));
+            let found = self.fleet.excerpt(address).map(|words| Row {
+                last_response: words.to_owned(),
+                prompt: None,
+                question: None,
+                goal: None,
+                ..row.clone()
+            });
+            let mut own =
+                rows::lines(found.as_ref().unwrap_or(row), index == selected, width, &self.home, now);
+            if let (true, Some(first)) = (self.marked.contains(address), own.first_mut()) {
+                *first = rows::with_mark(first);
+            }
+            lines.extend(own);
             self.hit.resize(lines.len() + 1, Some(address.clone()));
         }
         self.hit.truncate(height + 1);
@@ -207,20 +238,40 @@ impl View {
         }
     }
 
+    fn message_lines(&self, width: usize) -> Option<Vec<Line>> {
+        let (tone, text) = self.message.as_ref()?;
+        Some(wrap(text, width).into_iter().take(5).map(|line| Line::new(*tone, line)).collect())
+    }
+
     fn foot(&self, width: usize) -> Vec<Line> {
+        if let Some((review, row)) = self.reviewed() {
+            return review
+                .dialogue(width)
+                .or_else(|| self.message_lines(width))
+                .unwrap_or_else(|| vec![review.hints(row, &self.comments, width)]);
+        }
+        let to_marked = format!("{} marked: type to send to all", self.marked.len());
         let request = self.current_peek().and_then(|peek| peek.request.as_ref()).map(|request| request.kind);
         let (label, placeholder, hints): (&str, &str, &[&str]) = match (&self.page, request) {
-            (Page::Confirm(question, _), _) => {
-                return vec![
-                    Line::new(Tone::Urgent, question),
-                    Line::new(Tone::Faint, "y confirms · other keys cancel"),
-                ];
+            (Page::Confirm(question, _), _) => return question_lines(question, width),
+            (Page::Help | Page::Text(_) | Page::Review, _) => {
+                return vec![hint_line(&["Esc close", "↑↓ scroll"], width)];
             }
-            (Page::Help | Page::Text(_), _) => return vec![hint_line(&["Esc close", "↑↓ scroll"], width)],
             (Page::Filter, _) => ("filter: ", "", &["Enter keep", "Esc clear"]),
             (Page::Rename(_), _) => ("new name: ", "", &["Enter rename", "Esc cancel"]),
             (Page::Peek, Some(RequestKind::Permission | RequestKind::Edit)) if !self.input.is_empty() => {
                 ("› ", "", &["Ctrl-R deny with this", "Enter send", "Esc clear"])
+            }
+            (Page::List, _) if !self.marked.is_empty() && !self.input.is_empty() => {
+                ("› ", "", &["Enter send to the marked", "Esc clear"])
+            }
+            (Page::List, _) if !self.marked.is_empty() => (
+                "› ",
+                &to_marked,
+                &["Esc unmark", "Ctrl-A land", "Ctrl-X stop", "Delete remove", "Ctrl-K pin"],
+            ),
+            (Page::List, _) if self.input.starts_with("--") => {
+                ("› ", "", &["Enter start", "Tab complete", "Esc clear"])
             }
             _ if !self.input.is_empty() => {
                 ("› ", "", &[if self.page == Page::Peek { "Enter send" } else { "Enter start" }, "Esc clear"])
@@ -233,12 +284,12 @@ impl View {
             {
                 (
                     "› ",
-                    "type a reply or a reason",
+                    "y once, a always, n REASON",
                     &["Ctrl-Y approve", "Ctrl-R deny", "Ctrl-V always", "Space close", "? keys"],
                 )
             }
             (Page::Peek, Some(_)) => {
-                ("› ", "type to reply", &["Ctrl-Y approve", "Ctrl-R deny", "Space close", "? keys"])
+                ("› ", "y, or n REASON", &["Ctrl-Y approve", "Ctrl-R deny", "Space close", "? keys"])
             }
             (Page::Peek, None) => ("› ", "type to reply", &["Space close", "Enter attach", "? keys"]),
             (Page::List, _) if !self.fleet.filter.is_empty() => {
@@ -258,31 +309,34 @@ impl View {
             (Page::List, _) => (
                 "› ",
                 "type to start a session",
-                &["? keys", "Space peek", "Enter attach", "← back", "Tab blocked"],
+                &["? keys", "Space peek", "Enter attach", "← back", "Tab blocked", "Ctrl-D review"],
             ),
         };
-        let typed = plain(&crate::text::tail(&self.input, 4 * width + 8)).replace('\n', "⏎");
-        let room = width.saturating_sub(label.width() + 1);
-        let visible =
-            typed.char_indices().map(|(at, _)| &typed[at..]).find(|end| end.width() <= room).unwrap_or("");
-        let field = Line::new(Tone::Strong, label).and(Tone::Plain, visible);
-        let mut lines = vec![if self.input.is_empty() && !placeholder.is_empty() {
-            field.and(Tone::Faint, placeholder)
-        } else {
-            field.and(Tone::Plain, "▏")
-        }];
-        match &self.message {
-            Some((tone, text)) => {
-                lines.extend(wrap(text, width).into_iter().take(5).map(|line| Line::new(*tone, line)))
-            }
-            None => lines.push(hint_line(hints, width)),
-        }
-        lines
+        let below = self.message_lines(width).unwrap_or_else(|| vec![hint_line(hints, width)]);
+        [vec![field_line(label, &self.input, placeholder, width)], below].concat()
     }
 }
 
+pub(super) fn field_line(label: &str, input: &str, placeholder: &str, width: usize) -> Line {
+    let typed = plain(&crate::text::tail(input, 4 * width + 8)).replace('\n', "⏎");
+    let room = width.saturating_sub(label.width() + 1);
+    let visible =
+        typed.char_indices().map(|(at, _)| &typed[at..]).find(|end| end.width() <= room).unwrap_or("");
+    let field = Line::new(Tone::Strong, label).and(Tone::Plain, visible);
+    if input.is_empty() && !placeholder.is_empty() {
+        field.and(Tone::Faint, placeholder)
+    } else {
+        field.and(Tone::Plain, "▏")
+    }
+}
+
+pub(super) fn question_lines(question: &str, width: usize) -> Vec<Line> {
+    let lines = wrap(question, width).into_iter().take(3).map(|line| Line::new(Tone::Urgent, line));
+    lines.chain([Line::new(Tone::Faint, "y confirms · other keys cancel")]).collect()
+}
+
 /// As many whole hints as fit.
-fn hint_line(hints: &[&str], width: usize) -> Line {
+pub(super) fn hint_line(hints: &[&str], width: usize) -> Line {
     let fitting =
         (1..=hints.len()).rev().map(|count| hints[..count].join(" · ")).find(|line| line.width() <= width);
     Line::new(Tone::Faint, fitting.unwrap_or_default())

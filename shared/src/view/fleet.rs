@@ -1,7 +1,7 @@
 //! The sessions that a view knows of, on every host, in the order shown.
 
 use crate::{
-    format::{Row, StandsFor, wire::Changes},
+    format::{Row, StandsFor, review::Found, wire::Changes},
     model::{Group, Plan, SessionId, Status, Usd},
 };
 use std::{cmp::Reverse, collections::BTreeMap};
@@ -34,6 +34,9 @@ pub struct Fleet {
     pub order: Vec<Address>,
     pub unreachable: BTreeMap<String, String>,
     pub filter: String,
+    /// The text that was last searched for, and the sessions on this machine that hold it.
+    pub searched: String,
+    found: BTreeMap<SessionId, String>,
     /// The backlog whose tasks are shown in place of the sessions.
     opened: Option<Address>,
 }
@@ -101,6 +104,7 @@ impl Fleet {
                 && !row.status.is_at_work()
                 && row.status != Status::Stopped
                 && row.backlog.is_none()
+                && !row.is_outside()
             {
                 arrivals.push(row.clone());
             }
@@ -117,6 +121,17 @@ impl Fleet {
         self.entries.retain(|address, _| address.host.as_deref() != Some(host));
         self.unreachable.insert(host.to_owned(), why.to_owned());
         self.arrange();
+    }
+
+    pub fn set_found(&mut self, text: String, found: Vec<Found>) {
+        (self.searched, self.found) = (text, found.into_iter().map(|it| (it.id, it.excerpt)).collect());
+        self.arrange();
+    }
+
+    /// Where its transcript holds the filter. While that is typed on, the last search still narrows the list.
+    pub fn excerpt(&self, address: &Address) -> Option<&str> {
+        let is_current = address.host.is_none() && self.filter.trim().starts_with(&self.searched);
+        self.found.get(&address.id).filter(|_| is_current).map(String::as_str)
     }
 
     pub fn arrange(&mut self) {
@@ -139,7 +154,9 @@ impl Fleet {
         };
         let mut shown: Vec<_> = self
             .rows()
-            .filter(|(_, row)| self.is_listed(row) && (filter.is_empty() || matches(row)))
+            .filter(|(address, row)| {
+                self.is_listed(row) && (filter.is_empty() || matches(row) || self.excerpt(address).is_some())
+            })
             .map(|(address, row)| (rank(row), address))
             .collect();
         shown.sort_unstable();

@@ -2,9 +2,12 @@
 
 use super::{Action, Address, BacklogVerb, Call, Page, View};
 use crate::{
+    command::answer,
+    format::Row,
     model::{Answer, Request, RequestKind, Span, Time},
     text::one_line,
 };
+use unicode_segmentation::UnicodeSegmentation;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Key {
@@ -37,7 +40,8 @@ pub const HELP: &[(&str, &str)] = &[
     ("Space", "peek, or close the peek"),
     ("Enter →", "attach, or open a backlog"),
     ("←", "back to where you were"),
-    ("typing", "start a session; in a peek, reply"),
+    ("typing", "start a session; in a peek, reply, or answer y, a or n"),
+    ("--", "flags and --cwd for that session; Tab completes"),
     ("Tab", "peek at the longest blocked"),
     ("Ctrl-Y", "approve the request in the peek; resume a backlog"),
     ("Ctrl-V", "approve it for the whole session"),
@@ -46,8 +50,10 @@ pub const HELP: &[(&str, &str)] = &[
     ("Delete", "remove"),
     ("Ctrl-E", "rename"),
     ("Ctrl-K", "pin to the top of its group"),
-    ("Ctrl-F", "filter"),
-    ("Ctrl-D", "diff"),
+    ("Ctrl-F", "filter, by transcripts too"),
+    ("Ctrl-U", "mark a row, to act on several"),
+    ("Ctrl-W", "mark all of its group"),
+    ("Ctrl-D", "review its changes"),
     ("Ctrl-L", "merge its worktree"),
     ("Ctrl-A", "land its work on the branch"),
     ("PgUp PgDn", "scroll"),
@@ -55,12 +61,37 @@ pub const HELP: &[(&str, &str)] = &[
     ("Esc", "close, clear or leave"),
 ];
 
+pub fn edit(input: &mut String, key: Key) {
+    match key {
+        Key::Char(c) => input.push(c),
+        Key::Paste(text) => *input += &text.replace("\r\n", "\n").replace('\r', "\n"),
+        Key::Backspace => input.truncate(input.grapheme_indices(true).next_back().map_or(0, |(at, _)| at)),
+        Key::Ctrl('w') => input.truncate(input.trim_end().rfind(' ').map_or(0, |at| at + 1)),
+        Key::Ctrl('u' | 'c') | Key::Esc => input.clear(),
+        _ => {}
+    }
+}
+
+pub(super) fn landing_question(row: &Row) -> String {
+    let branch = row.work.as_ref().and_then(|work| work.branch.as_deref());
+    format!(
+        "Land {}{}?",
+        one_line(&row.name),
+        branch.map_or(String::new(), |branch| format!(" on {}", one_line(branch)))
+    )
+}
+
 impl View {
     pub fn press(&mut self, key: Key, now: Time) -> Option<Action> {
         self.message = None;
         let approves = matches!(key, Key::Ctrl('y' | 'v'));
-        let is_held = std::mem::replace(&mut self.approved_at, approves.then_some(now))
-            .is_some_and(|at| now < at + HELD_WITHIN);
+        let is_held = self
+            .last_key
+            .replace((now, approves))
+            .is_some_and(|(at, approved)| approved && now < at + HELD_WITHIN);
+        if self.input.is_empty() {
+            self.typed_for = self.shown_request().map(|request| request.id.clone());
+        }
         if approves && self.page == Page::Peek && self.shown_request().is_some() {
             if is_held {
                 self.inform("That was too quick to have read it. Press it again.");
@@ -76,10 +107,14 @@ impl View {
             return None;
         }
         match (&self.page, &key) {
-            (Page::Confirm(_, call), _) => {
-                let call = matches!(key, Key::Char('y' | 'Y')).then(|| Action::Call(call.clone()));
+            (Page::Review, _) => self.press_in_review(key),
+            (Page::Confirm(_, calls), _) => {
+                if matches!(key, Key::Char('y' | 'Y')) {
+                    self.calls.extend(calls.iter().cloned());
+                    self.marked.clear();
+                }
                 self.page = Page::List;
-                call
+                self.calls.pop_front().map(Action::Call)
             }
             (Page::Help | Page::Text(_), _) => {
                 match key {
@@ -107,20 +142,9 @@ impl View {
         true
     }
 
-    fn edit(&mut self, key: Key) {
-        match key {
-            Key::Char(c) => self.input.push(c),
-            Key::Paste(text) => self.input += &text.replace("\r\n", "\n").replace('\r', "\n"),
-            Key::Backspace => drop(self.input.pop()),
-            Key::Ctrl('w') => self.input.truncate(self.input.trim_end().rfind(' ').map_or(0, |at| at + 1)),
-            Key::Ctrl('u' | 'c') | Key::Esc => self.input.clear(),
-            _ => {}
-        }
-    }
-
     fn press_in_field(&mut self, key: Key) -> Option<Action> {
         let closes = matches!(key, Key::Enter | Key::Esc | Key::Ctrl('c'));
-        self.edit(key);
+        edit(&mut self.input, key);
         let action = match &self.page {
             Page::Rename(address) if closes && !self.input.trim().is_empty() => {
                 Some(Action::Call(Call::Rename { address: address.clone(), name: self.input.clone() }))
@@ -150,15 +174,42 @@ impl View {
         }))
     }
 
+    /// A phone has no Ctrl key.
+    fn typed_answer(&self) -> Option<Answer> {
+        let request = self
+            .fleet
+            .row(self.current()?)?
+            .request
+            .as_ref()
+            .filter(|it| self.page == Page::Peek && it.kind != RequestKind::Question)?;
+        answer::parse(self.input.trim(), request).filter(|_| self.typed_for.as_ref() == Some(&request.id))
+    }
+
     fn press_while_typing(&mut self, key: Key) -> Option<Action> {
         if key == Key::Ctrl('r') && self.page == Page::Peek {
             return self.answer(Answer::Text(self.input.clone())).inspect(|_| self.input.clear());
         }
+        if key == Key::Tab && self.page == Page::List && self.input.starts_with("--") {
+            return Some(Action::Call(Call::Complete(self.input.clone())));
+        }
         if key != Key::Enter {
-            self.edit(key);
+            edit(&mut self.input, key);
             return None;
         }
+        if let Some(answer) = self.typed_answer() {
+            if answer.approves() && self.is_request_cut {
+                self.scrolls(&Key::PageDown);
+                self.inform("There was more of it. Press Enter again at its end.");
+                return None;
+            }
+            self.input.clear();
+            return self.answer(answer);
+        }
         let line = std::mem::take(&mut self.input);
+        if self.page == Page::List && !self.marked.is_empty() {
+            self.send_to_marked(&line);
+            return None;
+        }
         Some(Action::Call(match self.page {
             Page::Peek => Call::Reply { address: self.current()?.clone(), line },
             _ => Call::Start { line, flags: self.session_flags.clone() },
@@ -184,13 +235,19 @@ impl View {
             },
             Key::Char('?') => (self.page, self.scroll) = (Page::Help, 0),
             Key::Ctrl('f') => (self.page, self.input) = (Page::Filter, self.fleet.filter.clone()),
+            Key::Esc if !self.marked.is_empty() => self.marked.clear(),
             Key::Esc if !self.fleet.filter.is_empty() => self.arrive(None),
             Key::Left | Key::Esc if let Some((backlog, _)) = self.fleet.opened() => {
                 self.arrive(Some(backlog.clone()))
             }
             Key::Left | Key::Esc => return Some(Action::Back),
             Key::Ctrl('c') => return Some(Action::Quit),
-            Key::Char(_) | Key::Paste(_) => self.edit(key),
+            Key::Char(_) | Key::Paste(_) => edit(&mut self.input, key),
+            Key::Ctrl('w') if !in_peek => self.mark_group(&self.current()?.clone()),
+            Key::Ctrl(c) if c != 'u' && !in_peek && !self.marked.is_empty() => {
+                return self.act_on_marked(&key);
+            }
+            Key::Delete if !in_peek && !self.marked.is_empty() => return self.act_on_marked(&key),
             _ => return self.act_on(self.current()?.clone(), &key),
         }
         None
@@ -199,7 +256,7 @@ impl View {
     fn act_on(&mut self, address: Address, key: &Key) -> Option<Action> {
         let row = self.fleet.row(&address)?;
         let confirm =
-            |question: &str, call| Page::Confirm(format!("{question} {}?", one_line(&row.name)), call);
+            |question: &str, call| Page::Confirm(format!("{question} {}?", one_line(&row.name)), vec![call]);
         let on_backlog = |verb| Call::Backlog(verb, address.clone());
         match key {
             Key::Enter | Key::Right if !row.is_session() => return self.peek(address),
@@ -212,6 +269,9 @@ impl View {
             Key::Ctrl('x') | Key::Delete if row.tally().is_some() => {
                 self.page = confirm("Remove the backlog and sessions of", on_backlog(BacklogVerb::Remove));
             }
+            Key::Ctrl(_) | Key::Delete if row.is_outside() => {
+                self.inform("fleetsh did not start this session, and only shows it.")
+            }
             Key::Ctrl(_) | Key::Delete if !row.is_session() => self.inform("That key is for a session."),
             Key::Enter | Key::Right => return Some(Action::Attach(address)),
             // Only the request on the screen can be answered, so the first press outside a peek opens it.
@@ -220,17 +280,18 @@ impl View {
             Key::Ctrl('v') => return self.answer(Answer::Always),
             Key::Ctrl('r') => return self.answer(Answer::Deny),
             Key::Ctrl('x') if row.pending => return Some(Action::Call(Call::Stop(address))),
-            Key::Ctrl('x') | Key::Delete => self.page = confirm("Remove", Call::Remove(address)),
+            Key::Ctrl('x') | Key::Delete => self.page = confirm("Remove", Call::Remove(vec![address])),
             Key::Ctrl('l') => self.page = confirm("Merge", Call::Merge(address)),
             Key::Ctrl('a') => {
-                let branch = row.work.as_ref().and_then(|work| work.branch.as_deref());
-                let onto = branch.map_or(String::new(), |branch| format!(" on {}", one_line(branch)));
-                self.page =
-                    Page::Confirm(format!("Land {}{onto}?", one_line(&row.name)), Call::Land(address));
+                self.page = Page::Confirm(landing_question(row), vec![Call::Land(vec![address])])
+            }
+            Key::Ctrl('u') if self.page == Page::List => {
+                self.toggle_mark(address);
+                self.shift(1);
             }
             Key::Ctrl('k') if row.pinned => return Some(Action::Call(Call::Unpin(address))),
             Key::Ctrl('k') => return Some(Action::Call(Call::Pin(address))),
-            Key::Ctrl('d') => return Some(Action::Call(Call::Diff(address))),
+            Key::Ctrl('d') => self.open_review(address),
             Key::Ctrl('e') => self.page = Page::Rename(address),
             _ => {}
         }

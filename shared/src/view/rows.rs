@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     format::Row,
-    model::{Group, Reason, Span, Status, Time, WorkState},
+    model::{Group, Mode, Reason, Span, Status, Time, WorkState},
     text::{cell, head, one_line},
 };
 use unicode_width::UnicodeWidthStr;
@@ -21,6 +21,7 @@ pub fn tone(row: &Row) -> Tone {
         Status::Failed => Tone::Bad,
         _ if row.group() == Group::Blocked => Tone::Urgent,
         Status::Running => Tone::Busy,
+        Status::Done if row.question.is_some() => Tone::Urgent,
         Status::Done if row.reason == Reason::Achieved => Tone::Good,
         _ => Tone::Plain,
     }
@@ -36,7 +37,8 @@ pub fn rough(from: Time, to: Time) -> String {
 pub fn label(row: &Row) -> String {
     let detail = one_line(&row.detail);
     let label = match row.status {
-        _ if row.tally().is_some() => detail,
+        _ if row.tally().is_some() || row.is_outside() => detail,
+        Status::Done if row.question.is_some() => "asks you".to_owned(),
         Status::Running if row.reason == Reason::Working => "running".to_owned(),
         Status::Blocked if row.request.is_some() => detail,
         Status::Done if row.folded_runs > 0 => format!("{detail}, {} runs", row.folded_runs + 1),
@@ -96,7 +98,28 @@ pub fn last_words(row: &Row) -> String {
         .as_ref()
         .filter(|goal| goal.state.blocking_reason().is_some())
         .and_then(|goal| goal.reason.as_deref());
-    one_line(&head(reason.unwrap_or(&row.last_response), 300)).replace("**", "")
+    let asked = row.prompt.as_ref().map(|prompt| format!("› {prompt}"));
+    one_line(&head(
+        reason.or(asked.as_deref()).or(row.question.as_deref()).unwrap_or(&row.last_response),
+        300,
+    ))
+    .replace("**", "")
+}
+
+/// Those in which an agent acts without asking.
+fn risky_mode(row: &Row) -> &'static str {
+    match row.mode.or(row.facts.own_mode) {
+        Some(Mode::BypassPermissions) => "bypass  ",
+        Some(Mode::Auto) => "auto  ",
+        _ => "",
+    }
+}
+
+/// A row's first line, with a tick in place of the dot that says it is unread.
+pub fn with_mark(first: &Line) -> Line {
+    let text = first.text();
+    let at = |column: usize| text.char_indices().nth(column).map_or(text.len(), |(at, _)| at);
+    first.slice(0..at(1)).and(Tone::Busy, "✓").then(first.slice(at(2)..text.len()))
 }
 
 pub fn lines(row: &Row, is_selected: bool, width: usize, home: &str, now: Time) -> Vec<Line> {
@@ -115,7 +138,7 @@ pub fn lines(row: &Row, is_selected: bool, width: usize, home: &str, now: Time) 
         .and(tone(row), if row.unread { "● " } else { "  " })
         .and(if is_selected { Tone::Selected } else { Tone::Strong }, cell(&name, name_width));
     let identity = match (&row.backlog, row.is_session()) {
-        (None, _) => one_line(&format!("{} {} {}", row.id, row.agent, place(row, home))),
+        (None, _) => one_line(&format!("{:.8} {} {}", &*row.id, row.agent, place(row, home))),
         (Some(_), true) => one_line(&format!("{} {}", row.id, row.agent)),
         (Some(_), false) => String::new(),
     };
@@ -124,7 +147,7 @@ pub fn lines(row: &Row, is_selected: bool, width: usize, home: &str, now: Time) 
     let work = Some(work(row)).filter(|work| !work.is_empty()).map_or(String::new(), |work| work + "  ");
     let with_work = |line: Line| match row.tally() {
         Some(tally) => backlog::with_bar(line, tally, BAR_CELLS).and(Tone::Plain, "  "),
-        None => line.and(work_tone(row), work.clone()),
+        None => line.and(work_tone(row), work.clone()).and(Tone::Urgent, risky_mode(row)),
     };
     let after_work = |tone, text| with_work(indented(Tone::Plain, String::new())).and(tone, text);
     match width {
@@ -143,7 +166,8 @@ pub fn lines(row: &Row, is_selected: bool, width: usize, home: &str, now: Time) 
         _ => {
             let mut lines = vec![start.and(Tone::Faint, figures), indented(tone(row), label(row))];
             lines.extend(
-                (!work.is_empty() || row.tally().is_some()).then(|| after_work(Tone::Plain, String::new())),
+                (!work.is_empty() || row.tally().is_some() || !risky_mode(row).is_empty())
+                    .then(|| after_work(Tone::Plain, String::new())),
             );
             if is_selected {
                 lines.extend((!identity.is_empty()).then(|| indented(Tone::Faint, identity)));

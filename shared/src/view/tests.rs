@@ -160,7 +160,7 @@ fn the_header_shows_each_agents_latest_plan_while_it_fits_and_has_not_reset() {
 impl View {
     /// A press, long after the last.
     fn tap(&mut self, key: Key) -> Option<Action> {
-        self.press(key, self.approved_at.unwrap_or_default() + crate::model::Span::seconds(5))
+        self.press(key, self.last_key.unwrap_or_default().0 + crate::model::Span::seconds(5))
     }
 }
 

@@ -13,6 +13,7 @@ use fleetsh_shared::{
         ledger::Entry,
         schedule::ScheduleFile,
         trust::Trusted,
+        turns::{Resumption, TurnState},
         wire::{Changes, FromHost, PROTOCOL_VERSION, ToHost, Visit},
         workspace::{UndoRecord, WorktreeState},
     },
@@ -48,6 +49,8 @@ struct Stored(
     Backlog,
     BacklogLimits,
     Note,
+    TurnState,
+    Resumption,
 );
 
 #[derive(JsonSchema)]

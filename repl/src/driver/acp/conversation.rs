@@ -10,7 +10,7 @@ use super::{
     updates::Updates,
 };
 use crate::{
-    driver::{Launch, Report, images},
+    driver::{Fork, Launch, Report, images},
     settings::profile::Dialect,
 };
 use agent_client_protocol::{ConnectionTo, Error, Responder, UntypedMessage, UntypedRole};
@@ -144,11 +144,26 @@ impl Conversation {
             self.state.forgets.set(true);
             launch.reporter.event(AgentEvent::CannotResume);
         }
-        let method = if can_resume { "session/resume" } else { "session/load" };
+        let method = if launch.fork.is_some() {
+            "session/fork"
+        } else if can_resume {
+            "session/resume"
+        } else {
+            "session/load"
+        };
         if let Some(id) = &launch.conversation {
             let mut params = params.clone();
             params["sessionId"] = id.as_str().into();
+            if let Some(Fork::After(message)) = &launch.fork {
+                // The protocol has no place for this, and codex-acp reads it where one editor puts it.
+                params["_meta"] =
+                    json!({ "jetbrains": { "air": { "fork": { "version": 1, "messageId": message } } } });
+            }
             match self.call(method, params).await {
+                Ok(offers) if launch.fork.is_some() => {
+                    (self.id, self.offers) = (text(&offers["sessionId"]).to_owned(), offers);
+                    launch.reporter.event(AgentEvent::Conversation(self.id.clone()));
+                }
                 Ok(offers) => (self.id, self.offers) = (id.clone(), offers),
                 Err(failure) if failure.class != FailureClass::Other => return Err(failure),
                 Err(failure) => launch.notice(format!(

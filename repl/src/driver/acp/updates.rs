@@ -190,6 +190,9 @@ impl Updates {
             "agent_message_chunk" => {
                 self.flush_thought();
                 self.has_acted = true;
+                if let Some(id) = update["messageId"].as_str() {
+                    self.reporter.send(Report::Message(id.to_owned()));
+                }
                 self.message += words;
                 self.reporter.send(Report::Delta(words.to_owned()));
                 if self.message.len() > TEXT_BYTES / 2 {

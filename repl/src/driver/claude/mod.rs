@@ -7,7 +7,7 @@ mod requests;
 mod steering;
 pub mod stream;
 
-use super::{Driver, Launch, stdio::AgentProcess};
+use super::{Driver, Fork, Launch, stdio::AgentProcess};
 use crate::task::AbortOnDrop;
 use anyhow::Result;
 use fleetsh_shared::{
@@ -39,6 +39,7 @@ const ENVIRONMENT: [(&str, &str); 2] =
 
 const BASELINE_WAIT: Duration = Duration::from_secs(10);
 const NO_CONVERSATION: &str = "No conversation found";
+const NO_MESSAGE: &str = "No message found";
 const MANAGED_MCP: &str = "enterprise MCP config";
 const UNTRUSTED: &str = "has not been trusted";
 
@@ -65,6 +66,12 @@ fn spawn(launch: &Launch, tools: OwnTools) -> Result<(AgentProcess, Stream)> {
         argv.extend(["--mcp-config".to_owned(), mcp.to_string()]);
     }
     argv.extend(launch.conversation.iter().flat_map(|id| ["--resume".to_owned(), id.clone()]));
+    if let Some(fork) = launch.fork.as_ref().filter(|_| launch.conversation.is_some()) {
+        argv.push("--fork-session".to_owned());
+        if let Fork::After(message) = fork {
+            argv.push(format!("--resume-session-at={message}"));
+        }
+    }
     let agent = AgentProcess::spawn(&launch.context.with(ENVIRONMENT), &argv)?;
     let mut stream = Stream::new(launch.reporter.clone(), agent.input.clone(), agent.tree.clone());
     stream.initialize(launch);
@@ -81,7 +88,9 @@ async fn read_all(agent: &mut AgentProcess, stream: &RefCell<Stream>, launch: &L
             Err(cause) => return cause,
         };
         // Killed before it saved anything, a conversation cannot be resumed.
-        if launch.conversation.is_some() && message["errors"].to_string().contains(NO_CONVERSATION) {
+        if launch.conversation.is_some()
+            && [NO_CONVERSATION, NO_MESSAGE].iter().any(|words| message["errors"].to_string().contains(words))
+        {
             return NO_CONVERSATION.to_owned();
         }
         // It keeps its own record of trust, and says only on stderr what it ignores for the lack of it.
@@ -105,7 +114,9 @@ async fn read(mut agent: AgentProcess, stream: Rc<RefCell<Stream>>, mut launch: 
             std::future::pending().await
         };
         let cause = tokio::select! { cause = read_all(&mut agent, &stream, &launch) => cause, never = patience => never };
-        if cause.contains(NO_CONVERSATION) && launch.conversation.take().is_some() {
+        if (cause.contains(NO_CONVERSATION) || cause.contains(NO_MESSAGE))
+            && launch.conversation.take().is_some()
+        {
             launch.notice("The agent no longer has this conversation, so it starts a new one.");
         } else if cause.contains(MANAGED_MCP)
             && tools == OwnTools::Offered

@@ -1,9 +1,19 @@
 //! Claude Code's own files about a conversation.
 
 use super::steering::message_id;
-use crate::{driver::stdio::text, process::ExecContext, store::files};
+use crate::{
+    driver::{
+        own_sessions::{Live, Past, Wanted, opening_records, updated},
+        stdio::{items, text},
+    },
+    process::ExecContext,
+    store::files,
+};
 use anyhow::{Context, Result};
-use fleetsh_shared::{model::PlanStep, session::Handed};
+use fleetsh_shared::{
+    model::{PlanStep, Status, Time},
+    session::Handed,
+};
 use serde_json::Value;
 use std::{
     fs::File,
@@ -30,6 +40,65 @@ impl Records {
                 .unwrap_or_else(|| variable("HOME").unwrap_or_default().join(".claude")),
             shared_list: context.environment.get("CLAUDE_CODE_TASK_LIST_ID").map(str::to_owned),
         }
+    }
+
+    /// These files are what `claude agents` lists. A program that drives it is no session of a person's.
+    pub fn live(&self) -> Vec<Live> {
+        let read = |path: &PathBuf| {
+            let it: Value = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
+            let time = |key: &str| Time::from_timestamp_millis(it[key].as_i64()?);
+            let (status, detail) = match text(&it["status"]) {
+                "idle" => (Status::Done, "idle"),
+                "waiting" => (Status::Blocked, it["waitingFor"].as_str().unwrap_or("waits for you")),
+                _ => (Status::Running, "working"),
+            };
+            let live = Live {
+                pid: it["pid"].as_u64()?.try_into().ok()?,
+                id: it["sessionId"].as_str()?.to_owned(),
+                name: text(&it["name"]).to_owned(),
+                cwd: text(&it["cwd"]).to_owned(),
+                status,
+                detail: detail.to_owned(),
+                started: time("startedAt")?,
+                updated: time("statusUpdatedAt").or(time("startedAt"))?,
+            };
+            (!text(&it["entrypoint"]).starts_with("sdk")).then_some(live)
+        };
+        files::paths_in(&self.folder.join("sessions"))
+            .iter()
+            .filter(|path| path.extension().is_some_and(|it| it == "json"))
+            .filter_map(read)
+            .collect()
+    }
+
+    pub fn past(&self, wanted: Wanted) -> Vec<Past> {
+        let projects = self.folder.join("projects");
+        let (folders, start) = match wanted {
+            Wanted::In(cwd) => (
+                vec![projects.join(cwd.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-"))],
+                "",
+            ),
+            Wanted::Named(start) => (files::paths_in(&projects), start),
+        };
+        let read = |path: PathBuf| {
+            let id = path
+                .file_name()?
+                .to_str()?
+                .strip_suffix(".jsonl")
+                .filter(|id| id.starts_with(start))?
+                .to_owned();
+            let typed = |record: Value| {
+                let content = &record["message"]["content"];
+                let words = content
+                    .as_str()
+                    .or_else(|| items(content).iter().find_map(|part| part["text"].as_str()))?;
+                (record["type"] == "user" && record["isMeta"] != true && !words.starts_with('<'))
+                    .then(|| (text(&record["cwd"]).into(), words.to_owned()))
+            };
+            let (cwd, prompt) = opening_records(&path).find_map(typed)?;
+            Some(Past { id, cwd, prompt, updated: updated(&path) })
+        };
+        folders.iter().flat_map(|folder| files::paths_in(folder)).filter_map(read).collect()
     }
 
     pub fn is_plan(&self, path: &str) -> bool {

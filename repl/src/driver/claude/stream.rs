@@ -371,6 +371,8 @@ impl Stream {
         // A subagent's calls are not streamed.
         if !is_own {
             self.ask_for_totals();
+        } else if let Some(id) = message["uuid"].as_str() {
+            self.reporter.send(Report::Message(id.to_owned()));
         }
         for block in items(&message["message"]["content"]) {
             match text(&block["type"]) {

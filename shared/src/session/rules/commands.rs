@@ -80,7 +80,17 @@ fn slash(session: &mut Session, verb: Verb, argument: &str, cx: &mut Context) ->
         (Verb::Switch, _) => return switching::switch(session, argument, cx),
         (Verb::Usage, _) => return Ok(session.describe_usage()),
         (Verb::Help, _) => return Ok(table::help()),
-        (Verb::Agents | Verb::Resume | Verb::Diff | Verb::Export | Verb::Schedule | Verb::Backlog, _) => {
+        (
+            Verb::Agents
+            | Verb::Resume
+            | Verb::Diff
+            | Verb::Rewind
+            | Verb::Fork
+            | Verb::Export
+            | Verb::Schedule
+            | Verb::Backlog,
+            _,
+        ) => {
             return Err(Refusal::cannot("That command works only at the prompt."));
         }
         (Verb::Remind, _) => task_commands::remind(session, argument, cx)?,

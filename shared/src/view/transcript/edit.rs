@@ -3,14 +3,14 @@
 use crate::view::paint::{Line, Tone};
 
 #[derive(Default)]
-struct Hunk {
+pub struct Hunk {
     /// The next line's number and how many lines are left, in the old file and in the new.
-    sides: [(usize, usize); 2],
+    pub sides: [(usize, usize); 2],
     is_placed: bool,
 }
 
 /// A header that ends with a question mark is of a change whose place in the file is not known.
-fn hunk_of(header: &str) -> Option<Hunk> {
+pub fn hunk_of(header: &str) -> Option<Hunk> {
     let mut words = header.strip_prefix("@@ ")?.split(' ');
     let mut side = || {
         let range = words.next()?.get(1..)?;

@@ -2,7 +2,7 @@
 
 mod cells;
 mod draw;
-mod edit;
+pub(super) mod edit;
 mod export;
 mod markdown;
 mod table;

@@ -4,6 +4,7 @@
 mod backlog;
 mod goals;
 mod landing;
+mod morning;
 mod prompt;
 mod scale;
 mod screens;
@@ -27,6 +28,10 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("suite", backlog::growth_with_one_check),
     ("ticks", scale::ticks),
     ("list", scale::listing),
+    ("view", morning::view_cpu),
+    ("review", morning::review),
+    ("search", morning::search),
+    ("checkpoint", morning::checkpoint),
     ("transcript", scale::transcript),
     ("pty", screens::pty),
     ("zellij", screens::zellij),

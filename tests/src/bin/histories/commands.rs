@@ -14,14 +14,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-const KILLED: i32 = -1;
+pub const KILLED: i32 = -1;
 const KILLED_ONE_IN: u8 = 6;
 
 /// How long each command last took when it did something, so that a kill can land anywhere in it.
 static DURATIONS: Mutex<BTreeMap<String, Duration>> = Mutex::new(BTreeMap::new());
 
-struct Effect {
-    ran: Ran,
+pub struct Effect {
+    pub ran: Ran,
     before: Files,
     after: Files,
 }
@@ -31,7 +31,7 @@ pub fn ensure(holds: bool, problem: impl FnOnce() -> String) -> Outcome {
 }
 
 impl Effect {
-    fn changed_nothing(&self) -> Outcome {
+    pub fn changed_nothing(&self) -> Outcome {
         ensure(self.before == self.after, || {
             format!("changed: {:?}, after {:?}", self.before.differences(&self.after), self.ran)
         })
@@ -40,7 +40,7 @@ impl Effect {
 
 impl History {
     /// `kill_at` is the share of its usual time after which it is killed.
-    fn fleetsh(&mut self, arguments: &[&str], kill_at: Option<f64>) -> Result<Effect, String> {
+    pub fn fleetsh(&mut self, arguments: &[&str], kill_at: Option<f64>) -> Result<Effect, String> {
         let (before, git_before, started) =
             (self.users_files(), git_state(&self.sandbox.project), Instant::now());
         let undoes_a_landing = arguments[0] == "undo" && self.is_a_landing(arguments[1]);
@@ -96,7 +96,7 @@ impl History {
     }
 
     /// Most of a command's time goes on looking, so kills lean toward its end.
-    fn kill_at(&mut self) -> Option<f64> {
+    pub fn kill_at(&mut self) -> Option<f64> {
         let (is_killed, share) = (self.random.u8(0..KILLED_ONE_IN) == 0, self.random.f64().sqrt());
         is_killed.then_some(share)
     }

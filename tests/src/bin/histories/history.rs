@@ -3,6 +3,7 @@
 use crate::{
     checkout::{Files, Names},
     landing::CHECK,
+    turns::WORKER,
 };
 use fastrand::Rng;
 use fleetsh_tests::{Sandbox, sandbox::Ran};
@@ -29,6 +30,9 @@ pub struct Session {
     /// cannot be told from an edit of them.
     pub has_wiped_unseen: bool,
     pub has_changed_base: bool,
+    pub turns: u32,
+    /// The tokens that came into its worktree during its turns and rewinds.
+    pub written_in_turns: Names,
     /// While it is removed: its files and its commit as they were.
     pub removed: Option<(Files, String)>,
 }
@@ -80,7 +84,7 @@ impl History {
             sandbox.root.display()
         );
         sandbox.write(".git/config", &(sandbox.read(".git/config") + &remote));
-        sandbox.settings(&format!("[checks]\ntest = '''{CHECK}'''"));
+        sandbox.settings(&format!("agent = 'worker'\n[agents.worker]\ncommand = ['sh', '-c', '''{WORKER}''', '{{prompt}}']\n[checks]\ntest = '''{CHECK}'''"));
         Self {
             sandbox,
             random: Rng::with_seed(seed),
@@ -122,7 +126,10 @@ impl History {
             let session = self.random.choice(living).filter(|at| present.contains(at));
             match (self.random.u8(0..100), session) {
                 (0..22, _) => self.user_acts(),
-                (22..66, Some(session)) => self.agent_acts(session),
+                (22..44, Some(session)) => self.agent_acts(session),
+                (44..62, Some(session)) => self.take_turn(session)?,
+                (62..64, Some(session)) => self.rewind(session)?,
+                (64..66, Some(session)) => self.fork(session)?,
                 (66..69, Some(_)) => self.land(&present)?,
                 (69..76, Some(session)) => self.land(&[session])?,
                 (76..84, Some(session)) => self.merge(session)?,

@@ -6,6 +6,7 @@ mod commands;
 mod history;
 mod landing;
 mod people;
+mod turns;
 
 use history::History;
 use std::{

@@ -5,7 +5,10 @@
 
 use super::codex::own_folder;
 use crate::{
-    driver::stdio::{items, sum, text},
+    driver::{
+        own_sessions::{Past, Wanted, opening_records, updated},
+        stdio::{items, sum, text},
+    },
     process::ExecContext,
 };
 use anyhow::{Context, Result};
@@ -73,6 +76,41 @@ impl Rollouts {
     pub fn of(conversation: &str, context: &ExecContext) -> Self {
         let threads = vec![Thread { id: conversation.to_owned(), ..Thread::default() }];
         Self { folder: own_folder(context).join("sessions"), threads, totals: Usage::default() }
+    }
+
+    pub fn past(context: &ExecContext, wanted: Wanted) -> Vec<Past> {
+        let entries = WalkDir::new(own_folder(context).join("sessions"))
+            .sort_by(|a, b| b.file_name().cmp(a.file_name()))
+            .into_iter()
+            .flatten();
+        let (most, start) = match wanted {
+            Wanted::In(_) => (NEWEST_FILES * 5, ""),
+            Wanted::Named(start) => (usize::MAX, start),
+        };
+        let read = |entry: DirEntry| {
+            let mut records = opening_records(entry.path());
+            let head = records.next()?["payload"].take();
+            let (id, cwd) = (text(&head["id"]).to_owned(), PathBuf::from(text(&head["cwd"])));
+            // A subagent's source is an object.
+            let is_wanted = head["source"].is_string()
+                && id.starts_with(start)
+                && !matches!(wanted, Wanted::In(folder) if folder != cwd);
+            let typed = is_wanted
+                .then(|| records.find(|record| record["payload"]["item"]["type"] == "UserMessage"))??;
+            Some(Past {
+                id,
+                cwd,
+                prompt: text(&typed["payload"]["item"]["content"][0]["text"]).to_owned(),
+                updated: updated(entry.path()),
+            })
+        };
+        entries
+            .take(most)
+            .filter(|entry| {
+                entry.file_type().is_file() && entry.file_name().to_string_lossy().contains(start)
+            })
+            .filter_map(read)
+            .collect()
     }
 
     /// The tokens of the lines that its model has been given since each was handed over.

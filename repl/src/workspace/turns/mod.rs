@@ -1,0 +1,221 @@
+//! What each of a session's turns did to the files, whatever changed them.
+//!
+//! The files are looked at before a turn as well as after it, so what the user does between turns belongs to none.
+
+mod rewind;
+mod scan;
+
+use super::{
+    diff::{self, Diff, Style},
+    disk,
+    objects::{self, Scratch},
+    tree::Change,
+};
+use crate::store::{
+    SessionDir,
+    files::{self, Durability},
+};
+use anyhow::{Result, bail};
+use fleetsh_shared::{
+    format::{
+        self,
+        turns::{Point, Resumption, TurnEntry, TurnState},
+    },
+    model::Time,
+};
+pub use rewind::Rewound;
+use scan::Place;
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    path::{Path, PathBuf},
+};
+
+/// Past this, the contents of earlier turns are dropped.
+const MAX_STORED_BYTES: u64 = 512 << 20;
+
+#[derive(Debug, Clone)]
+pub struct Turns {
+    folder: SessionDir,
+    cwd: PathBuf,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Start {
+    /// How many turns the engine has counted, with this one. `None` for one that it does not count.
+    pub count: Option<u32>,
+    pub seq: u64,
+    pub title: String,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct End {
+    pub point: Option<Point>,
+    pub was_answered: bool,
+    /// For a turn whose host was lost: files that were written after this are not its work.
+    pub last_seen: Option<Time>,
+}
+
+impl Turns {
+    pub fn of(folder: &SessionDir, cwd: impl AsRef<Path>) -> Self {
+        Self { folder: folder.clone(), cwd: cwd.as_ref().to_owned() }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        objects::turns_of(&self.folder.path).join(name)
+    }
+
+    /// It fails if the session has been removed, whose folder must not be made again.
+    fn lock(&self) -> Result<File> {
+        let lock = files::lock(&self.folder.path.join("turns.lock"))?;
+        files::make_folder(self.path("")).map(|_| lock)
+    }
+
+    /// It is never synced, so a power cut may have emptied it.
+    fn state(&self) -> TurnState {
+        files::read_stored(&self.path("state.json")).ok().flatten().unwrap_or_default()
+    }
+
+    fn save(&self, state: &TurnState) -> Result<()> {
+        files::write_stored(&self.path("state.json"), state, Durability::Cached)
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.state().open.is_some()
+    }
+
+    /// Oldest first.
+    pub fn entries(&self) -> Result<Vec<TurnEntry>> {
+        let mut entries = Vec::new();
+        files::read_appended(&self.path("log.jsonl"), &mut 0, |entry| entries.push(entry))?;
+        Ok(entries)
+    }
+
+    fn replace_entries(&self, entries: &[TurnEntry]) -> Result<()> {
+        let lines =
+            entries.iter().map(|entry| Ok(format::encode(entry)? + "\n")).collect::<Result<String>>()?;
+        files::replace(&self.path("log.jsonl"), lines.as_bytes(), Durability::Synced)
+    }
+
+    pub fn resumption(&self) -> Option<Resumption> {
+        files::read_stored(&self.path("resumption.json")).ok().flatten()
+    }
+
+    pub fn set_resumption(&self, resumption: Option<&Resumption>) -> Result<()> {
+        let path = files::make_folder(self.path(""))?.join("resumption.json");
+        resumption
+            .map_or_else(|| disk::remove_tree(&path), |it| files::write_stored(&path, it, Durability::Synced))
+    }
+
+    pub fn begin(&self, Start { count, seq, title }: Start) -> Result<()> {
+        let (_lock, mut state) = (self.lock()?, self.state());
+        if state.open.is_some() {
+            return Ok(());
+        }
+        if state.bytes > MAX_STORED_BYTES {
+            state = self.drop_contents("its files took too much room, and were dropped")?;
+        }
+        // A turn that the engine took back, as after an outage, gives its number to the next.
+        if count != Some(state.last_count) || state.last_number == 0 {
+            state.last_number = (state.last_number + 1).max(count.unwrap_or(0));
+        }
+        state.last_count = count.unwrap_or(state.last_count);
+        let mut entry = TurnEntry {
+            number: state.last_number,
+            at: chrono::Utc::now(),
+            seq,
+            title,
+            ..TurnEntry::default()
+        };
+        match Place::of(&self.folder, &self.cwd).and_then(|place| place.scan(&state.scan)) {
+            Ok((scan, bytes)) => (state.scan, state.bytes) = (scan, state.bytes + bytes),
+            Err(error) => entry.obstacle = Some(format!("it has no checkpoint, since {error:#}")),
+        }
+        self.save(&TurnState { open: Some(entry), ..state })
+    }
+
+    fn close(&self, entry: &mut TurnEntry, state: &mut TurnState, last_seen: Option<Time>) -> Result<()> {
+        let place = Place::of(&self.folder, &self.cwd)?;
+        let (scan, bytes) = place.scan(&state.scan)?;
+        let written_at = |change: &Change| {
+            place
+                .git
+                .top
+                .join(&change.path)
+                .symlink_metadata()
+                .and_then(|it| it.modified())
+                .ok()
+                .map(Time::from)
+        };
+        let changes = place.changes_between(&state.scan, &scan)?;
+        entry.changes = changes
+            .iter()
+            .filter(|it| last_seen.is_none() || written_at(it) <= last_seen)
+            .map(Change::to_stored)
+            .collect();
+        if !entry.changes.is_empty() && place.has_foreign_commits(&state.scan, &scan, entry.at)? {
+            entry.obstacle = Some(
+                "it brought in commits that are not its own, as a pull, a rebase or a change of branch does"
+                    .to_owned(),
+            );
+        }
+        (state.scan, state.bytes) = (scan, state.bytes + bytes);
+        Ok(())
+    }
+
+    pub fn end(&self, End { point, was_answered, last_seen }: End) -> Result<()> {
+        let (_lock, mut state) = (self.lock()?, self.state());
+        let Some(mut entry) = state.open.take() else { return Ok(()) };
+        if entry.obstacle.is_none()
+            && let Err(error) = self.close(&mut entry, &mut state, last_seen)
+        {
+            entry.obstacle = Some(format!("it has no checkpoint, since {error:#}"));
+        }
+        if was_answered {
+            self.set_resumption(None)?;
+        }
+        files::append_stored(&self.path("log.jsonl"), &TurnEntry { point, ..entry }, Durability::Cached)?;
+        self.save(&state)
+    }
+
+    /// The turns stay listed, and say why they cannot be taken back.
+    fn drop_contents(&self, why: &str) -> Result<TurnState> {
+        let emptied = |entry: TurnEntry| match entry.changes.is_empty() {
+            true => entry,
+            false => TurnEntry { changes: Vec::new(), obstacle: Some(why.to_owned()), ..entry },
+        };
+        self.replace_entries(&self.entries()?.into_iter().map(emptied).collect::<Vec<_>>())?;
+        let state = TurnState { scan: Default::default(), bytes: 0, ..self.state() };
+        self.save(&state)?;
+        disk::remove_tree(&self.path("objects")).map(|()| state)
+    }
+
+    pub fn expire(&self) -> Result<()> {
+        if !self.path("objects").exists() {
+            return Ok(());
+        }
+        let _lock = self.lock()?;
+        self.drop_contents("its checkpoint has expired").map(drop)
+    }
+
+    pub fn diff(&self, number: u32, style: Style) -> Result<Diff> {
+        let mut changes: BTreeMap<PathBuf, Change> = BTreeMap::new();
+        for entry in self.entries()?.iter().filter(|entry| entry.number == number && entry.rewind.is_none()) {
+            if let (Some(why), true) = (&entry.obstacle, entry.changes.is_empty()) {
+                bail!("Turn {number} cannot be shown: {why}");
+            }
+            for change in entry.changes.iter().map(Change::from_stored) {
+                changes
+                    .entry(change.path.clone())
+                    .and_modify(|first| first.after.clone_from(&change.after))
+                    .or_insert(change);
+            }
+        }
+        // A worktree that has been given up shares its objects with the user's checkout.
+        let home =
+            self.folder.row().checkout.filter(|_| !self.cwd.is_dir()).map_or(self.cwd.clone(), PathBuf::from);
+        let scratch =
+            Scratch::of(&self.folder.store, &Place::of(&self.folder, &home)?.git, &self.folder.path)?;
+        diff::render(&scratch, changes.into_values().filter(|it| it.before != it.after).collect(), style)
+    }
+}

@@ -1,0 +1,262 @@
+//! Looking at a folder's files before and after a turn.
+//!
+//! Only what differs from HEAD is read or stored, and no index is kept, so that a look costs what `git status` does.
+
+use crate::{
+    store::{SessionDir, files},
+    workspace::{
+        Git,
+        git::{fields, nul_separated, path_of},
+        objects,
+        snapshot::{ALL_FILES, Index, LARGE_BYTES},
+        tree::{self, Change, Tree},
+    },
+};
+use anyhow::{Result, anyhow, ensure};
+use fleetsh_shared::{
+    format::{turns::Scan, workspace::Blob},
+    model::Time,
+    verify::guard::paths,
+};
+use ignore::{WalkBuilder, gitignore::GitignoreBuilder};
+use sha2::{Digest, Sha256};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::Metadata,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+const MAX_FILES: usize = 10_000;
+const MAX_BYTES: u64 = 128 << 20;
+
+/// The folder that a session works in, or the checkout that holds it.
+pub struct Place {
+    pub git: Git,
+    /// If not, `git` has a repository of the session's own.
+    pub is_checkout: bool,
+    folder: SessionDir,
+}
+
+fn stamp_of(file: &Metadata) -> String {
+    format!(
+        "{} {} {}.{} {}.{}",
+        file.ino(),
+        file.len(),
+        file.mtime(),
+        file.mtime_nsec(),
+        file.ctime(),
+        file.ctime_nsec()
+    )
+}
+
+fn by_path(changes: impl IntoIterator<Item = Change>) -> BTreeMap<PathBuf, Change> {
+    changes.into_iter().map(|change| (change.path.clone(), change)).collect()
+}
+
+fn changes_of(scan: &Scan) -> BTreeMap<PathBuf, Change> {
+    by_path(scan.changes.iter().map(|(change, _)| Change::from_stored(change)))
+}
+
+impl Place {
+    pub fn of(folder: &SessionDir, cwd: &Path) -> Result<Self> {
+        if let Some(git) = Git::find(cwd) {
+            return Ok(Self { git, is_checkout: true, folder: folder.clone() });
+        }
+        let own = objects::turns_of(&folder.path).join("git");
+        if !own.join("objects").exists() {
+            Git::at(cwd).bytes(
+                &["init".as_ref(), "-q".as_ref(), "--bare".as_ref(), "--template=".as_ref(), own.as_os_str()],
+                &[],
+            )?;
+        }
+        Ok(Self {
+            git: Git::at(cwd).with("GIT_DIR", own).with("GIT_WORK_TREE", cwd),
+            is_checkout: false,
+            folder: folder.clone(),
+        })
+    }
+
+    fn store(&self) -> Result<PathBuf> {
+        files::make_folder(objects::store_of(&objects::turns_of(&self.folder.path)))
+    }
+
+    /// The files that may differ from `base`, each with what that has.
+    fn candidates(&self, base: &str) -> Result<BTreeMap<PathBuf, Option<Blob>>> {
+        let top = &self.git.top;
+        if !self.is_checkout {
+            let (mut walk, state) = (WalkBuilder::new(top), self.folder.store.state.clone());
+            walk.hidden(false).parents(false).require_git(false);
+            walk.filter_entry(move |it| {
+                it.path() != state
+                    && !paths::is_cache(&it.file_name().to_string_lossy())
+                    && !it.path().join(".git").exists()
+            });
+            let found = walk.build().flatten().take(MAX_FILES + 1);
+            return Ok(found
+                .filter_map(|it| Some((it.path().strip_prefix(top).ok()?.to_owned(), None)))
+                .collect());
+        }
+        let (tracked, untracked) = std::thread::scope(|scope| {
+            let untracked =
+                scope.spawn(|| self.git.bytes(&["ls-files", "-z", "--others", "--exclude-standard"], &[]));
+            (
+                tree::read_changes(&self.git, &["diff-index", "--ignore-submodules", base, "--"]),
+                untracked.join(),
+            )
+        });
+        let untracked = untracked.map_err(|_| anyhow!("cannot list the untracked files"))??;
+        let state = self.folder.store.state.strip_prefix(top).ok();
+        let untracked =
+            fields(&untracked).map(path_of).filter(|path| state.is_none_or(|state| !path.starts_with(state)));
+        Ok(untracked
+            .map(|path| (path.to_owned(), None))
+            .chain(tracked?.into_iter().map(|it| (it.path, it.before)))
+            .collect())
+    }
+
+    /// What these files hold now, and how many bytes that has stored. A large file is known by its stamp alone.
+    pub fn read<'a>(
+        &self,
+        paths: impl IntoIterator<Item = &'a Path>,
+        id_length: usize,
+    ) -> Result<(Tree, u64)> {
+        let (mut large, mut small, mut bytes) = (Tree::new(), Vec::new(), 0);
+        for path in paths.into_iter().filter(|path| crate::workspace::disk::has_file(&self.git.top, path)) {
+            match self.git.top.join(path).symlink_metadata() {
+                Ok(file) if file.len() > LARGE_BYTES => {
+                    let id = format!("{:.id_length$x}", Sha256::digest(stamp_of(&file)));
+                    large.insert(path.to_owned(), Blob { mode: "100644".to_owned(), id });
+                }
+                Ok(file) => {
+                    bytes += file.len();
+                    small.push(path);
+                }
+                Err(_) => {}
+            }
+        }
+        ensure!(bytes <= MAX_BYTES, "more than 128 MiB of files are not committed or ignored");
+        let (store, scratch) = (self.store()?, tempfile::tempdir_in(self.folder.store.folder("scratch")?)?);
+        large.extend(
+            Index::open(&self.git.with_objects(&store, &[]), scratch.path().join("index"), ALL_FILES)
+                .read(&small)?,
+        );
+        Ok((large, bytes))
+    }
+
+    /// Files whose stamps are the same as in `earlier` are not read again. Also gives how many bytes it has stored.
+    pub fn scan(&self, earlier: &Scan) -> Result<(Scan, u64)> {
+        let head = self.is_checkout.then(|| self.git.head()).flatten();
+        let base = self.git.or_empty_tree(head.as_deref())?;
+        let candidates = self.candidates(&base)?;
+        ensure!(candidates.len() <= MAX_FILES, "more than {MAX_FILES} files are not committed or ignored");
+
+        // File times are coarse, so a file written just now can change again under the same stamp.
+        let settled_by = chrono::Utc::now().timestamp() - 1;
+        let stamp = |path: &Path| {
+            self.git
+                .top
+                .join(path)
+                .symlink_metadata()
+                .ok()
+                .filter(|it| it.ctime() < settled_by)
+                .map(|it| stamp_of(&it))
+        };
+        let stamps: BTreeMap<&Path, String> =
+            candidates.keys().map(|path| (&**path, stamp(path).unwrap_or_default())).collect();
+        let known = earlier.changes.iter().filter_map(|(change, stamp)| {
+            let path = path_of(change.path.as_bytes());
+            (!stamp.is_empty() && stamps.get(path) == Some(stamp))
+                .then_some((path.to_owned(), change.after.clone()?))
+        });
+        let mut now: Tree = known.collect();
+        let (read, bytes) =
+            self.read(stamps.keys().copied().filter(|path| !now.contains_key(*path)), base.len())?;
+        now.extend(read);
+
+        let changes = candidates.iter().map(|(path, before)| Change {
+            path: path.clone(),
+            before: before.clone(),
+            after: now.get(path).cloned(),
+        });
+        let changes = changes
+            .filter(|it| it.blobs().next().is_some())
+            .map(|it| (it.to_stored(), stamps[&*it.path].clone()));
+        Ok((Scan { head, changes: changes.collect() }, bytes))
+    }
+
+    /// How the files have changed from one look to the next. The contents on both sides are kept.
+    pub fn changes_between(&self, first: &Scan, second: &Scan) -> Result<Vec<Change>> {
+        let commit = |scan: &Scan| self.git.or_empty_tree(scan.head.as_deref());
+        let moved = match first.head == second.head {
+            true => BTreeMap::new(),
+            false => by_path(tree::read_changes(
+                &self.git,
+                &["diff-tree", "-r", &commit(first)?, &commit(second)?],
+            )?),
+        };
+        let (old, new) = (changes_of(first), changes_of(second));
+        let change = |path: &PathBuf| {
+            let (old, moved, new) = (old.get(path), moved.get(path), new.get(path));
+            let before = old.map(|it| &it.after).or(moved.or(new).map(|it| &it.before))?;
+            let after = new.or(moved).map(|it| &it.after).or(old.map(|it| &it.before))?;
+            // A file that has come to be ignored is still there.
+            let is_hidden = after.is_none() && crate::workspace::disk::has_file(&self.git.top, path);
+            (before != after && !is_hidden).then(|| Change {
+                path: path.clone(),
+                before: before.clone(),
+                after: after.clone(),
+            })
+        };
+        let paths: BTreeSet<&PathBuf> = old.keys().chain(moved.keys()).chain(new.keys()).collect();
+        let mut changes: Vec<Change> =
+            paths.into_iter().filter_map(change).filter(|it| !it.is_of_submodule()).collect();
+        if !changes.is_empty() {
+            let store = self.store()?;
+            let git = self.git.with_objects(&store, &[&self.git.dirs()?.common.join("objects")]);
+            drop_revealed(&git, &mut changes)?;
+            objects::keep(&git, &store, changes.iter().flat_map(Change::blobs).map(|blob| &*blob.id))?;
+        }
+        Ok(changes)
+    }
+
+    /// Whether HEAD has gained commits that are not of this turn's making.
+    pub fn has_foreign_commits(&self, first: &Scan, second: &Scan, since: Time) -> Result<bool> {
+        let Some(new) = second.head.as_ref().filter(|_| first.head != second.head) else { return Ok(false) };
+        let range = first.head.as_ref().map_or(new.clone(), |old| format!("{old}..{new}"));
+        let own = format!(
+            "--exclude={}",
+            self.git.text(&["symbolic-ref", "-q", "--short", "HEAD"]).unwrap_or_default()
+        );
+        let count = |more: &[&str]| self.git.text(&[&["rev-list", "--count", &range], more].concat());
+        Ok(count(&[])? != count(&[&format!("--max-age={}", since.timestamp()), "--not", &own, "--branches"])?)
+    }
+}
+
+/// A file that was ignored until now only seems new, and a rewind must not delete it.
+fn drop_revealed(git: &Git, changes: &mut Vec<Change>) -> Result<()> {
+    let added = nul_separated(changes.iter().filter(|it| it.before.is_none()).map(|it| &it.path));
+    if added.is_empty() {
+        return Ok(());
+    }
+    let forced = git.output(&["check-ignore", "--no-index", "-z", "--stdin"], &added)?.stdout;
+    let mut old_rules = Vec::new();
+    for Change { path, before, .. } in changes.iter().filter(|it| it.path.ends_with(".gitignore")) {
+        let (Some(blob), Some(folder)) = (before, path.parent()) else { continue };
+        let mut rules = GitignoreBuilder::new(Path::new("/").join(folder));
+        for line in git.text(&["cat-file", "blob", &blob.id])?.lines() {
+            // Git passes over a line that it cannot read, too.
+            let _ = rules.add_line(None, line);
+        }
+        old_rules.push(rules.build()?);
+    }
+    let was_ignored = |path: &Path| {
+        let full = Path::new("/").join(path);
+        fields(&forced).any(|it| path_of(it) == path)
+            || old_rules.iter().any(|rules| {
+                full.starts_with(rules.path()) && rules.matched_path_or_any_parents(&full, false).is_ignore()
+            })
+    };
+    changes.retain(|it| it.before.is_some() || !was_ignored(&it.path));
+    Ok(())
+}

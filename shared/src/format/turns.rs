@@ -1,0 +1,65 @@
+//! What is in a session's `turns` folder: how each turn changed the files, and where its conversation stood.
+
+use super::workspace::BlobChange;
+use crate::model::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A checkout's files, as a commit and what differs from it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Scan {
+    pub head: Option<String>,
+    /// Each with the file's size and times, or with nothing if those cannot be trusted.
+    pub changes: Vec<(BlobChange, String)>,
+}
+
+/// `state.json`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct TurnState {
+    /// The latest, which is from the start of `open` while there is one.
+    pub scan: Scan,
+    pub open: Option<TurnEntry>,
+    pub last_number: u32,
+    /// How many turns the engine had counted then.
+    pub last_count: u32,
+    /// Of the contents that have been stored.
+    pub bytes: u64,
+}
+
+/// A line of `log.jsonl`: a turn, or a rewind that came after the turn of that number.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct TurnEntry {
+    pub number: u32,
+    /// The command, if it is a rewind.
+    pub rewind: Option<String>,
+    pub at: Time,
+    /// Of the journal's last record before it.
+    pub seq: u64,
+    pub title: String,
+    pub changes: Vec<BlobChange>,
+    /// Why it cannot be taken back.
+    pub obstacle: Option<String>,
+    pub point: Option<Point>,
+}
+
+/// A place in an agent's conversation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Point {
+    pub agent: String,
+    pub conversation: String,
+    /// The last message that belongs to it; null for all that there are.
+    pub message: Option<String>,
+}
+
+/// `resumption.json`: how the next prompt goes on after a rewind or a fork.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Resumption {
+    pub command: String,
+    /// The conversation goes on from here, if the session is still in `replaces`.
+    pub point: Option<Point>,
+    pub replaces: Option<String>,
+    /// For the agent, in any case.
+    pub note: String,
+    /// For an agent whose conversation does not go back.
+    pub account: String,
+}

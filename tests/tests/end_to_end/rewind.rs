@@ -1,0 +1,190 @@
+//! Checkpoints, `diff --turn`, `rewind` and `fork`.
+
+use fleetsh_tests::{Model, Sandbox, Turn, assert_has, assert_lacks, model::Kind};
+
+/// The worker runs each prompt's first line as a script.
+fn repository() -> Sandbox {
+    let sandbox = Sandbox::with_repository("seq 20 > a; echo .env > .gitignore; echo secret > .env");
+    sandbox.program(
+        "worker",
+        "printf '%s\\n--\\n' \"$1\" >> $SANDBOX/prompts; eval \"$(echo \"$1\" | head -1)\"; echo done",
+    );
+    sandbox
+}
+
+fn take_turns(sandbox: &Sandbox, id: &str, lines: &[&str]) {
+    for line in lines {
+        sandbox.ok(&["send", id, line]);
+        sandbox.wait(id, 0);
+    }
+}
+
+fn start(sandbox: &Sandbox, flag: &str, lines: &[&str]) -> (String, String) {
+    let id = sandbox.ok(&["--bg", flag, lines[0]]);
+    let cwd = sandbox.wait(&id, 0)["cwd"].as_str().unwrap().to_owned();
+    take_turns(sandbox, &id, &lines[1..]);
+    (id, cwd)
+}
+
+#[test]
+fn a_rewind_takes_back_only_the_sessions_changes_in_or_out_of_git_and_can_be_undone() {
+    for is_in_git in [true, false] {
+        let sandbox = repository();
+        if !is_in_git {
+            sandbox.sh("rm -rf .git");
+        }
+        sandbox.sh("echo mine > notes");
+        let (id, _) = start(&sandbox, "--no-worktree", &["sed -i s/^1$/one/ a"]);
+        sandbox.sh("sed -i s/^10$/ten/ a; echo more >> notes");
+        take_turns(
+            &sandbox,
+            &id,
+            &["sed -i s/^20$/twenty/ a; mkdir d; echo new > d/new; chmod +x a", "rm notes; ln -s a link"],
+        );
+        sandbox.sh("sed -i s/^5$/five/ a; echo later > later");
+        let state = || sandbox.sh("ls -F; grep '[a-z]' a; cat notes 2>&1 || true");
+        let before = state();
+
+        let patch = sandbox.ok(&["diff", &id, "--turn", "2"]);
+        assert_has(&patch, "-20\n+twenty");
+        ["+one", "+ten", "notes"].iter().for_each(|part| assert_lacks(&patch, part));
+        assert_has(sandbox.ok(&["rewind", &id]), "  2  2 files · sed -i s/^20");
+        assert_has(sandbox.ok(&["rewind", &id, "1"]), "Rewound 4 files to after turn 1");
+        assert_eq!(state(), "a\nlater\nnotes\none\nfive\nten\nmine\nmore");
+        assert_has(sandbox.ok(&["undo"]), "rewind of");
+        assert_eq!(state(), before);
+
+        sandbox.ok(&["rewind", &id, "0"]);
+        assert_lacks(sandbox.read("a"), "one");
+        sandbox.ok(&["rewind", &id, "3"]);
+        assert_eq!(state(), before);
+        sandbox.ok(&["rewind", &id, "turn 1"]);
+        take_turns(&sandbox, &id, &["true", "true"]);
+        assert_eq!(
+            sandbox
+                .prompts()
+                .iter()
+                .filter(|prompt| prompt.contains("as it was after turn 1") && prompt.contains("D d/new"))
+                .count(),
+            1
+        );
+    }
+}
+
+#[test]
+fn a_rewind_that_would_lose_something_changes_nothing_and_says_why() {
+    let sandbox = repository();
+    let (id, _) = start(&sandbox, "--no-worktree", &["echo > b", "sed -i s/^1$/one/ a; echo > c"]);
+    sandbox.sh("sed -i s/one/uno/ a");
+    assert_has(
+        sandbox.run(&["rewind", &id, "1"]).exits(1).err,
+        "not by the session, in a. Nothing was changed",
+    );
+    assert_has(sandbox.run(&["rewind", &id, "7"]).exits(1).err, "turns 1 to 2");
+    assert_has(sandbox.run(&["rewind", &id, "best"]).exits(1).err, "No turn has passed a check");
+    assert_has(sandbox.run(&["rewind", &id, "last"]).exits(2).err, "is no turn");
+    sandbox.ok(&["send", &id, "touch started; sleep 7203"]);
+    sandbox.until_file("started");
+    assert_has(sandbox.run(&["rewind", &id, "2"]).exits(1).err, "at work");
+    sandbox.ok(&["stop", &id]);
+    sandbox.sh("echo mine > after");
+    assert_has(sandbox.ok(&["rewind", &id, "2"]), "1 file to after turn 2");
+    assert!(sandbox.has("c") && sandbox.has("after") && !sandbox.has("started"));
+}
+
+#[test]
+fn a_file_that_a_turn_only_brought_to_light_is_not_deleted_nor_one_that_it_hid_restored() {
+    for line in ["echo notes > .gitignore; echo more >> .env", "git add -f .env; git commit -qm env"] {
+        let sandbox = repository();
+        sandbox.sh("echo mine > notes");
+        let (id, _) = start(&sandbox, "--no-worktree", &[line]);
+        sandbox.ok(&["rewind", &id, "0"]);
+        assert_eq!(sandbox.sh("head -qn1 .env notes .gitignore"), "secret\nmine\n.env");
+    }
+}
+
+#[test]
+fn an_agents_own_commits_are_taken_back_and_other_peoples_are_not() {
+    let sandbox = repository();
+    let (id, cwd) = start(
+        &sandbox,
+        "--worktree",
+        &[
+            "echo 1 > own; git add own; git commit -qm one",
+            "echo 2 > own; git commit -qam two; git reflog expire --expire=now --all",
+        ],
+    );
+    sandbox.ok(&["rewind", &id, "1"]);
+    assert_eq!(sandbox.read(&format!("{cwd}/own")), "1\n");
+    sandbox.sh("echo theirs > theirs; git add theirs; git commit -qm theirs");
+    take_turns(&sandbox, &id, &["git rebase -q --autostash main"]);
+    assert_has(sandbox.run(&["rewind", &id, "1"]).exits(1).err, "commits that are not its own");
+}
+
+#[test]
+fn the_best_turn_passed_the_most_checks() {
+    let sandbox = repository();
+    let run = "n=$(cat $SANDBOX/n 2>&- || echo 0); echo $((n + 1)) | tee $SANDBOX/n > turn";
+    let id = sandbox.ok(&[
+        "--bg",
+        "--worktree",
+        &format!("/goal --max-turns 3 --run '{run}' --check 'grep -q 2 turn' --check false"),
+    ]);
+    let cwd = sandbox.wait(&id, 3)["cwd"].as_str().unwrap().to_owned();
+    assert_has(sandbox.ok(&["rewind", &id, "Best"]), "after turn 2");
+    assert_eq!(sandbox.read(&format!("{cwd}/turn")), "2\n");
+}
+
+#[test]
+fn a_fork_has_the_work_up_to_its_turn_and_lands_none_of_the_users_files() {
+    for flag in ["--worktree", "--no-worktree"] {
+        let sandbox = repository();
+        sandbox.sh("echo mine > notes");
+        let (id, cwd) = start(&sandbox, flag, &["echo 1 > first", "echo 2 > second"]);
+        let fork = sandbox.ok(&["fork", &id, "1"]);
+        take_turns(&sandbox, &fork, &["wc -l < notes > third"]);
+        assert_has(sandbox.prompts().last().unwrap(), "> echo 1 > first");
+        assert_lacks(sandbox.prompts().last().unwrap(), "second");
+        assert!(sandbox.has(&format!("{cwd}/second")) && !sandbox.has(&format!("{cwd}/third")));
+        sandbox.ok(&["land", &fork]);
+        assert_eq!(
+            sandbox.sh("git ls-tree --name-only main; git show main:third"),
+            ".gitignore\na\nfirst\nthird\nmine",
+            "{flag}"
+        );
+    }
+}
+
+#[test]
+fn the_conversation_goes_back_where_the_agent_can_and_the_agent_is_told_where_not() {
+    for agent in ["claude", "codex", "gemini"] {
+        let model = Model::new([
+            Turn::new().run("echo 1 > f").say("One."),
+            Turn::new().run("echo 2 > f").say("Two."),
+            Turn::new().say("Later."),
+        ]);
+        let sandbox = Sandbox::with_agent(agent, &model);
+        sandbox.commit();
+        let (id, _) = start(&sandbox, "--dangerously-skip-permissions", &["apples", "quinces"]);
+        let heard = |id: &str| {
+            take_turns(&sandbox, id, &["plums"]);
+            ["apples", "quinces", "put your work back"].map(|words| model.last(Kind::Prompt).contains(words))
+        };
+        let fork = sandbox.ok(&["fork", &id, "1"]);
+        assert_eq!(heard(&fork), [true, false, false], "{agent}");
+        assert_has(model.last(Kind::Prompt), "The project is now in");
+        assert_eq!(model.last(Kind::Prompt).contains("<conversation>"), agent == "gemini");
+
+        sandbox.ok(&["rewind", &id, "1"]);
+        assert_eq!(sandbox.read("f"), "1\n");
+        let is_told = agent == "gemini";
+        assert_eq!([heard(&id), heard(&id)], [[true, is_told, is_told]; 2], "{agent}");
+        sandbox.ok(&["rewind", &id, "1"]);
+        sandbox.ok(&["undo"]);
+        heard(&id);
+        assert_eq!(model.last(Kind::Prompt).matches("plums").count(), 3, "{agent}");
+        let spent: u64 =
+            sandbox.rows().iter().map(|row| row["usage"]["input_tokens"].as_u64().unwrap()).sum();
+        assert_eq!(spent, 8000, "{agent}");
+    }
+}
