@@ -72,13 +72,13 @@ impl Terminal {
         self.press(&format!("{line}\r"))
     }
 
-    /// Waits for each key to show, since zellij 0.43 can hand a burst to a plugin out of order.
+    /// zellij 0.43 can hand a burst of keys to a plugin out of order, so the line is pasted.
     #[track_caller]
     pub fn enter_in_plugin(&self, line: &str) -> &Self {
-        for (at, key) in line.char_indices() {
-            self.press(&key.to_string()).see(&format!("› {}{key}▏", &line[..at]));
-        }
-        self.press("\r")
+        let typed = format!(" {line}▏");
+        self.paste(line).see(&typed).press("\r");
+        self.until("an answer to Enter", |text| text.contains("Not sent") || !text.contains(&typed));
+        if self.text().contains("Not sent") { self.press("\r") } else { self }
     }
 
     pub fn screen(&self) -> vt100::Screen {

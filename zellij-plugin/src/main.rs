@@ -1,5 +1,5 @@
 //! The agent view as a zellij plugin. It keeps nothing that matters: it reads the fleet through
-//! `fleetsh feed`, and acts through the other `fleetsh` commands.
+//! `fleetsh poll`, and acts through the other `fleetsh` commands.
 
 #[cfg(target_family = "wasm")]
 mod input;

@@ -1,9 +1,13 @@
 use crate::input::{key_of, palette_of};
 use fleetsh_shared::{
-    format::wire::{Changes, FIRST_RUN_TITLE, Surroundings, Visit},
+    format::wire::{FIRST_RUN_TITLE, News, Relayed, Surroundings, Visit},
     model::{Span, Time},
     text::{plain, wrap},
-    view::{Action, Address, Call, View, paint::Palette},
+    view::{
+        Action, Address, Call, View,
+        key_order::{self, KeyOrder},
+        paint::Palette,
+    },
 };
 use std::collections::BTreeMap;
 use zellij_tile::prelude::*;
@@ -33,16 +37,9 @@ const MISSING: &str = "fleetsh is not on zellij's PATH.\n\nRun `fleetsh doctor` 
 /// A command whose result is awaited.
 #[derive(Debug)]
 enum Pending {
-    Feed(Option<String>),
+    Poll,
     View(Call),
     OpenPane,
-}
-
-#[derive(Debug, Default)]
-struct Poll {
-    is_running: bool,
-    /// Of the surroundings last seen; empty asks for an answer at once.
-    stamp: String,
 }
 
 #[derive(Default)]
@@ -53,20 +50,24 @@ pub struct Plugin {
     trouble: Option<String>,
     is_permitted: bool,
     zellij_session: Option<String>,
-    /// One at a time for each host, so that nothing piles up behind one that hangs.
-    polls: BTreeMap<Option<String>, Poll>,
+    relay: Option<String>,
+    is_polling: bool,
     /// By the number that zellij gives back with each result.
     pending: BTreeMap<u64, Pending>,
     commands_run: u64,
-    has_timer: bool,
+
     is_opening: bool,
     surroundings: Surroundings,
     visit: Option<Visit>,
     /// Terminal panes: those in this tab first.
     terminals: Vec<u32>,
     is_floating: bool,
-    is_named: bool,
+    has_gone_back: bool,
     last_key: Time,
+    /// `None` in a zellij that keeps keys in order.
+    key_order: Option<KeyOrder>,
+    /// As zellij last gave it.
+    title: String,
     frame: (Vec<String>, usize, usize),
 }
 
@@ -97,67 +98,54 @@ impl Plugin {
         run_command_with_env_variables_and_cwd(&command, environment, ".".into(), context);
     }
 
-    fn poll(&mut self, host: Option<String>) {
-        let Some(session) = self.zellij_session.as_ref().filter(|_| self.is_permitted) else { return };
-        let poll = self.polls.entry(host.clone()).or_default();
-        if !std::mem::replace(&mut poll.is_running, true) {
-            let place = host.as_ref().map_or(format!("--zellij={session}"), |host| format!("--host={host}"));
-            let arguments = [
-                "feed".to_owned(),
-                place,
-                format!("--surroundings={}", poll.stamp),
-                self.view.fleet.stamps(host.as_deref()),
-            ];
-            self.run(Pending::Feed(host), &arguments, Some("/"));
+    fn poll(&mut self) {
+        let Some(session) = self.zellij_session.clone().filter(|_| self.is_permitted && !self.is_polling)
+        else {
+            return;
+        };
+        let arguments = ["poll".to_owned(), "--".to_owned(), session].into_iter().chain(self.relay.clone());
+        self.is_polling = true;
+        self.run(Pending::Poll, &arguments.collect::<Vec<_>>(), Some("/"));
+    }
+
+    fn on_news(&mut self, Relayed { relay, news }: Relayed) {
+        if self.relay.as_ref() != Some(&relay) {
+            self.view.fleet.clear();
+        }
+        (self.relay, self.trouble) = (Some(relay), None);
+        for news in news {
+            match news {
+                News::Changes { host, mut changes } => {
+                    let surroundings = std::mem::take(&mut changes.surroundings);
+                    self.view.apply(host.as_deref(), *changes);
+                    if host.is_none() {
+                        self.on_surroundings(surroundings);
+                    }
+                }
+                News::Unreachable { host, why } => self.view.fleet.lose(&host, &why),
+            }
         }
     }
 
-    fn on_feed(&mut self, host: Option<String>, code: Option<i32>, result: Result<String, String>) {
-        // A login script on another machine may print a greeting first.
-        let changes = result.and_then(|json| {
-            serde_json::from_str::<Changes>(json.lines().last().unwrap_or_default())
-                .map_err(|error| error.to_string())
-        });
-        let stamp = changes.as_ref().map(|changes| changes.surroundings_stamp.clone()).unwrap_or_default();
-        self.polls.insert(host.clone(), Poll { is_running: false, stamp });
-        match (changes, &host) {
-            (Ok(mut changes), _) => {
-                let surroundings = std::mem::take(&mut changes.surroundings);
-                self.view.apply(host.as_deref(), changes);
-                if host.is_none() {
-                    self.trouble = None;
-                    self.on_surroundings(surroundings);
-                }
-                return self.poll(host);
+    fn on_poll(&mut self, code: Option<i32>, result: Result<String, String>) {
+        self.is_polling = false;
+        let trouble = match result
+            .and_then(|json| serde_json::from_str(&json).map_err(|error| error.to_string()))
+        {
+            Ok(relayed) => {
+                self.on_news(relayed);
+                return self.poll();
             }
-            (Err(why), Some(host)) => {
-                self.view.fleet.lose(host, why.lines().last().unwrap_or("the link closed"))
-            }
-            (Err(_), None) if code == Some(NOT_FOUND) => self.trouble = Some(MISSING.to_owned()),
-            (Err(why), None) => {
-                self.trouble = Some(format!(
-                    "fleetsh failed: {}\n\nRun `fleetsh doctor` to see why.",
-                    plain(&why).trim()
-                ))
-            }
-        }
-        if !std::mem::replace(&mut self.has_timer, true) {
-            set_timeout(RETRY_SECONDS);
-        }
+            Err(_) if code == Some(NOT_FOUND) => MISSING.to_owned(),
+            Err(why) => format!("fleetsh failed: {}\n\nRun `fleetsh doctor` to see why.", plain(&why).trim()),
+        };
+        // What the relay last said may be lost.
+        (self.trouble, self.relay) = (Some(trouble), None);
+        set_timeout(RETRY_SECONDS);
     }
 
     fn on_surroundings(&mut self, surroundings: Surroundings) {
         self.view.home.clone_from(&surroundings.home);
-        for host in surroundings
-            .hosts
-            .iter()
-            .filter(|host| !self.surroundings.hosts.contains(host))
-            .cloned()
-            .collect::<Vec<_>>()
-        {
-            self.view.fleet.lose(&host, "connecting");
-            self.poll(Some(host));
-        }
         if let Some(visit) = surroundings
             .visit
             .clone()
@@ -184,7 +172,7 @@ impl Plugin {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         let result = if code == Some(0) { Ok(text(stdout)) } else { Err(text(stderr)) };
         match context.get("command").and_then(|number| self.pending.remove(&number.parse().ok()?)) {
-            Some(Pending::Feed(host)) => self.on_feed(host, code, result),
+            Some(Pending::Poll) => self.on_poll(code, result),
             Some(Pending::View(call)) => self.view.finished(call, result),
             Some(Pending::OpenPane) => {
                 self.is_opening = false;
@@ -255,13 +243,20 @@ impl Plugin {
             .filter(|pane| !pane.is_plugin && !pane.is_suppressed)
             .map(|pane| pane.id)
             .collect();
-        if self.is_permitted && !std::mem::replace(&mut self.is_named, true) {
-            if pane.title == FIRST_RUN_TITLE {
-                self.go_back();
-            }
-            if pane.title == FIRST_RUN_TITLE || pane.title.ends_with(".wasm") {
-                rename_plugin_pane(own_id, "fleet");
-            }
+        self.title.clone_from(&pane.title);
+        self.settle_in();
+    }
+
+    /// News of the panes can come before the permission, or after it.
+    fn settle_in(&mut self) {
+        let title = if self.is_permitted { std::mem::take(&mut self.title) } else { return };
+        if title == FIRST_RUN_TITLE || title.ends_with(".wasm") {
+            rename_plugin_pane(get_plugin_ids().plugin_id, "fleet");
+            // This changes nothing, and causes the redraw that renaming does not.
+            set_selectable(true);
+        }
+        if title == FIRST_RUN_TITLE && !std::mem::replace(&mut self.has_gone_back, true) {
+            self.go_back();
         }
     }
 
@@ -286,6 +281,7 @@ impl ZellijPlugin for Plugin {
             RunCommandResult,
             PermissionRequestResult,
         ]);
+        self.key_order = get_zellij_version().starts_with("0.43.").then(KeyOrder::default);
         self.ask_permission();
     }
 
@@ -295,30 +291,39 @@ impl ZellijPlugin for Plugin {
             Event::PermissionRequestResult(PermissionStatus::Granted) => {
                 (self.is_permitted, self.trouble) = (true, Some(String::new()));
                 self.view.greet();
-
-                self.poll(None);
+                self.settle_in();
+                self.poll();
             }
             Event::PermissionRequestResult(_) => self.trouble = Some(DENIED.to_owned()),
             Event::ModeUpdate(mode) => {
                 (self.palette, self.zellij_session) =
                     (Some(palette_of(&mode.style.colors)), mode.session_name);
-                self.poll(None);
+                self.poll();
             }
             Event::PaneUpdate(manifest) => self.on_panes(&manifest),
             Event::RunCommandResult(code, stdout, stderr, context) => {
                 self.on_result(code, &stdout, &stderr, &context)
             }
             Event::Timer(_) => {
-                self.has_timer = false;
-                for host in Vec::from_iter(self.polls.keys().cloned()) {
-                    self.poll(host);
+                self.poll();
+                if let Some(action) =
+                    self.key_order.as_mut().and_then(|order| order.on_timer(&mut self.view, now()))
+                {
+                    self.act(action);
                 }
             }
             Event::Key(key) if !self.is_permitted && key.bare_key == BareKey::Enter => self.ask_permission(),
             event if self.trouble.is_none() => {
                 if let Some(key) = key_of(event) {
                     self.last_key = now();
-                    if let Some(action) = self.view.press(key, now()) {
+                    let action = match &mut self.key_order {
+                        Some(order) => {
+                            set_timeout(key_order::SETTLES_AFTER.duration().as_secs_f64());
+                            order.press(&mut self.view, key, now())
+                        }
+                        None => self.view.press(key, now()),
+                    };
+                    if let Some(action) = action {
                         self.act(action);
                     }
                 }

@@ -462,13 +462,11 @@ pub enum Internal {
     Feed {
         #[arg(long)]
         follow: bool,
-        #[arg(long)]
-        zellij: Option<String>,
-        #[arg(long, default_value = "")]
-        surroundings: String,
-        #[arg(default_value = "")]
-        stamps: String,
     },
+    #[command(hide = true)]
+    Poll { zellij_session: String, relay: Option<String> },
+    #[command(hide = true)]
+    Relay { id: String, zellij_session: String },
     #[command(hide = true)]
     OpenPane {
         #[arg(long)]

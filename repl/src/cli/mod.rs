@@ -30,7 +30,7 @@ use crate::{
     settings::trust,
     store::{Mark, Store},
     terminal::{self, say},
-    view::feed::Feed,
+    view::{feed::Feed, relay},
     workspace::{diff::Style, worktree::MergeMode},
     zellij,
 };
@@ -45,7 +45,7 @@ use grammar::{Cli, Internal, InternalCli, ReceiptFormat, ScheduleVerb, Shell, Ve
 use reading::Form;
 use std::time::Duration;
 
-/// A poll whose view has gone ends by itself after this.
+/// A feed whose view has gone finds that out after this.
 const FEED_PATIENCE: Duration = Duration::from_secs(20);
 
 pub fn run() -> Result<u8> {
@@ -239,9 +239,8 @@ fn internal(store: &Store, verb: Internal) -> Result<()> {
             say(serde_json::to_string(&forge::serve(&store.with_state(state).session(&id), &call))?)
         }
         Internal::Mcp { state, id } => crate::mcp::serve(store.with_state(state).session(&id)),
-        Internal::Feed { follow, zellij, surroundings, stamps } => {
-            let mut feed = Feed::new(store, &stamps, &surroundings)?;
-            feed.zellij_session = zellij;
+        Internal::Feed { follow } => {
+            let mut feed = Feed::new(store)?;
             loop {
                 say(serde_json::to_string(&feed.next(FEED_PATIENCE))?)?;
                 if !follow {
@@ -249,6 +248,10 @@ fn internal(store: &Store, verb: Internal) -> Result<()> {
                 }
             }
         }
+        Internal::Poll { zellij_session, relay } => {
+            terminal::write(&relay::poll_once(store, relay.as_deref(), &zellij_session)?)
+        }
+        Internal::Relay { id, zellij_session } => relay::serve(store, &id, zellij_session),
         Internal::OpenPane { on, id } => {
             say(zellij::Zellij::required(store)?.open_pane(&Address { host: on, id: id.into() })?)
         }

@@ -32,6 +32,7 @@ fn is_running_outside(live: &Live) -> bool {
     let started =
         process::start_time(live.pid).and_then(|seconds| Time::from_timestamp(seconds.cast_signed(), 0));
     started.is_some_and(|at| at <= live.started + STARTS_WITHIN)
+        && process::is_living(live.pid)
         && process::sessions_behind(live.pid, SESSION_MARK).is_empty()
 }
 

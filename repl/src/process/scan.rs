@@ -40,6 +40,10 @@ pub fn all() -> Processes {
     living(read(ProcessesToUpdate::All))
 }
 
+pub fn is_living(pid: u32) -> bool {
+    !living(read(ProcessesToUpdate::Some(&[sysinfo::Pid::from_u32(pid)]))).is_empty()
+}
+
 /// A process and its ancestors, which is far quicker than all of them.
 pub fn with_ancestors(pid: u32) -> Processes {
     let (mut found, mut next) = (Processes::new(), pid);

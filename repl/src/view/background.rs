@@ -8,10 +8,11 @@ use crate::{
 };
 use anyhow::{Context, Result};
 use fleetsh_shared::{
-    format::wire::{Changes, MAX_MESSAGE_BYTES},
+    format::wire::{Changes, MAX_MESSAGE_BYTES, News},
     view::Call,
 };
 use std::{
+    collections::HashSet,
     io::{BufRead, BufReader, Read, Write},
     os::unix::net::UnixStream,
     process::Stdio,
@@ -22,15 +23,7 @@ use std::{
 const RETRY_HOST_AFTER: Duration = Duration::from_secs(3);
 
 pub enum Update {
-    /// From a `[hosts]` entry, or from this machine.
-    Changes {
-        host: Option<String>,
-        changes: Box<Changes>,
-    },
-    Unreachable {
-        host: String,
-        why: String,
-    },
+    News(News),
     Finished(Call, Result<String, String>),
 }
 
@@ -52,22 +45,38 @@ impl Background {
         self.updates.send(update).is_ok() && (&*self.waker).write_all(&[0]).is_ok()
     }
 
-    /// The first rows are read before this returns, so that the first frame has them.
-    pub fn follow_local(&self, mut feed: Feed, at_least_every: Duration) {
-        let local = |changes| Update::Changes { host: None, changes: Box::new(changes) };
-        self.send(local(feed.first()));
-        let background = self.clone();
-        std::thread::spawn(move || while background.send(local(feed.next(at_least_every))) {});
+    fn tell(&self, news: News) -> bool {
+        self.send(Update::News(news))
     }
 
-    pub fn follow_remote(&self, store: Store, host: String) {
+    /// Follows this machine and its hosts. The first rows are read before this returns, so that the first frame has them.
+    pub fn follow(&self, store: Store, mut feed: Feed, at_least_every: Duration) {
+        let local = |changes: Changes| News::Changes { host: None, changes: Box::new(changes) };
+        self.tell(local(feed.first()));
+        let (background, mut followed) = (self.clone(), HashSet::new());
+        std::thread::spawn(move || {
+            loop {
+                let changes = feed.next(at_least_every);
+                for host in &changes.surroundings.hosts {
+                    if followed.insert(host.clone()) {
+                        background.follow_remote(store.clone(), host.clone());
+                    }
+                }
+                if !background.tell(local(changes)) {
+                    return;
+                }
+            }
+        });
+    }
+
+    fn follow_remote(&self, store: Store, host: String) {
         let background = self.clone();
         std::thread::spawn(move || {
-            background.send(Update::Unreachable { host: host.clone(), why: "connecting".to_owned() });
+            background.tell(News::Unreachable { host: host.clone(), why: "connecting".to_owned() });
             loop {
                 let why =
                     background.read_remote_feed(&store, &host).unwrap_or_else(|error| format!("{error:#}"));
-                if !background.send(Update::Unreachable { host: host.clone(), why }) {
+                if !background.tell(News::Unreachable { host: host.clone(), why }) {
                     return;
                 }
                 std::thread::sleep(RETRY_HOST_AFTER);
@@ -90,7 +99,7 @@ impl Background {
         while output.by_ref().take(MAX_MESSAGE_BYTES as u64).read_until(b'\n', &mut line)? > 0 {
             // A login script may print a greeting first.
             if let Ok(changes) = serde_json::from_slice(&line)
-                && !self.send(Update::Changes { host: Some(host.to_owned()), changes })
+                && !self.tell(News::Changes { host: Some(host.to_owned()), changes })
             {
                 child.kill()?;
             }

@@ -43,7 +43,7 @@ pub struct Feed {
     all_read_at: Option<Instant>,
     /// The stamps of what the view has.
     known: HashMap<SessionId, String>,
-    surroundings: String,
+    surroundings: Surroundings,
     pub folder: Option<PathBuf>,
     pub zellij_session: Option<String>,
 }
@@ -57,13 +57,7 @@ fn is_due(last: Option<Instant>, every: Duration) -> bool {
 }
 
 impl Feed {
-    /// `stamps` and `surroundings` say what the view already has.
-    pub fn new(store: &Store, stamps: &str, surroundings: &str) -> Result<Self> {
-        let known = stamps
-            .split(',')
-            .filter_map(|pair| pair.split_once(':'))
-            .map(|(id, stamp)| (id.into(), stamp.to_owned()))
-            .collect();
+    pub fn new(store: &Store) -> Result<Self> {
         Ok(Self {
             store: store.clone(),
             listener: ChangeListener::listen(store)?,
@@ -74,8 +68,8 @@ impl Feed {
             next_look_at: None,
             processes_read_at: None,
             all_read_at: None,
-            known,
-            surroundings: surroundings.to_owned(),
+            known: HashMap::new(),
+            surroundings: Surroundings::default(),
             folder: None,
             zellij_session: None,
         })
@@ -142,11 +136,9 @@ impl Feed {
             panes: panes.as_ref().map(zellij::Registry::panes).unwrap_or_default(),
             visit: panes.and_then(|it| it.visit()),
         };
-        let surroundings_stamp = stamp(&surroundings);
-        let has_moved =
-            std::mem::replace(&mut self.surroundings, surroundings_stamp.clone()) != surroundings_stamp;
+        let has_moved = std::mem::replace(&mut self.surroundings, surroundings.clone()) != surroundings;
         let is_news = has_moved || !rows.is_empty() || !removed.is_empty();
-        (Changes { rows, removed, surroundings, surroundings_stamp }, is_news)
+        (Changes { rows, removed, surroundings }, is_news)
     }
 
     /// The sessions alone, for a first frame.

@@ -11,6 +11,9 @@ use crate::{
 use anyhow::{Context, Result};
 use std::os::unix::process::CommandExt;
 
+/// In fewer columns, as on a phone, the fleet goes above the prompt.
+const SIDE_BY_SIDE_FROM: u16 = 80;
+
 /// Writes the plugin to a path that never changes, since zellij remembers permissions by path.
 /// Gives its URL.
 pub fn install_plugin(store: &Store) -> Result<String> {
@@ -74,10 +77,11 @@ pub fn open(store: &Store, flags: &[String]) -> Result<u8> {
             kdl_string(&install_plugin(store)?)
         )
     };
+    let direction = if crate::terminal::size().cols < SIDE_BY_SIDE_FROM { "horizontal" } else { "vertical" };
     let bar = |name: &str| format!("pane size=1 borderless=true {{ plugin location=\"zellij:{name}\"; }}");
     let layout = format!(
         "layout {{\n  default_tab_template {{\n    {}\n    children\n    {}\n  }}\n  tab name=\"fleetsh\" focus=true {{\n    \
-         pane split_direction=\"vertical\" {{\n      {fleet}\n      {}\n    }}\n  }}\n}}\n",
+         pane split_direction=\"{direction}\" {{\n      {fleet}\n      {}\n    }}\n  }}\n}}\n",
         bar("tab-bar"),
         bar("status-bar"),
         command_pane(&format!("focus={} name=\"\"", !is_asked), flags),

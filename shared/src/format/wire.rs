@@ -154,12 +154,32 @@ pub enum ToolCall {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Changes {
-    /// Each row comes with a stamp, which the view sends back to say that it has the row.
+    /// Each row comes with a stamp, which changes when the row does.
     #[serde(deserialize_with = "upgraded_rows")]
     pub rows: Vec<(String, Row)>,
     pub removed: Vec<SessionId>,
     pub surroundings: Surroundings,
-    pub surroundings_stamp: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum News {
+    /// From a `[hosts]` entry, or from this machine.
+    Changes {
+        host: Option<String>,
+        changes: Box<Changes>,
+    },
+    Unreachable {
+        host: String,
+        why: String,
+    },
+}
+
+/// The answer to one of the plugin's polls.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Relayed {
+    /// The relay to ask next. One that is new starts from an empty fleet.
+    pub relay: String,
+    pub news: Vec<News>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -132,7 +132,9 @@ impl View {
             Page::Text(text) => {
                 let line = |line: &String| {
                     let tone = if line.starts_with(' ') { Tone::Plain } else { Tone::Strong };
-                    let options = textwrap::Options::new(width.max(1)).subsequent_indent("    ");
+                    let options = textwrap::Options::new(width.max(1))
+                        .subsequent_indent("    ")
+                        .word_splitter(textwrap::WordSplitter::NoHyphenation);
                     textwrap::wrap(&plain(line), options)
                         .into_iter()
                         .map(|part| Line::new(tone, part))
@@ -245,10 +247,9 @@ impl View {
 
     fn foot(&self, width: usize) -> Vec<Line> {
         if let Some((review, row)) = self.reviewed() {
-            return review
-                .dialogue(width)
-                .or_else(|| self.message_lines(width))
-                .unwrap_or_else(|| vec![review.hints(row, &self.comments, width)]);
+            let dialogue = review.dialogue(width);
+            let lines: Vec<Line> = self.message_lines(width).into_iter().chain(dialogue).flatten().collect();
+            return if lines.is_empty() { vec![review.hints(row, &self.comments, width)] } else { lines };
         }
         let to_marked = format!("{} marked: type to send to all", self.marked.len());
         let request = self.current_peek().and_then(|peek| peek.request.as_ref()).map(|request| request.kind);

@@ -30,7 +30,7 @@ impl Address {
 
 #[derive(Debug, Default)]
 pub struct Fleet {
-    entries: BTreeMap<Address, (String, Row)>,
+    entries: BTreeMap<Address, Row>,
     pub order: Vec<Address>,
     pub unreachable: BTreeMap<String, String>,
     pub filter: String,
@@ -43,11 +43,11 @@ pub struct Fleet {
 
 impl Fleet {
     pub fn row(&self, address: &Address) -> Option<&Row> {
-        self.entries.get(address).map(|(_, row)| row)
+        self.entries.get(address)
     }
 
     pub fn rows(&self) -> impl Iterator<Item = (&Address, &Row)> {
-        self.entries.iter().map(|(address, (_, row))| (address, row))
+        self.entries.iter()
     }
 
     pub fn opened(&self) -> Option<(&Address, &Row)> {
@@ -74,15 +74,10 @@ impl Fleet {
         }
     }
 
-    /// What the feed needs, to send only what has changed.
-    pub fn stamps(&self, host: Option<&str>) -> String {
-        let mut stamps = String::new();
-        for (address, (stamp, _)) in
-            self.entries.iter().filter(|(address, _)| address.host.as_deref() == host)
-        {
-            stamps.extend([&*address.id, ":", stamp, ","]);
-        }
-        stamps
+    pub fn clear(&mut self) {
+        self.entries.clear();
+        self.unreachable.clear();
+        self.arrange();
     }
 
     /// Gives the sessions that have just stopped work, and so deserve a notification.
@@ -96,7 +91,7 @@ impl Fleet {
         for id in changes.removed {
             self.entries.remove(&address(id));
         }
-        for (stamp, mut row) in changes.rows {
+        for (_, mut row) in changes.rows {
             row.host = host.map(str::to_owned);
             let old = self.row(&address(row.id.clone()));
             moved |= old.is_none_or(|old| rank(old) != rank(&row) || old.backlog != row.backlog);
@@ -108,7 +103,7 @@ impl Fleet {
             {
                 arrivals.push(row.clone());
             }
-            self.entries.insert(address(row.id.clone()), (stamp, row));
+            self.entries.insert(address(row.id.clone()), row);
         }
         if moved {
             self.arrange();

@@ -35,6 +35,8 @@ pub enum Key {
 /// A key that is held down repeats within this.
 const HELD_WITHIN: Span = Span::millis(700);
 
+const OUTSIDE: &str = "fleetsh did not start this session, and only shows it.";
+
 pub const HELP: &[(&str, &str)] = &[
     ("↑ ↓", "select"),
     ("Space", "peek, or close the peek"),
@@ -205,6 +207,10 @@ impl View {
             self.input.clear();
             return self.answer(answer);
         }
+        if self.page == Page::Peek && self.fleet.row(self.current()?)?.is_outside() {
+            self.inform(OUTSIDE);
+            return None;
+        }
         let line = std::mem::take(&mut self.input);
         if self.page == Page::List && !self.marked.is_empty() {
             self.send_to_marked(&line);
@@ -269,9 +275,7 @@ impl View {
             Key::Ctrl('x') | Key::Delete if row.tally().is_some() => {
                 self.page = confirm("Remove the backlog and sessions of", on_backlog(BacklogVerb::Remove));
             }
-            Key::Ctrl(_) | Key::Delete if row.is_outside() => {
-                self.inform("fleetsh did not start this session, and only shows it.")
-            }
+            Key::Ctrl(_) | Key::Delete if row.is_outside() => self.inform(OUTSIDE),
             Key::Ctrl(_) | Key::Delete if !row.is_session() => self.inform("That key is for a session."),
             Key::Enter | Key::Right => return Some(Action::Attach(address)),
             // Only the request on the screen can be answered, so the first press outside a peek opens it.

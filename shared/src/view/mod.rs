@@ -6,6 +6,7 @@ pub mod backlog;
 mod call;
 mod draw;
 pub mod fleet;
+pub mod key_order;
 mod keys;
 pub mod paint;
 pub mod peek;
@@ -264,6 +265,14 @@ impl View {
     fn show_text(&mut self, text: &str) {
         self.page = Page::Text(text.lines().take(2000).map(str::to_owned).collect());
         self.scroll = 0;
+    }
+
+    /// Whether Enter would send or keep a line.
+    fn is_writing(&self) -> bool {
+        match (&self.page, &self.review) {
+            (Page::Review, Some(review)) => review.is_writing(),
+            (page, _) => *page != Page::Filter && !self.input.is_empty(),
+        }
     }
 
     fn position(&self) -> Option<usize> {

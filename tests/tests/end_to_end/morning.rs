@@ -118,7 +118,7 @@ fn a_line_in_the_view_picks_its_agent_model_and_folder_with_completion() {
         .press("--ag\t")
         .see("› --agent ▏")
         .press("cl\t")
-        .see("claude  claude-screen")
+        .see("claude claude-screen")
         .press(" --model hai\t")
         .see("haiku ▏");
     view.press("--cwd ~/oth\t").see("~/other/▏").enter(" greet me").see("Hello.");
@@ -169,8 +169,5 @@ fn the_manuals_push_example_reaches_a_server() {
     sandbox.configure(&example.replace("https://ntfy.sh", &format!("http://{}", server.server_addr())));
     sandbox.ok(&["--bg", "--name", "@.gitconfig $(id)", "go"]);
     let mut request = server.recv_timeout(fleetsh_tests::patience()).unwrap().expect("nothing was sent");
-    assert_eq!(
-        std::io::read_to_string(request.as_reader()).unwrap(),
-        "@.gitconfig $(id) is failed: exited 3"
-    );
+    assert_eq!(std::io::read_to_string(request.as_reader()).unwrap(), "@.gitconfig $(id): failed: exited 3");
 }

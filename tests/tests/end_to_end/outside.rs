@@ -14,7 +14,7 @@ fn claude_codes_own_session_is_shown_and_never_controlled() {
         .see("outside: permission prompt")
         .press("\x1b[H\x18")
         .see("only shows it");
-    view.press("\r").see("goes on from a copy").enter("y").see("There is no session");
+    view.press("\r").see("goes on from a copy").enter("y").see("only shows it");
 
     let all = sandbox.run(&["agents", "--all", "--json"]).json();
     let own = sandbox.sh("claude agents --json");

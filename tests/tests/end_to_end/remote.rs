@@ -108,6 +108,7 @@ fn the_plugin_shows_remote_sessions_and_replies_to_them() {
     local.until_focus(|pane| pane.starts_with("terminal"));
     terminal.press(LEFT);
     local.until_focus(|pane| pane.starts_with("plugin"));
+    let link = local.running("feed --follow")[0].pid;
     terminal
         .press(" ")
         .see("type to reply")
@@ -115,6 +116,10 @@ fn the_plugin_shows_remote_sessions_and_replies_to_them() {
         .see("heard again")
         .press("\r")
         .see("── far");
+    assert_eq!(local.running("feed --follow").iter().map(|ssh| ssh.pid).collect::<Vec<_>>(), [link]);
+    terminal.press("\x11");
+    remote.ok(&["send", "far", "once more"]);
+    local.until_gone("feed --follow");
 }
 
 #[test]

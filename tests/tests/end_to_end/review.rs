@@ -36,7 +36,7 @@ fn comment_rewind_and_land(terminal: &Terminal, model: &Model, sandbox: &Sandbox
     for line in ["▸    4  4", "▸    3  3", "▸    2 +two"] {
         terminal.press("k").see(line);
     }
-    terminal.press("c").see("✎ ▏").paste("use a fruit").see("fruit▏").press("\r").see("s send 1 comment");
+    terminal.press("c").see("✎ ▏").enter_in_plugin("use a fruit").see("s send 1 comment");
     terminal
         .press("q")
         .see("has not been sent")

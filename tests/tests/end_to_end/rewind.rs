@@ -149,7 +149,7 @@ fn a_fork_has_the_work_up_to_its_turn_and_lands_none_of_the_users_files() {
         sandbox.ok(&["land", &fork]);
         assert_eq!(
             sandbox.sh("git ls-tree --name-only main; git show main:third"),
-            ".gitignore\na\nfirst\nthird\nmine",
+            ".gitignore\na\nfirst\nthird\n1",
             "{flag}"
         );
     }

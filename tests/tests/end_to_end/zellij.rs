@@ -19,7 +19,8 @@ fn the_first_run_asks_for_permission_and_rows_then_change_live() {
     let sandbox = sandbox("until [ -e go ]; do sleep 0.02; done");
     let settings = sandbox.read("../.config/zellij/config.kdl");
     let terminal = sandbox.open_zellij(24, 80);
-    terminal.see("No sessions yet").see("/ for commands");
+    terminal.see("No sessions yet").see("/ for commands").see("┌ fleet ─");
+    sandbox.until_focus(|pane| pane.starts_with("terminal"));
     sandbox.ok(&["--bg", "--name", "job", "/goal `test -e go` passes"]);
     terminal.see("Running 1").see("job");
     sandbox.write("go", "");
@@ -45,6 +46,22 @@ fn a_request_is_approved_and_a_reply_sent_from_the_pane() {
         .see("Made it.");
     terminal.enter_in_plugin("Thanks").see("› Thanks").see("You are welcome.");
     assert!(sandbox.has("made"));
+}
+
+#[test]
+fn a_line_typed_in_one_burst_is_never_sent_changed() {
+    let sandbox = sandbox("true");
+    let terminal = sandbox.open_zellij(30, 200);
+    terminal.see("/ for commands");
+    to_fleet(&sandbox, &terminal);
+    let line = "test -f made && echo the quick brown fox jumps over it";
+    terminal.press("x").see("› x▏").enter(line);
+    terminal.until("an answer to Enter", |text| text.contains("Not sent") || text.contains("1 done"));
+    if terminal.text().contains("Not sent") {
+        assert_eq!(sandbox.rows().len(), 0);
+    } else {
+        assert_eq!(sandbox.prompts(), [format!("x{line}")]);
+    }
 }
 
 #[test]

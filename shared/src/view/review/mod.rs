@@ -117,6 +117,10 @@ impl ReviewScreen {
         }
     }
 
+    pub fn is_writing(&self) -> bool {
+        matches!(self.dialogue, Dialogue::Comment(..))
+    }
+
     pub fn load(&self) -> Call {
         Call::Review { address: self.address.clone(), turn: self.turn }
     }
