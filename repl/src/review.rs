@@ -22,6 +22,10 @@ pub fn of(folder: &SessionDir, turn: Option<&str>) -> Result<Review> {
     let session = folder.load()?;
     let mut findings =
         session.goal().map(|goal| Receipt::of(goal, chrono::Utc::now()).findings()).unwrap_or_default();
+    let turns = rewind::summaries(folder)?;
+    if !findings.is_empty() && turns.last().is_some_and(|last| last.is_taken_back) {
+        findings.insert(0, (Weight::Suspect, "The files have been rewound since this receipt.".to_owned()));
+    }
     let diff = match turn {
         Some(turn) => {
             Turns::of(folder, &session.spec.cwd).diff(rewind::turn_named(folder, turn)?, Style::Readable)
@@ -42,5 +46,5 @@ pub fn of(folder: &SessionDir, turn: Option<&str>) -> Result<Review> {
         );
         patch.truncate(end);
     }
-    Ok(Review { patch, findings, turns: rewind::summaries(folder)? })
+    Ok(Review { patch, findings, turns })
 }

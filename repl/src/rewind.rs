@@ -29,13 +29,24 @@ use fleetsh_shared::{
     text::{count, fit, listed, one_line, tail},
     view::transcript::Cell,
 };
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 const TOLD_BYTES: usize = 30_000;
 
 pub fn summaries(folder: &SessionDir) -> Result<Vec<TurnSummary>> {
     let (mut turns, mut starts): (Vec<TurnSummary>, Vec<u64>) = Default::default();
-    for entry in Turns::of(folder, "").entries()?.into_iter().filter(|entry| entry.rewind.is_none()) {
+    // The turns that are in the files: now, and as each turn ended.
+    let (mut standing, mut stood): (Vec<u32>, BTreeMap<u32, Vec<u32>>) = Default::default();
+    for entry in Turns::of(folder, "").entries()? {
+        if let Some(number) = entry.rewound_to {
+            standing = stood.get(&number).cloned().unwrap_or_default();
+            continue;
+        }
+        standing.push(entry.number);
+        stood.insert(entry.number, standing.clone());
         match turns.last_mut().filter(|last| last.number == entry.number) {
             Some(last) => last.files = last.files.max(entry.changes.len()),
             None => {
@@ -43,11 +54,14 @@ pub fn summaries(folder: &SessionDir) -> Result<Vec<TurnSummary>> {
                     number: entry.number,
                     title: entry.title,
                     files: entry.changes.len(),
-                    checks: Vec::new(),
+                    ..TurnSummary::default()
                 });
                 starts.push(entry.seq);
             }
         }
+    }
+    for turn in &mut turns {
+        turn.is_taken_back = !standing.contains(&turn.number);
     }
     let mut reader = Reader::open(&folder.journal())?;
     while let Some(record) = reader.next_record()? {
@@ -98,6 +112,9 @@ pub fn turn_named(folder: &SessionDir, typed: &str) -> Result<u32> {
 }
 
 fn point_after(turns: &Turns, number: u32) -> Result<Option<Point>> {
+    if number == 0 {
+        return Ok(turns.origin());
+    }
     Ok(turns
         .entries()?
         .into_iter()
@@ -105,11 +122,14 @@ fn point_after(turns: &Turns, number: u32) -> Result<Option<Point>> {
         .and_then(|entry| entry.point))
 }
 
-fn left_out(large: &[PathBuf]) -> String {
-    if large.is_empty() {
+fn left_out(files: &[PathBuf]) -> String {
+    if files.is_empty() {
         String::new()
     } else {
-        format!("\nLeft as it is now, being over 4 MiB: {}", one_line(&some_of(large)))
+        format!(
+            "\nLeft as it is now, since it was large, ignored or another session's too: {}",
+            one_line(&some_of(files))
+        )
     }
 }
 
@@ -139,17 +159,21 @@ pub fn rewind(folder: &SessionDir, turn: &str) -> Result<String> {
     let when = if number == 0 { "before the first turn".to_owned() } else { format!("after turn {number}") };
     let resumption = |rewound: &Rewound| Resumption {
         command: new_id(),
+        is_from_start: number == 0 && point.is_none(),
         point,
         replaces,
         note: String::new(),
         account: format!(
-            "The user has put your work back as it was {when}, so what you did after that is gone. Read these files again before you rely on them: {}.",
-            listed(&rewound.files, 50)
+            "The user has put your work back as it was {when}, so what you did after that is gone.{}",
+            match &rewound.files[..] {
+                [] => String::new(),
+                files => format!(" Read these files again before you rely on them: {}.", listed(files, 50)),
+            }
         ),
     };
     let rewound = turns.rewind(number, resumption)?;
     let words = format!("Rewound {} to {when}.", count(rewound.files.len() as u64, "file"));
-    client::call(folder, &ToHost::FilesReplaced { text: words.clone() })?;
+    client::call(folder, &ToHost::FilesReplaced { text: format!("The work is as it was {when}.") })?;
     undo::prune(&folder.store)?;
     let files: String = rewound.files.iter().map(|file| format!("\n  {file}")).collect();
     Ok(format!("{words} `fleetsh undo` takes that back.{files}{}", left_out(&rewound.left)))
@@ -164,7 +188,7 @@ fn account_of(folder: &SessionDir, turns: &Turns, number: Option<u32>) -> Result
     let cells = transcript::cells_before(folder, next.map_or(u64::MAX, |entry| entry.seq))?;
     let said = cells
         .iter()
-        .filter(|cell| matches!(cell, Cell::Prompt(_) | Cell::Reply(_) | Cell::Note { .. }))
+        .filter(|cell| matches!(cell, Cell::Prompt(_) | Cell::Reply(_) | Cell::Output(_) | Cell::Note { .. }))
         .filter_map(Cell::markdown);
     let said = tail(&said.collect::<Vec<_>>().join("\n\n"), TOLD_BYTES);
     Ok(format!(
@@ -227,6 +251,7 @@ pub fn fork(folder: &SessionDir, turn: Option<&str>) -> Result<(SessionDir, Stri
         Turns::of(&new, "").set_resumption(Some(&Resumption {
             command: new_id(),
             point,
+            is_from_start: false,
             replaces: None,
             note,
             account: account_of(folder, &turns, number)?,

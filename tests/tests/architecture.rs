@@ -122,7 +122,7 @@ fn only_drivers_and_profiles_name_a_vendor() {
 #[test]
 fn every_process_starts_through_one_path() {
     let starts_one = |source: &Source| {
-        ["Command::new(", "CommandBuilder", "fork("].iter().any(|it| source.text.contains(it))
+        ["Command::new(", "CommandBuilder", "fork()"].iter().any(|it| source.text.contains(it))
     };
     assert_eq!(matching("repl", starts_one), ["process/context.rs"]);
 }

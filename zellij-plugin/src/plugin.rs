@@ -99,11 +99,10 @@ impl Plugin {
     }
 
     fn poll(&mut self) {
-        let Some(session) = self.zellij_session.clone().filter(|_| self.is_permitted && !self.is_polling)
-        else {
+        if !self.is_permitted || self.is_polling {
             return;
-        };
-        let arguments = ["poll".to_owned(), "--".to_owned(), session].into_iter().chain(self.relay.clone());
+        }
+        let arguments = ["poll".to_owned()].into_iter().chain(self.relay.clone());
         self.is_polling = true;
         self.run(Pending::Poll, &arguments.collect::<Vec<_>>(), Some("/"));
     }
@@ -298,7 +297,6 @@ impl ZellijPlugin for Plugin {
             Event::ModeUpdate(mode) => {
                 (self.palette, self.zellij_session) =
                     (Some(palette_of(&mode.style.colors)), mode.session_name);
-                self.poll();
             }
             Event::PaneUpdate(manifest) => self.on_panes(&manifest),
             Event::RunCommandResult(code, stdout, stderr, context) => {

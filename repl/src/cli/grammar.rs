@@ -464,9 +464,9 @@ pub enum Internal {
         follow: bool,
     },
     #[command(hide = true)]
-    Poll { zellij_session: String, relay: Option<String> },
+    Poll { relay: Option<String> },
     #[command(hide = true)]
-    Relay { id: String, zellij_session: String },
+    Relay { id: String },
     #[command(hide = true)]
     OpenPane {
         #[arg(long)]

@@ -11,7 +11,13 @@ pub fn split(line: &str) -> Result<(LineFlags, &str), Refusal> {
     let (grammar, mut words, mut rest) = (LineFlags::command(), Vec::new(), line.trim_start());
     while let Some(name) = first_word(rest).0.strip_prefix("--") {
         let known = grammar.get_arguments().find(|it| it.get_long() == name.split('=').next());
-        if known.is_none() && words.is_empty() {
+        let is_slip = || {
+            grammar
+                .get_arguments()
+                .filter_map(|it| it.get_long())
+                .any(|it| strsim::osa_distance(it, name) == 1)
+        };
+        if known.is_none() && words.is_empty() && !is_slip() {
             break;
         }
         let takes_next = known.is_some_and(|it| it.get_action().takes_values()) && !name.contains('=');

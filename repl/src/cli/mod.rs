@@ -248,10 +248,8 @@ fn internal(store: &Store, verb: Internal) -> Result<()> {
                 }
             }
         }
-        Internal::Poll { zellij_session, relay } => {
-            terminal::write(&relay::poll_once(store, relay.as_deref(), &zellij_session)?)
-        }
-        Internal::Relay { id, zellij_session } => relay::serve(store, &id, zellij_session),
+        Internal::Poll { relay } => terminal::write(&relay::poll_once(store, relay.as_deref())?),
+        Internal::Relay { id } => relay::serve(store, &id),
         Internal::OpenPane { on, id } => {
             say(zellij::Zellij::required(store)?.open_pane(&Address { host: on, id: id.into() })?)
         }

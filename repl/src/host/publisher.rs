@@ -56,6 +56,7 @@ pub fn add_live_output(row: &mut Row, peek: &mut Peek, reply: &str, pty: Option<
     peek.tail = last_lines(&screen, 60).into_iter().map(str::to_owned).collect();
     if row.status == Status::Running {
         row.last_response = head(peek.tail.last().map_or("", |line| line.trim()), 400);
+        row.prompt = None;
     }
 }
 

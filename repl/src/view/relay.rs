@@ -40,25 +40,21 @@ fn ask(store: &Store, id: &str) -> Result<String> {
 }
 
 /// Waits for news from that relay, or from a new one if it has gone. Gives a `Relayed`, as JSON.
-pub fn poll_once(store: &Store, id: Option<&str>, zellij_session: &str) -> Result<String> {
+pub fn poll_once(store: &Store, id: Option<&str>) -> Result<String> {
     if let Some(answer) = id.and_then(|id| ask(store, id).ok()) {
         return Ok(answer);
     }
     let id = new_id();
     let listener = OwnedFd::from(UnixListener::bind(socket(store, &id)?)?);
-    process::spawn_detached(
-        &["relay", "--", &id, zellij_session],
-        listener.into(),
-        File::create("/dev/null")?,
-    )?;
+    process::spawn_detached(&["relay", &id], listener.into(), File::create("/dev/null")?)?;
     ask(store, &id)
 }
 
-fn answer_polls(store: &Store, id: &str, zellij_session: String) -> Result<()> {
+fn answer_polls(store: &Store, id: &str) -> Result<()> {
     let listener = UnixListener::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     let (background, updates, mut woken) = Background::new()?;
     let mut feed = Feed::new(store)?;
-    feed.zellij_session = Some(zellij_session);
+    feed.zellij_session = std::env::var("ZELLIJ_SESSION_NAME").ok();
     background.follow(store.clone(), feed, LONGEST_POLL);
     while poll(&mut [PollFd::new(listener.as_fd(), PollFlags::POLLIN)], LONGEST_PAUSE)? > 0 {
         let (mut plugin, _) = listener.accept()?;
@@ -74,9 +70,9 @@ fn answer_polls(store: &Store, id: &str, zellij_session: String) -> Result<()> {
 }
 
 /// Its stdin is the socket that it listens on.
-pub fn serve(store: &Store, id: &str, zellij_session: String) -> Result<()> {
+pub fn serve(store: &Store, id: &str) -> Result<()> {
     process::detach_self()?;
-    let result = answer_polls(store, id, zellij_session);
+    let result = answer_polls(store, id);
     let _ = std::fs::remove_file(socket(store, id)?);
     // Its ssh connections end with it.
     killpg(nix::unistd::getpid(), Signal::SIGTERM)?;

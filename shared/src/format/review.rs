@@ -9,6 +9,7 @@ pub struct TurnSummary {
     pub number: u32,
     pub title: String,
     pub files: usize,
+    pub is_taken_back: bool,
     /// Each check that was run after it, and whether it passed.
     pub checks: Vec<(String, bool)>,
 }
@@ -21,9 +22,15 @@ impl TurnSummary {
 
 impl std::fmt::Display for TurnSummary {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.is_taken_back {
+            f.write_str("taken back · ")?;
+        }
         write!(f, "{}", count(self.files as u64, "file"))?;
         if !self.checks.is_empty() {
-            write!(f, " · {} of {} passed", self.passed(), count(self.checks.len() as u64, "check"))?;
+            write!(f, " · {} passed", count(self.passed() as u64, "check"))?;
+        }
+        if self.passed() < self.checks.len() {
+            write!(f, ", {} failed", self.checks.len() - self.passed())?;
         }
         write!(f, " · {}", self.title)
     }

@@ -1,6 +1,6 @@
 //! What is in a session's `turns` folder: how each turn changed the files, and where its conversation stood.
 
-use super::workspace::BlobChange;
+use super::workspace::{BlobChange, Name};
 use crate::model::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,8 @@ pub struct Scan {
     pub head: Option<String>,
     /// Each with the file's size and times, or with nothing if those cannot be trusted.
     pub changes: Vec<(BlobChange, String)>,
+    /// The permissions of those that not everyone may read.
+    pub private: Vec<(Name, u32)>,
 }
 
 /// `state.json`.
@@ -22,6 +24,8 @@ pub struct TurnState {
     pub last_number: u32,
     /// How many turns the engine had counted then.
     pub last_count: u32,
+    /// Where the conversation stood before the first turn, if it was copied from another.
+    pub origin: Option<Point>,
     /// Of the contents that have been stored.
     pub bytes: u64,
 }
@@ -32,11 +36,17 @@ pub struct TurnEntry {
     pub number: u32,
     /// The command, if it is a rewind.
     pub rewind: Option<String>,
+    pub rewound_to: Option<u32>,
     pub at: Time,
+    pub ended: Time,
     /// Of the journal's last record before it.
     pub seq: u64,
     pub title: String,
     pub changes: Vec<BlobChange>,
+    /// Files that only seem new: they were moved here from where no checkpoint has them.
+    pub moved_in: Vec<Name>,
+    /// The permissions of the private files that it deleted.
+    pub private: Vec<(Name, u32)>,
     /// Why it cannot be taken back.
     pub obstacle: Option<String>,
     pub point: Option<Point>,
@@ -57,6 +67,8 @@ pub struct Resumption {
     pub command: String,
     /// The conversation goes on from here, if the session is still in `replaces`.
     pub point: Option<Point>,
+    /// With no point, a new conversation takes its place.
+    pub is_from_start: bool,
     pub replaces: Option<String>,
     /// For the agent, in any case.
     pub note: String,

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 pub const PROTOCOL_VERSION: u32 = 1;
 /// The title of a fleet pane that has the focus only so that zellij's question can be answered.
-pub const FIRST_RUN_TITLE: &str = "fleet: press y to allow";
+pub const FIRST_RUN_TITLE: &str = "fleet: first run";
 pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -202,7 +202,11 @@ impl View {
             .min(self.fleet.order.len().saturating_sub(sure_to_fit))
             .clamp((selected + 1).saturating_sub(sure_to_fit), selected);
         self.hit = vec![None; lines.len() + 1];
-        let (counts, mut group) = (self.fleet.counts(), None);
+        let mut counts = [0; 3];
+        for row in self.fleet.order.iter().filter_map(|address| self.fleet.row(address)) {
+            counts[row.group() as usize] += 1;
+        }
+        let mut group = None;
         for (index, address) in self.fleet.order.iter().enumerate().skip(self.first_row) {
             let Some(row) = self.fleet.row(address).filter(|_| lines.len() < height) else { break };
             if group.replace(row.group()) != Some(row.group()) {

@@ -73,7 +73,7 @@ fn save(terminal: &Terminal, path: &Path) -> std::fmt::Result {
 
 fn main() -> std::fmt::Result {
     let folder = std::path::PathBuf::from(std::env::args().nth(1).expect("a folder for the pictures"));
-    draw_conversation(&folder).and_then(|()| draw_backlog(&folder)).and_then(|()| draw_fleet(&folder))
+    [draw_conversation, draw_backlog, draw_review, draw_fleet].iter().try_for_each(|draw| draw(&folder))
 }
 
 fn draw_conversation(folder: &Path) -> std::fmt::Result {
@@ -145,6 +145,31 @@ fn draw_backlog(folder: &Path) -> std::fmt::Result {
         Terminal::open(&sandbox, &["bash", "-c", script], 22, 110).see("git merge"),
         &folder.join("backlog.svg"),
     )
+}
+
+fn draw_review(folder: &Path) -> std::fmt::Result {
+    let edit = "sed -i 's/return True/return entry.age() < 60/' cache.py; echo 'Entries expire after a minute.' >> README.md";
+    let model = Model::new([Turn::new().run(edit).say("Entries now expire.")]);
+    let sandbox = Sandbox::with_agent("claude", &model);
+    sandbox.write(
+        "cache.py",
+        "def lookup(key):\n    return entries[key]\n\n\ndef is_fresh(entry):\n    return True\n",
+    );
+    sandbox.write("README.md", "# Cache\n\n");
+    sandbox.program("make", "grep -q age cache.py");
+    sandbox.commit();
+    sandbox.ok(&[
+        "--bg",
+        "--name",
+        "expiry",
+        "--worktree",
+        "--dangerously-skip-permissions",
+        "/goal `make test` passes",
+    ]);
+    sandbox.wait("expiry", 0);
+    let terminal = Terminal::open(&sandbox, &["fleetsh", "review", "expiry"], 17, 110);
+    terminal.see("entry.age()").press("Gc").enter("keep the 60 in a constant").see("s send 1 comment");
+    save(&terminal, &folder.join("review.svg"))
 }
 
 fn draw_fleet(folder: &Path) -> std::fmt::Result {

@@ -85,7 +85,7 @@ fn search_finds_prompts_and_replies_in_any_case_and_narrows_the_view_and_the_pic
 #[test]
 fn rows_differ_by_name_prompt_question_and_mode() {
     let mut sandbox = Sandbox::with_worker(
-        "case $1 in *slow*) sleep 7204 ;; *billing*) echo 'I looked. Shall I **use UTC?**' ;; *) echo ok ;; esac",
+        "case $1 in *slow*) sleep 7204 ;; *loud*) echo step 1; sleep 7204 ;; *billing*) echo 'I looked. Shall I **use UTC?**' ;; *) echo ok ;; esac",
     );
     let lines = [
         "fix the failing test in auth",
@@ -99,11 +99,16 @@ fn rows_differ_by_name_prompt_question_and_mode() {
         ["fix-failing-test", "fix-failing-billing", "fix-failing-test-2", "fix-failing-test-3"]
     );
     sandbox.background("a slow one");
+    sandbox.background("a loud one");
     let model = Model::saying("Hello.");
     sandbox.use_agent("claude", &model);
     finish(&sandbox, &["--agent", "claude", "--dangerously-skip-permissions", "hello"], 0);
     let view = Terminal::open(&sandbox, &["fleetsh", "agents"], 24, 80);
-    view.see("› a slow one").see("fix-failing-billing  asks you").see("Shall I use UTC?").see("   bypass  ");
+    view.see("› a slow one")
+        .see("step 1")
+        .see("fix-failing-billing  asks you")
+        .see("Shall I use UTC?")
+        .see("   bypass  ");
     assert_eq!(view.text().matches("asks you").count(), 1);
 }
 

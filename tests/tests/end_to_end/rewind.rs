@@ -104,6 +104,28 @@ fn a_file_that_a_turn_only_brought_to_light_is_not_deleted_nor_one_that_it_hid_r
 }
 
 #[test]
+fn a_file_that_a_turn_moved_into_sight_is_kept_and_a_private_one_comes_back_private() {
+    let sandbox = repository();
+    sandbox.sh("head -c 5000000 /dev/zero > big; echo key > key; chmod 600 key");
+    let (id, _) = start(&sandbox, "--no-worktree", &["mv .env config; mv big large; mv a b; rm key"]);
+    assert_has(sandbox.ok(&["rewind", &id, "0"]), "big, config, large");
+    assert_eq!(sandbox.sh("ls; stat -c %a key"), "a\nconfig\nkey\nlarge\n600");
+    assert_has(sandbox.ok(&["rewind", &id]), "1  taken back");
+}
+
+#[test]
+fn what_another_session_did_during_the_turn_is_left() {
+    let sandbox = repository();
+    let id = sandbox.ok(&["--bg", "touch ours; until [ -e $SANDBOX/go ]; do sleep 0.02; done"]);
+    sandbox.until_file("ours");
+    start(&sandbox, "--no-worktree", &["touch theirs"]);
+    sandbox.write("../../go", "");
+    sandbox.wait(&id, 0);
+    assert_has(sandbox.ok(&["rewind", &id, "0"]), "another session's too: theirs");
+    assert_eq!(sandbox.sh("ls"), "a\ntheirs");
+}
+
+#[test]
 fn an_agents_own_commits_are_taken_back_and_other_peoples_are_not() {
     let sandbox = repository();
     let (id, cwd) = start(
@@ -183,8 +205,10 @@ fn the_conversation_goes_back_where_the_agent_can_and_the_agent_is_told_where_no
         sandbox.ok(&["undo"]);
         heard(&id);
         assert_eq!(model.last(Kind::Prompt).matches("plums").count(), 3, "{agent}");
+        sandbox.ok(&["rewind", &id, "0"]);
+        assert_eq!([heard(&id), heard(&id)], [[is_told; 3]; 2], "{agent}");
         let spent: u64 =
             sandbox.rows().iter().map(|row| row["usage"]["input_tokens"].as_u64().unwrap()).sum();
-        assert_eq!(spent, 8000, "{agent}");
+        assert_eq!(spent, 10_000, "{agent}");
     }
 }

@@ -84,6 +84,10 @@ impl Turns {
         self.state().open.is_some()
     }
 
+    pub fn origin(&self) -> Option<Point> {
+        self.state().origin
+    }
+
     /// Oldest first.
     pub fn entries(&self) -> Result<Vec<TurnEntry>> {
         let mut entries = Vec::new();
@@ -114,6 +118,9 @@ impl Turns {
         }
         if state.bytes > MAX_STORED_BYTES {
             state = self.drop_contents("its files took too much room, and were dropped")?;
+        }
+        if state.last_number == 0 {
+            state.origin = self.resumption().and_then(|it| it.point);
         }
         // A turn that the engine took back, as after an outage, gives its number to the next.
         if count != Some(state.last_count) || state.last_number == 0 {
@@ -153,6 +160,11 @@ impl Turns {
             .filter(|it| last_seen.is_none() || written_at(it) <= last_seen)
             .map(Change::to_stored)
             .collect();
+        entry.moved_in = place.moved_in(&changes, entry.at);
+        entry.private = std::mem::take(&mut state.scan.private);
+        entry
+            .private
+            .retain(|(name, _)| entry.changes.iter().any(|it| it.path == *name && it.after.is_none()));
         if !entry.changes.is_empty() && place.has_foreign_commits(&state.scan, &scan, entry.at)? {
             entry.obstacle = Some(
                 "it brought in commits that are not its own, as a pull, a rebase or a change of branch does"
@@ -174,7 +186,11 @@ impl Turns {
         if was_answered {
             self.set_resumption(None)?;
         }
-        files::append_stored(&self.path("log.jsonl"), &TurnEntry { point, ..entry }, Durability::Cached)?;
+        files::append_stored(
+            &self.path("log.jsonl"),
+            &TurnEntry { point, ended: chrono::Utc::now(), ..entry },
+            Durability::Cached,
+        )?;
         self.save(&state)
     }
 
@@ -199,6 +215,7 @@ impl Turns {
     }
 
     pub fn diff(&self, number: u32, style: Style) -> Result<Diff> {
+        anyhow::ensure!(number > 0, "Turns count from 1");
         let mut changes: BTreeMap<PathBuf, Change> = BTreeMap::new();
         for entry in self.entries()?.iter().filter(|entry| entry.number == number && entry.rewind.is_none()) {
             if let (Some(why), true) = (&entry.obstacle, entry.changes.is_empty()) {

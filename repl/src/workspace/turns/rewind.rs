@@ -4,6 +4,7 @@ use super::{Turns, scan::Place};
 use crate::{
     store::files::{self, Durability},
     workspace::{
+        git::path_of,
         objects::{self, Scratch},
         three_way,
         tree::{self, Change, Tree},
@@ -21,6 +22,7 @@ use fleetsh_shared::{
 };
 use std::{
     collections::BTreeSet,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -28,7 +30,7 @@ use std::{
 pub struct Rewound {
     /// Each after its A, M or D.
     pub files: Vec<String>,
-    /// Large ones, whose earlier contents were not kept.
+    /// Those that no checkpoint has as they were, or that may be another session's work.
     pub left: Vec<PathBuf>,
 }
 
@@ -70,26 +72,65 @@ fn take_back(scratch: &Scratch, entries: &[TurnEntry], mut files: Tree) -> Resul
     Ok(files)
 }
 
+/// Git keeps no permissions, and would bring a private file back for all to read.
+fn restore_privacy(entries: &[TurnEntry], changes: &[Change], staging: &Path) -> Result<()> {
+    let restored: BTreeSet<&Path> =
+        changes.iter().filter(|it| it.before.is_none()).map(|it| &*it.path).collect();
+    for (name, mode) in entries.iter().rev().flat_map(|entry| &entry.private) {
+        let path = path_of(name.as_bytes());
+        if restored.contains(path) && !staging.join(path).is_symlink() {
+            std::fs::set_permissions(staging.join(path), PermissionsExt::from_mode(*mode))?;
+        }
+    }
+    Ok(())
+}
+
 impl Turns {
-    /// The changes that would bring the files to how they were after that turn, and the large files that they leave out.
+    /// The turns that other sessions took in the same folder.
+    fn of_neighbours(&self, top: &Path) -> Vec<TurnEntry> {
+        let store = &self.folder.store;
+        let others =
+            store.session_ids().into_iter().filter(|id| *id != self.folder.id).map(|id| store.session(&id));
+        let near =
+            others.filter(|other| other.stored_row().is_ok_and(|row| Path::new(&row.cwd).starts_with(top)));
+        near.flat_map(|other| Self::of(&other, "").entries().unwrap_or_default()).collect()
+    }
+
+    /// Takes out the changes that cannot safely be reversed, and gives their files.
+    fn set_aside(&self, entries: &mut [TurnEntry], top: &Path) -> BTreeSet<PathBuf> {
+        let (neighbours, mut left) = (self.of_neighbours(top), BTreeSet::new());
+        for entry in entries {
+            let overlapping = neighbours.iter().filter(|it| it.at < entry.ended && entry.at < it.ended);
+            let theirs = overlapping.flat_map(|it| &it.changes).map(|it| &it.path);
+            let unsafe_names: BTreeSet<&[u8]> =
+                theirs.chain(&entry.moved_in).map(|name| name.as_bytes()).collect();
+            let aside = entry.changes.extract_if(.., |it| unsafe_names.contains(it.path.as_bytes()));
+            left.extend(aside.map(|it| path_of(it.path.as_bytes()).to_owned()));
+        }
+        left
+    }
+
+    /// The changes that would bring the files to how they were after that turn, and the files that they leave out.
     pub(in crate::workspace) fn changes_back_to(
         &self,
         scratch: &Scratch,
         number: u32,
     ) -> Result<(Vec<Change>, Vec<PathBuf>)> {
-        let entries = self.entries()?;
-        let entries = after(&entries, number);
+        let (place, mut entries) =
+            (Place::of(&self.folder, &self.cwd)?, after(&self.entries()?, number).to_vec());
+        let mut left = self.set_aside(&mut entries, &place.git.top);
         let touched: Vec<Change> = entries.iter().flat_map(reverse_of).collect();
         let paths: BTreeSet<&Path> = touched.iter().map(|change| &*change.path).collect();
         let id_length = touched.iter().flat_map(Change::blobs).next().map_or(0, |blob| blob.id.len());
-        let (now, _) = Place::of(&self.folder, &self.cwd)?.read(paths, id_length)?;
-        let changes = tree::changes(&now, &take_back(scratch, entries, now.clone())?);
+        let (now, _) = place.read(paths, id_length)?;
+        let changes = tree::changes(&now, &take_back(scratch, &entries, now.clone())?);
         let missing =
             objects::missing(&scratch.git, changes.iter().filter_map(|it| Some(&*it.after.as_ref()?.id)))?;
-        let (left, changes): (Vec<Change>, _) = changes
+        let (large, changes): (Vec<Change>, _) = changes
             .into_iter()
             .partition(|it| it.after.as_ref().is_some_and(|blob| missing.contains(&blob.id)));
-        Ok((changes, left.into_iter().map(|change| change.path).collect()))
+        left.extend(large.into_iter().map(|change| change.path));
+        Ok((changes, left.into_iter().collect()))
     }
 
     /// `resumption` gives what the agent is to be told, from what has changed.
@@ -100,8 +141,8 @@ impl Turns {
         let _locks = (worktree::lock(store, &home)?, undo::lock(store)?, self.lock()?);
         let state = self.state();
         ensure!(state.open.is_none(), "A turn is under way. Stop the session first");
-        let git = Place::of(&self.folder, &self.cwd)?.git;
-        let (top, scratch) = (&git.top, Scratch::of(store, &git, &self.folder.path)?);
+        let place = Place::of(&self.folder, &self.cwd)?;
+        let (top, scratch) = (&place.git.top, Scratch::of(store, &place.git, &self.folder.path)?);
         let (changes, left) = self.changes_back_to(&scratch, number)?;
         if let Some(path) = combine::obstacle(top, &changes) {
             bail!("{} is in the way. Nothing was changed", top.join(path).display());
@@ -112,6 +153,8 @@ impl Turns {
             changes.iter().flat_map(Change::blobs).map(|blob| &*blob.id),
         )?;
         let staging = combine::stage(&scratch, &changes, top, (top, &Tree::new()))?;
+        restore_privacy(after(&self.entries()?, number), &changes, &staging)?;
+        let private = place.private_among(changes.iter().filter(|it| it.after.is_none()).map(|it| &*it.path));
         let listed =
             changes.iter().map(|it| format!("{} {}", it.letter(), one_line(&it.path.to_string_lossy())));
         let rewound = Rewound { files: listed.collect(), left };
@@ -135,6 +178,8 @@ impl Turns {
         let entry = TurnEntry {
             number: state.last_number,
             rewind: Some(command),
+            rewound_to: Some(number),
+            private,
             at: chrono::Utc::now(),
             title: format!("Rewound to turn {number}"),
             changes: changes.iter().map(Change::to_stored).collect(),

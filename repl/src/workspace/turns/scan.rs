@@ -14,7 +14,10 @@ use crate::{
 };
 use anyhow::{Result, anyhow, ensure};
 use fleetsh_shared::{
-    format::{turns::Scan, workspace::Blob},
+    format::{
+        turns::Scan,
+        workspace::{Blob, Name},
+    },
     model::Time,
     verify::guard::paths,
 };
@@ -48,6 +51,10 @@ fn stamp_of(file: &Metadata) -> String {
         file.ctime(),
         file.ctime_nsec()
     )
+}
+
+fn name_of(path: &Path) -> Name {
+    path.as_os_str().as_encoded_bytes().to_vec().into()
 }
 
 fn by_path(changes: impl IntoIterator<Item = Change>) -> BTreeMap<PathBuf, Change> {
@@ -90,7 +97,7 @@ impl Place {
             walk.filter_entry(move |it| {
                 it.path() != state
                     && !paths::is_cache(&it.file_name().to_string_lossy())
-                    && !it.path().join(".git").exists()
+                    && (it.path_is_symlink() || !it.path().join(".git").exists())
             });
             let found = walk.build().flatten().take(MAX_FILES + 1);
             return Ok(found
@@ -182,7 +189,28 @@ impl Place {
         let changes = changes
             .filter(|it| it.blobs().next().is_some())
             .map(|it| (it.to_stored(), stamps[&*it.path].clone()));
-        Ok((Scan { head, changes: changes.collect() }, bytes))
+        let private = self.private_among(candidates.keys().map(|path| &**path));
+        Ok((Scan { head, changes: changes.collect(), private }, bytes))
+    }
+
+    pub fn private_among<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Vec<(Name, u32)> {
+        let private = |path: &Path| {
+            let file = self.git.top.join(path).symlink_metadata().ok()?;
+            (file.is_file() && file.mode() & 0o004 == 0).then(|| (name_of(path), file.mode() & 0o777))
+        };
+        paths.filter_map(private).collect()
+    }
+
+    /// The new files that are older than the turn, less those whose contents it has under another name.
+    pub fn moved_in(&self, changes: &[Change], began: Time) -> Vec<Name> {
+        let known: BTreeSet<&str> = changes.iter().filter_map(|it| Some(&*it.before.as_ref()?.id)).collect();
+        let is_moved_in = |change: &&Change| {
+            let born = self.git.top.join(&change.path).symlink_metadata().and_then(|file| file.created());
+            change.before.is_none()
+                && change.after.as_ref().is_some_and(|blob| !known.contains(&*blob.id))
+                && born.is_ok_and(|born| Time::from(born) < began)
+        };
+        changes.iter().filter(is_moved_in).map(|change| name_of(&change.path)).collect()
     }
 
     /// How the files have changed from one look to the next. The contents on both sides are kept.

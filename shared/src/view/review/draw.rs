@@ -77,7 +77,7 @@ impl ReviewScreen {
             .map_or(String::new(), |it| format!(", {it}"));
         let start = Line::new(Tone::Strong, format!("{} ", fit(&one_line(&row.name), width / 4)));
         start
-            .and(rows::tone(row), fit(&(rows::label(row) + &state), width / 3))
+            .and(rows::tone(row), fit(&(rows::label(row) + &state), width / 2))
             .and(Tone::Plain, format!(" · {scope}"))
     }
 

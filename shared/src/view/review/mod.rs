@@ -177,7 +177,10 @@ impl ReviewScreen {
 
     fn begin_comment(&mut self, comments: &Comments) -> Outcome {
         match self.item(self.cursor) {
-            Some(Item::File(file)) => self.go_to_file(Some(file)),
+            Some(Item::File(file)) => {
+                self.go_to_file(Some(file));
+                return self.begin_comment(comments);
+            }
             Some(Item::Line(line)) if let Some(place) = self.place_of(line) => {
                 self.typed = comments.0.get(&place).map(|(_, words)| words.clone()).unwrap_or_default();
                 self.dialogue =
@@ -246,6 +249,7 @@ impl ReviewScreen {
             }
             Key::Char(']') => self.show_turn(1),
             Key::Char('[') => self.show_turn(-1),
+            Key::Enter if let Some(Item::File(file)) = self.item(self.cursor) => self.go_to_file(Some(file)),
             Key::Enter | Key::Char('c') => return self.begin_comment(comments),
             Key::Char('s') if comments.is_empty() => {
                 return Outcome::Say("There is no comment to send. Press c on a line.");

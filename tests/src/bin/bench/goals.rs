@@ -84,12 +84,12 @@ pub fn turn_gap() {
         "ms",
     );
 
-    // Outside git the guards run in the host, so the check's shell is the only other process.
+    // Outside a repository the guards run in the host, so the other processes are the check's shell and the checkpoints' git.
     let sandbox = Sandbox::trusted();
     let id = sandbox.background("/goal --run 'sleep 0.05; date +%N' --check false");
     sandbox.wait(&id, 3);
     under(
-        "The host's own share: the same with no agent, judge or git",
+        "The host's own share: the same with no agent, judge or repository",
         percentile(after_turns(&sandbox, &id, "goal_turn"), 0.5),
         5.0,
         "ms",

@@ -1,27 +1,40 @@
 use crate::{beside, median_of, millis, scale::store_sessions, under};
-use fleetsh_tests::{Sandbox, processes::Process};
+use fleetsh_tests::{Sandbox, Terminal};
 use std::{fs, io::Write, time::Duration};
+
+/// Long enough to hold one of the view's looks at every session.
+const WATCHED_FOR: Duration = Duration::from_secs(65);
+
+/// As a percentage of a core, of the processes whose commands hold one of these, and of their children.
+fn cpu_while_shown(sandbox: &Sandbox, view: &Terminal, commands: &[&str]) -> f64 {
+    view.see("10 running");
+    let used =
+        || commands.iter().flat_map(|it| sandbox.running(it)).map(|it| it.family_cpu_seconds()).sum::<f64>();
+    let (before, written) = (used(), view.written().len());
+    std::thread::sleep(WATCHED_FOR);
+    assert!(view.written().len() > written + 10_000, "the view stood still");
+    (used() - before) / WATCHED_FOR.as_secs_f64() * 100.0
+}
 
 /// Each busy session prints a new line ten times a second.
 pub fn view_cpu() {
-    let sandbox = Sandbox::with_worker("while sleep 0.1; do date +%N; done");
     for count in [100, 1000] {
+        let mut sandbox = Sandbox::trusted();
         store_sessions(&sandbox, count);
-        let busy: Vec<String> = (0..10).map(|_| sandbox.background("work")).collect();
-        let view = sandbox.terminal(&["fleetsh", "agents"]);
-        view.see("10 running");
-        let used = || sandbox.running("fleetsh agents").iter().map(Process::family_cpu_seconds).sum::<f64>();
-        let (before, written) = (used(), view.written().len());
-        // Long enough to hold one of its looks at every session.
-        std::thread::sleep(Duration::from_secs(65));
-        assert!(view.written().len() > written + 10_000, "the view stood still");
-        under(
-            &format!("The view's CPU with ten busy sessions, and {count} stored"),
-            (used() - before) / 65.0 * 100.0,
-            3.0,
-            "%",
-        );
-        busy.iter().for_each(|id| drop(sandbox.ok(&["stop", id])));
+        for _ in 0..10 {
+            sandbox.ok(&["--bg", "--exec", "while sleep 0.1; do date +%N; done"]);
+        }
+        let cpu = cpu_while_shown(&sandbox, &sandbox.terminal(&["fleetsh", "agents"]), &["fleetsh agents"]);
+        under(&format!("The view's CPU with ten busy sessions, and {count} stored"), cpu, 3.0, "%");
+        if count == 1000 {
+            sandbox.use_zellij();
+            let cpu = cpu_while_shown(
+                &sandbox,
+                &sandbox.open_zellij(24, 180),
+                &["zellij --server", "fleetsh relay"],
+            );
+            under("The same in the plugin, with zellij's server and the relay", cpu, 3.0, "%");
+        }
     }
 }
 
@@ -32,7 +45,7 @@ pub fn review() {
     let id = sandbox.ok(&["--bg", "--worktree", "sed -i s/old/new/ *.py"]);
     sandbox.wait(&id, 0);
     let open = || {
-        let terminal = fleetsh_tests::Terminal::open(&sandbox, &["fleetsh", "review", &id], 150, 120);
+        let terminal = Terminal::open(&sandbox, &["fleetsh", "review", &id], 150, 120);
         terminal.see("100 files +10000 -10000").see("+new_1 = compute");
         terminal
     };

@@ -84,12 +84,17 @@ pub fn zellij() {
         millis(|| (std::fs::write(sandbox.project.join("gate"), state), terminal.see(shown)))
     });
     under("zellij, 200 sessions: a status change drawn", change, 100.0, "ms");
-    let server = &sandbox.running("zellij --server")[0];
-    let before = server.family_cpu_seconds();
+    let used = || {
+        ["zellij --server", "fleetsh relay"]
+            .map(|it| sandbox.running(it)[0].family_cpu_seconds())
+            .iter()
+            .sum::<f64>()
+    };
+    let before = used();
     std::thread::sleep(Duration::from_secs(60));
     under(
-        "zellij, 200 sessions: idle CPU of its server and the feed",
-        (server.family_cpu_seconds() - before) * 100.0 / 60.0,
+        "zellij, 200 sessions: idle CPU of its server and the relay",
+        (used() - before) * 100.0 / 60.0,
         0.5,
         "%",
     );
