@@ -24,7 +24,7 @@ fn a_session_is_found_by_id_prefix_or_its_readable_name() {
     for handle in [&id, &id[..6], "Fix-Flaky-Auth"] {
         assert_has(sandbox.ok(&["peek", handle]), "hello back");
     }
-    sandbox.background("fix flaky auth again");
+    sandbox.ok(&["--bg", "--name", "fix-flaky-auth", "again"]);
     assert_has(sandbox.run(&["logs", "fix-flaky-auth"]).exits(1).err, "could be any of");
     assert_has(sandbox.run(&["stop", "../x"]).exits(1).err, "no session");
     assert_eq!(sandbox.run(&["agents", "--json", "--cwd", "/usr"]).json(), json!([]));
@@ -166,8 +166,8 @@ fn continue_and_resume_list_both_kinds_and_a_goal_keeps_its_counters() {
     sandbox.terminal(&["fleetsh", "-c"]).see("── day").see("› hello there\nworked");
     let terminal = sandbox.terminal(&["fleetsh", "-r"]);
     terminal
-        .see(" 1 day                     <1m  replied")
-        .see(" 2 night                bg <1m  blocked: limit")
+        .see(" 1 day                  <1m      replied")
+        .see(" 2 night                <1m  bg  blocked: limit")
         .enter("2");
     terminal
         .see("Turn 2 of 2")

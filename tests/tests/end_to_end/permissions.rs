@@ -138,12 +138,14 @@ fn a_projects_allow_rules_for_claude_apply_or_the_user_is_told_why_not() {
     let model = Model::new([Turn::new().run("touch made").say("Done.")]);
     let sandbox = Sandbox::with_agent("claude", &model);
     sandbox.write(".claude/settings.json", r#"{"permissions": {"allow": ["Bash(touch:*)"]}}"#);
+    // Claude Code looks for its trust at the nearest `.git`, and Codex's sandbox can leave one in /tmp.
+    sandbox.sh("git init -q");
     sandbox.ok(&["-p", "go"]);
     sandbox.write(
         "../.claude.json",
         &sandbox.read("../.claude.json").replace("hasTrustDialogAccepted", "other"),
     );
-    let id = sandbox.background("go");
+    let id = sandbox.ok(&["--bg", "--no-worktree", "go"]);
     sandbox.wait(&id, 4);
     assert_has(&sandbox.events(&id, "notice")[0], "accept the trust dialog");
 }

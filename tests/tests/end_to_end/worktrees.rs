@@ -92,7 +92,7 @@ fn the_view_shows_the_diff_and_merges_and_later_work_merges_again() {
         .see("replied")
         .see("(worktree)")
         .press("\x04")
-        .see(" start\n+one")
+        .see("1  start\n     2 +one")
         .press("q")
         .see("type to start");
     terminal.press("\x0c").see("Merge job?").press("y").see("Merged 1 file");

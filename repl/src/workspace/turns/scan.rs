@@ -72,10 +72,8 @@ impl Place {
         }
         let own = objects::turns_of(&folder.path).join("git");
         if !own.join("objects").exists() {
-            Git::at(cwd).bytes(
-                &["init".as_ref(), "-q".as_ref(), "--bare".as_ref(), "--template=".as_ref(), own.as_os_str()],
-                &[],
-            )?;
+            let init = ["init", "-q", "--bare", "--template=", "--shared=0600"];
+            Git::at(cwd).with("GIT_DIR", &own).bytes(&init, &[])?;
         }
         Ok(Self {
             git: Git::at(cwd).with("GIT_DIR", own).with("GIT_WORK_TREE", cwd),
