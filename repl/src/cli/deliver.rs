@@ -25,6 +25,8 @@ const SHOWN_OUTPUT_LINES: usize = 8;
 /// One session that has been given its order.
 struct Follower {
     folder: SessionDir,
+    /// The branch that the order named.
+    onto: Option<String>,
     /// The last record that has been read.
     read: u64,
     shown: String,
@@ -43,7 +45,14 @@ fn give_order(folder: &SessionDir, order: &Order) -> Result<Follower> {
         Some(record) => record.seq,
         None => records_after(folder, 0, 1).last().map_or(0, |record| record.seq),
     };
-    Ok(Follower { folder: folder.clone(), read, shown: String::new(), ending: None, remarks: Vec::new() })
+    Ok(Follower {
+        folder: folder.clone(),
+        onto: order.onto.clone(),
+        read,
+        shown: String::new(),
+        ending: None,
+        remarks: Vec::new(),
+    })
 }
 
 fn has_ended(row: &Row) -> bool {
@@ -100,7 +109,7 @@ impl Follower {
         match work.state {
             _ if row.delivering || matches!(row.reason, Reason::NotDelivered | Reason::Stopped) => {}
             WorkState::Pr => return Ok(work.url.unwrap_or_default()),
-            WorkState::Landed => {
+            WorkState::Landed if self.onto.is_none() || self.onto == work.branch => {
                 return Ok(self
                     .ending
                     .clone()

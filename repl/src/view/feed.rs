@@ -14,7 +14,7 @@ use fleetsh_shared::{
         Row,
         wire::{Changes, Surroundings},
     },
-    model::SessionId,
+    model::{SessionId, Status},
     text::fingerprint,
 };
 use std::{
@@ -41,8 +41,12 @@ pub struct Feed {
     next_look_at: Option<Instant>,
     processes_read_at: Option<Instant>,
     all_read_at: Option<Instant>,
-    /// The stamps of what the view has.
-    known: HashMap<SessionId, String>,
+    /// The stamps and statuses of what the view has.
+    known: HashMap<SessionId, (String, Status)>,
+    /// How often the view is told of sessions that were running and still are.
+    pub progress_every: Duration,
+    progress_told_at: Option<Instant>,
+    has_untold_progress: bool,
     surroundings: Surroundings,
     pub folder: Option<PathBuf>,
     pub zellij_session: Option<String>,
@@ -69,6 +73,9 @@ impl Feed {
             processes_read_at: None,
             all_read_at: None,
             known: HashMap::new(),
+            progress_every: Duration::ZERO,
+            progress_told_at: None,
+            has_untold_progress: false,
             surroundings: Surroundings::default(),
             folder: None,
             zellij_session: None,
@@ -121,14 +128,22 @@ impl Feed {
         let shown: HashMap<&SessionId, &(String, Row)> =
             self.sessions.values().chain(&others).filter(is_shown).map(|it| (&it.1.id, it)).collect();
 
-        let rows: Vec<(String, Row)> = shown
-            .values()
-            .filter(|(stamp, row)| self.known.get(&row.id) != Some(stamp))
-            .map(|it| (*it).clone())
-            .collect();
+        let is_changed =
+            |(stamp, row): &&(String, Row)| self.known.get(&row.id).is_none_or(|it| it.0 != *stamp);
+        let is_progress = |(_, row): &&(String, Row)| {
+            row.status == Status::Running && self.known.get(&row.id).is_some_and(|it| it.1 == Status::Running)
+        };
+        let (mut progress, mut rows): (Vec<_>, Vec<_>) =
+            shown.values().copied().filter(is_changed).partition(is_progress);
+        if !progress.is_empty() && is_due(self.progress_told_at, self.progress_every) {
+            self.progress_told_at = Some(Instant::now());
+            rows.append(&mut progress);
+        }
+        self.has_untold_progress = !progress.is_empty();
+        let rows: Vec<(String, Row)> = rows.into_iter().cloned().collect();
         let removed: Vec<SessionId> =
             self.known.extract_if(|id, _| !shown.contains_key(id)).map(|(id, _)| id).collect();
-        self.known.extend(rows.iter().map(|(stamp, row)| (row.id.clone(), stamp.clone())));
+        self.known.extend(rows.iter().map(|(stamp, row)| (row.id.clone(), (stamp.clone(), row.status))));
         let panes = self.zellij_session.as_ref().map(|session| zellij::Registry::of(&self.store, session));
         let surroundings = Surroundings {
             home: self.store.home.to_string_lossy().into_owned(),
@@ -154,10 +169,10 @@ impl Feed {
             std::thread::sleep(
                 self.next_look_at.map_or(Duration::ZERO, |at| at.saturating_duration_since(Instant::now())),
             );
-            let wait = if self.next_look_at.is_some() {
-                patience.saturating_sub(started.elapsed())
-            } else {
-                Duration::ZERO
+            let wait = match self.next_look_at {
+                None => Duration::ZERO,
+                Some(_) if self.has_untold_progress => SHORTEST_GAP,
+                Some(_) => patience.saturating_sub(started.elapsed()),
             };
             match self.listener.changed_within(wait).filter(|_| !is_due(self.all_read_at, LOOK_AT_ALL_EVERY))
             {

@@ -27,6 +27,8 @@ use std::{
 
 /// A poll is answered after this though nothing has changed, so that the times on the screen move on.
 const LONGEST_POLL: Duration = Duration::from_secs(20);
+/// Each answer costs the plugin two processes and a frame in an interpreter.
+const PROGRESS_EVERY: Duration = Duration::from_secs(1);
 /// A plugin that has not polled again after this many milliseconds has gone.
 const LONGEST_PAUSE: u16 = 10_000;
 
@@ -55,6 +57,7 @@ fn answer_polls(store: &Store, id: &str) -> Result<()> {
     let (background, updates, mut woken) = Background::new()?;
     let mut feed = Feed::new(store)?;
     feed.zellij_session = std::env::var("ZELLIJ_SESSION_NAME").ok();
+    feed.progress_every = PROGRESS_EVERY;
     background.follow(store.clone(), feed, LONGEST_POLL);
     while poll(&mut [PollFd::new(listener.as_fd(), PollFlags::POLLIN)], LONGEST_PAUSE)? > 0 {
         let (mut plugin, _) = listener.accept()?;

@@ -340,6 +340,20 @@ fn a_guessed_linter_that_fails_already_is_named_and_work_outside_a_folder_gets_t
 }
 
 #[test]
+fn work_that_is_on_one_branch_is_not_called_landed_on_another() {
+    let sandbox = Sandbox::with_repository("echo one > file");
+    sandbox.sh("git checkout -qb side; echo side > file; git commit -qam side; git checkout -q main");
+    let id = sandbox.ok(&[
+        "--bg",
+        "--worktree",
+        "[ -e $SANDBOX/ran ] && exit 1; touch $SANDBOX/ran; echo two > file",
+    ]);
+    sandbox.wait(&id, 0);
+    sandbox.ok(&["land", &id]);
+    assert_has(sandbox.run(&["land", "--onto", "side", &id]).exits(4).err, "has not landed");
+}
+
+#[test]
 fn a_mistyped_branch_is_forgotten() {
     let sandbox = Sandbox::with_mender("touch file", "false");
     sandbox.work("one", "touch new");

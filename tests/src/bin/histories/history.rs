@@ -50,6 +50,8 @@ pub struct History {
     /// Tokens that a merge or a landing has brought to the user, and that no undo has taken out.
     pub delivered: BTreeSet<String>,
     pub has_pushed: bool,
+    /// A worktree holds a conflict for its agent, whose markers the oracle cannot follow.
+    pub is_over: bool,
     pub steps: Vec<String>,
     pub outcomes: Vec<String>,
 }
@@ -95,6 +97,7 @@ impl History {
             changed_in_checkout: Names::new(),
             delivered: BTreeSet::new(),
             has_pushed: false,
+            is_over: false,
             steps: Vec::new(),
             outcomes: Vec::new(),
         }
@@ -137,6 +140,9 @@ impl History {
                 (95..97, _) => self.collect()?,
                 (97.., _) | (_, None) if self.sessions.len() < MAX_SESSIONS => self.start_session()?,
                 _ => self.undo(1)?,
+            }
+            if self.is_over {
+                return self.check_remote();
             }
         }
         self.bring_back_removed()?;

@@ -120,12 +120,27 @@ impl History {
         self.changed_in_checkout.extend(changed);
         self.delivered.extend(now.without(&files).into_iter().map(|(token, _)| token.to_owned()));
         for (at, before) in sessions.iter().zip(&work) {
-            ensure(Files::read(&self.sessions[*at].root) == *before, || {
-                "changed: land wrote to a worktree".to_owned()
-            })?;
+            self.check_worktree(*at, before)?;
         }
         self.check_claims()?;
         if tip == old_tip { Ok(()) } else { self.check_move(&old_tip, &tip, sessions) }
+    }
+
+    /// Work that goes back to its agent is first moved onto the branch, with all of the agent's lines.
+    fn check_worktree(&mut self, at: usize, before: &Files) -> Outcome {
+        let (session, after) = (&self.sessions[at], Files::read(&self.sessions[at].root));
+        if after == *before {
+            return Ok(());
+        }
+        let went_back = self.sandbox.ok(&["logs", &session.id]).contains("goes back to the agent");
+        ensure(went_back, || "changed: land wrote to a worktree".to_owned())?;
+        for (token, file) in before.without(&after) {
+            let is_lost = token.starts_with(&session.prefix) && !self.delivered.contains(token);
+            ensure(!is_lost, || format!("lost: land took {token} from its worktree's {file}"))?;
+        }
+        self.outcomes.push("land went back to the agent".to_owned());
+        self.is_over = true;
+        Ok(())
     }
 
     fn check_move(&mut self, old_tip: &str, tip: &str, sessions: &[usize]) -> Outcome {
