@@ -19,6 +19,7 @@ use fleetsh_shared::{
     },
     format::Row,
     model::Refusal,
+    tasks::recurrence,
     text::{first_word, fit, one_line},
     view::transcript::Cell,
 };
@@ -140,6 +141,8 @@ fn run_schedule_command(argument: &str, launcher: &Launcher) -> Result<String> {
     let text = before.rest;
     let (cron, line) = if text.starts_with(['\'', '"', '@']) {
         shell_word(text)?
+    } else if let Some(found) = recurrence::leading_cron(text)? {
+        found
     } else {
         let line = (0..CRON_FIELDS).fold(text, |rest, _| first_word(rest).1);
         (text[..text.len() - line.len()].trim().to_owned(), line)

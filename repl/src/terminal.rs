@@ -14,12 +14,15 @@ use nix::{
         termios::{self, OutputFlags, SetArg, Termios},
     },
 };
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use std::{
     io::{IsTerminal, Read, Write, stdin, stdout},
     os::{fd::AsFd, unix::net::UnixStream},
     process::{Command, ExitStatus},
-    sync::OnceLock,
+    sync::{
+        Mutex, MutexGuard, OnceLock, PoisonError,
+        atomic::{AtomicU32, Ordering},
+    },
     time::Duration,
 };
 
@@ -92,6 +95,32 @@ pub fn ask(question: &str, words: &[&str]) -> Result<Option<char>> {
     Ok(None)
 }
 
+/// The settings and modes of each `Raw` there is. The last is in force.
+fn layers() -> MutexGuard<'static, Vec<(Termios, String)>> {
+    static LAYERS: Mutex<Vec<(Termios, String)>> = Mutex::new(Vec::new());
+    LAYERS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+static RESUMPTIONS: AtomicU32 = AtomicU32::new(0);
+
+/// How often the process has been continued after a stop, which leaves the screen to be drawn again.
+pub fn resumptions() -> u32 {
+    RESUMPTIONS.load(Ordering::Relaxed)
+}
+
+/// While the process was stopped, a shell has had the terminal and set its own modes.
+fn resume(mut resizes: &UnixStream) -> Result<()> {
+    if let Some((settings, modes)) = layers().last()
+        && nix::unistd::tcgetpgrp(stdin())? == nix::unistd::getpgrp()
+    {
+        termios::tcsetattr(stdin(), SetArg::TCSANOW, settings)?;
+        nix::unistd::write(stdout(), modes.as_bytes())?;
+        RESUMPTIONS.fetch_add(1, Ordering::Relaxed);
+        resizes.write_all(&[0])?;
+    }
+    Ok(())
+}
+
 /// Sets up, once, the handling of signals. Gives the socket that becomes readable on a resize.
 fn handle_signals(original: &Termios) -> Result<&'static UnixStream> {
     static RESIZES: OnceLock<UnixStream> = OnceLock::new();
@@ -99,13 +128,18 @@ fn handle_signals(original: &Termios) -> Result<&'static UnixStream> {
         return Ok(resizes);
     }
     let (resizes, writer) = UnixStream::pair()?;
-    signal_hook::low_level::pipe::register(SIGWINCH, writer)?;
+    signal_hook::low_level::pipe::register(SIGWINCH, writer.try_clone()?)?;
     // The prompt is woken with SIGINT, which may land just after it has returned.
     signal_hook::flag::register(SIGINT, Default::default())?;
     let (mut signals, original) =
-        (signal_hook::iterator::Signals::new([SIGTERM, SIGHUP, SIGQUIT])?, original.clone());
+        (signal_hook::iterator::Signals::new([SIGTERM, SIGHUP, SIGQUIT, SIGCONT])?, original.clone());
     std::thread::spawn(move || {
-        let signal = signals.forever().next().unwrap_or(SIGTERM);
+        let mut signal = SIGCONT;
+        while signal == SIGCONT {
+            signal = signals.forever().next().unwrap_or(SIGTERM);
+            // If this fails, the terminal has gone.
+            let _ = (signal == SIGCONT).then(|| resume(&writer));
+        }
         let _ = (
             nix::unistd::write(stdout(), RESET.as_bytes()),
             termios::tcsetattr(stdin(), SetArg::TCSANOW, &original),
@@ -144,25 +178,26 @@ enum Purpose {
 }
 
 impl Raw {
-    fn new(purpose: Purpose) -> Result<Self> {
+    fn new(purpose: Purpose, modes: &str) -> Result<Self> {
         let before = termios::tcgetattr(stdin()).context("This needs a terminal")?;
         let (resizes, mut raw) = (handle_signals(&before)?, before.clone());
         termios::cfmakeraw(&mut raw);
         raw.output_flags.set(OutputFlags::OPOST, purpose == Purpose::Lines);
         termios::tcsetattr(stdin(), SetArg::TCSADRAIN, &raw)?;
+        layers().push((raw, modes.to_owned()));
         Ok(Self { before, resizes, purpose })
     }
 
     /// For printing lines between reads of the prompt.
     pub fn for_lines() -> Result<Self> {
-        let raw = Self::new(Purpose::Lines)?;
+        let raw = Self::new(Purpose::Lines, PROMPT_MODES)?;
         write(SAVE_TITLE)?;
         Ok(raw)
     }
 
     /// For a whole screen, which begins with `modes`.
     pub fn enter(modes: &str) -> Result<Self> {
-        let raw = Self::new(Purpose::Screen)?;
+        let raw = Self::new(Purpose::Screen, modes)?;
         write(modes)?;
         Ok(raw)
     }
@@ -171,7 +206,9 @@ impl Raw {
     pub fn lend(&self, program: &mut Command) -> Result<ExitStatus> {
         let raw = termios::tcgetattr(stdin())?;
         termios::tcsetattr(stdin(), SetArg::TCSADRAIN, &self.before)?;
+        let own = std::mem::take(&mut *layers());
         let status = program.status();
+        *layers() = own;
         termios::tcsetattr(stdin(), SetArg::TCSADRAIN, &raw)?;
         Ok(status?)
     }
@@ -198,6 +235,7 @@ impl Raw {
 
 impl Drop for Raw {
     fn drop(&mut self) {
+        layers().pop();
         // If these fail, the terminal has gone.
         let _ = write(&if self.purpose == Purpose::Screen {
             RESET.to_owned()

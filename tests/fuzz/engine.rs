@@ -5,7 +5,7 @@ use fleetsh_shared::{
     format::checkpoint::Checkpoint,
     model::{PlanWindow, Refusal, Span, Time, Usd},
     session::{Candidate, Options, Policy, Session, Spec, Step, World},
-    tasks::remind,
+    tasks::{cron::Cron, remind},
     verify::project,
 };
 
@@ -37,6 +37,9 @@ impl World for Nowhere {
     }
     fn reminder<'a>(&self, argument: &'a str, now: Time) -> Result<(Time, &'a str), Refusal> {
         remind::parse(argument, &now)
+    }
+    fn next_time(&self, cron: &Cron, now: Time) -> Option<Time> {
+        cron.next_after(&now)
     }
 }
 

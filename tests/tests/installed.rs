@@ -1,6 +1,6 @@
 //! An installed fleetsh, away from its checkout. `scripts/test-install` runs these.
 
-use fleetsh_tests::{Model, Sandbox, Terminal, Turn, assert_has, sandbox::setting};
+use fleetsh_tests::{Model, Sandbox, Turn, assert_has, backlog::item, sandbox::setting};
 
 #[test]
 fn both_ways_a_goal_is_achieved() {
@@ -13,10 +13,16 @@ fn both_ways_a_goal_is_achieved() {
 }
 
 #[test]
-fn from_archive_the_plugin_opens_and_the_man_page_and_completions_are_there() {
-    let mut sandbox = Sandbox::with_worker("true");
+fn both_ways_a_backlog_lands_and_the_plugin_shows_it() {
+    let mut sandbox = Sandbox::with_list(&(item("one", "") + &item("two", "after: one")));
+    sandbox.ok(&["backlog", "tasks.md", "--wait"]);
+    assert_eq!(sandbox.made_on(sandbox.backlog()["branch"].as_str().unwrap()), "one two");
     sandbox.use_zellij();
-    sandbox.open_zellij(24, 100).see("No sessions yet");
+    sandbox.open_zellij(24, 160).see("2/2");
+}
+
+#[test]
+fn from_archive_the_man_page_and_completions_are_there() {
     for file in [
         "man/man1/fleetsh.1",
         "bash-completion/completions/fleetsh",
@@ -27,17 +33,5 @@ fn from_archive_the_plugin_opens_and_the_man_page_and_completions_are_there() {
             std::fs::read_to_string(setting("FLEETSH_BINARY").with_file_name("../share").join(file)).unwrap(),
             "fleetsh",
         );
-    }
-}
-
-#[test]
-fn from_git_zellij_shows_the_plugin_or_else_the_native_view_and_how_to_get_the_plugin() {
-    let mut sandbox = Sandbox::with_worker("true");
-    sandbox.use_zellij();
-    let terminal = Terminal::open(&sandbox, &["fleetsh", "zellij"], 24, 260);
-    if sandbox.ok(&["doctor"]).contains("✓ plugin") {
-        terminal.see("(y/n)").press("y").see("No sessions yet");
-    } else {
-        terminal.see("No sessions yet").see("rustup target add wasm32-wasip1");
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     fleet::notice::{self, Notice},
     process::{self, Environment, ExecContext, pipe},
     settings::Settings,
-    store::{BacklogDir, LogReader, SessionDir, files},
+    store::{BacklogDir, LogReader, Secrets, SessionDir, files},
     workspace::{Workspace, remove_tree, undo, worktree::Worktree},
 };
 use anyhow::Result;
@@ -158,11 +158,14 @@ impl Workshop {
                 label,
             )?;
         }
+        let (mut text, mut context) = (task.goal.clone(), task.context.clone());
+        Secrets::of(&self.launcher(backlog)?.context.environment)
+            .put_back(&backlog.secrets, [&mut text].into_iter().chain(&mut context))?;
         // The key is the same each time, so the session takes the line only once.
         let line = ToHost::Line {
             key: format!("task-{}", task.session),
-            text: task.goal.clone(),
-            context: task.context.clone(),
+            text,
+            context,
             screen: None,
             steers: false,
         };

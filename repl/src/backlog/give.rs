@@ -6,7 +6,7 @@ use crate::{
     delivery::{forge, task},
     fleet,
     id::new_id,
-    store::{BacklogDir, LogReader, files},
+    store::{BacklogDir, LogReader, Secrets, files},
     verify::ProjectOnDisk,
     workspace::Git,
 };
@@ -117,6 +117,7 @@ fn backlog_for(
         flags: SessionFlags::default().into(),
         path: String::new(),
         trusted_digest: None,
+        secrets: Default::default(),
         created: Utc::now(),
         tasks: Vec::new(),
     })
@@ -160,14 +161,16 @@ pub fn give(launcher: &Launcher, giving: &Giving, source: &Source) -> Result<Giv
         Ok(Refusal::Cannot(why)) => Refusal::cannot(format!("{}: {why}", source.name)).into(),
         Err(error) => error,
     };
-    let parse =
-        |tests: &[String]| List::parse(&source.text, tests).map_err(|refusal| in_source(refusal.into()));
+    let mut text = source.text.clone();
+    let secrets = Secrets::of(&launcher.context.environment).take_out([&mut text].into_iter());
+    let parse = |tests: &[String]| List::parse(&text, tests).map_err(|refusal| in_source(refusal.into()));
     let lock = super::lock(store)?;
     let mut backlog = backlog_for(launcher, giving, source, &parse(&[])?, &git)?;
     let (folder, flags) = (store.backlog(&backlog.id), launcher.flags.clone());
     let (is_new, budget) = (!folder.exists(), flags.max_budget_usd);
     backlog.flags =
         SessionFlags { max_budget_usd: None, name: None, ..flags.or(backlog.flags.into()) }.into();
+    backlog.secrets.extend(secrets);
     backlog.path = launcher.context.environment.get("PATH").unwrap_or_default().to_owned();
     backlog.trusted_digest = launcher.trusted_digest.clone().or(backlog.trusted_digest);
     let limits = if is_new {

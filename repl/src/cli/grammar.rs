@@ -383,7 +383,8 @@ pub struct Landing {
 pub enum ScheduleVerb {
     /// Add a schedule, and show its next times
     Add {
-        /// Five fields of Unix cron, in local time
+        /// When, in local time: 'every weekday at 9am', or five fields of Unix cron
+        #[arg(value_name = "WHEN")]
         cron: String,
         /// A prompt, a !command, a /goal or a /backlog
         line: String,

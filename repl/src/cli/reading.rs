@@ -30,7 +30,17 @@ pub enum Form {
 
 pub fn digest(store: &Store, since: Option<Span>, form: Form) -> Result<()> {
     let digest = Digest::of(store, since.map(|span| chrono::Utc::now() - span))?;
-    say(if form == Form::Json { serde_json::to_string(&digest)? } else { digest.text() })?;
+    match form {
+        Form::Json => say(serde_json::to_string(&digest)?)?,
+        _ if std::io::IsTerminal::is_terminal(&std::io::stdout()) => {
+            let options =
+                textwrap::Options::new(crate::terminal::size().cols.into()).subsequent_indent("    ");
+            for line in digest.text().lines() {
+                say(textwrap::fill(line, &options))?;
+            }
+        }
+        _ => say(digest.text())?,
+    }
     if since.is_none() {
         digest::note_look(store);
     }

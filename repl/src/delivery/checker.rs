@@ -3,7 +3,7 @@
 use super::entry::Entry;
 use crate::{
     process::{ExecContext, reaper},
-    store::Store,
+    store::{Secrets, Store},
     task::block_on,
     verify::{ProjectOnDisk, run_check, with_its_programs},
     workspace::{
@@ -78,16 +78,18 @@ fn run_while_wanted(command: &str, subject: Subject, context: &ExecContext) -> R
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     };
+    let secrets = Secrets::of(&context.environment);
+    let command = secrets.restore(command);
     let ended = block_on(async {
         tokio::select! {
-            ended = run_check(command, subject.entry.timeout(), context) => ended,
+            ended = run_check(&command, subject.entry.timeout(), context) => ended,
             () = unwanted => Err(Abandoned.into()),
         }
     })?;
     if ended.is_err() {
         reaper::wait()?;
     }
-    ended
+    ended.map(|(exit, output)| (exit, secrets.hide(&output).into_owned()))
 }
 
 impl Checker {

@@ -19,6 +19,23 @@ pub enum SshMode {
     Unattended,
 }
 
+/// Each is used if `ssh -G` shows that value, which means that the user has set none.
+const TIMEOUTS: [(&str, &[&str]); 2] = [
+    ("connecttimeout none", &["-o", "ConnectTimeout=10"]),
+    ("serveraliveinterval 0", &["-o", "ServerAliveInterval=5"]),
+];
+
+/// A line that has `sh` run the script, whether the login shell is sh, fish or csh. They agree on single
+/// quotes around letters and octal escapes, and on little else.
+fn for_any_shell(script: &str) -> String {
+    let is_safe = |c: char| !c.is_ascii() || c.is_ascii_alphanumeric() || " -_./=:,@+".contains(c);
+    let escaped: String = script
+        .chars()
+        .map(|c| if is_safe(c) { c.to_string() } else { format!("\\{:03o}", u32::from(c)) })
+        .collect();
+    format!("exec sh -c 'eval \"$(printf \"{escaped}\")\"'")
+}
+
 /// Quotes a path, but lets the remote shell expand a leading `~/`.
 fn path_word(path: &str) -> String {
     path.strip_prefix("~/").map_or_else(
@@ -33,17 +50,26 @@ pub fn command(store: &Store, name: &str, arguments: &[String], mode: SshMode) -
     let host = hosts
         .get(name)
         .with_context(|| format!("There is no host `{name}`. Add [hosts.{name}] to {}", file.display()))?;
-    let mut command = ExecContext::inherited(".").command(&["ssh"]).context("cannot run ssh")?;
-    command.args(["-o", "ConnectTimeout=10", "-o", "ServerAliveInterval=5", "-o", "ServerAliveCountMax=3"]);
+    let destination = host.ssh.clone().map_or_else(|| vec!["--".to_owned(), name.to_owned()], |argv| argv.0);
+    let ssh = || ExecContext::inherited(".").command(&["ssh"]).context("cannot run ssh");
+    let settings =
+        ssh()?.arg("-G").args(&destination).stdin(Stdio::null()).output().context("cannot run ssh")?;
+    let (settings, mut command) = (String::from_utf8_lossy(&settings.stdout), ssh()?);
+    for (unset, ours) in TIMEOUTS {
+        if settings.lines().any(|line| line == unset) {
+            command.args(ours);
+        }
+    }
+    command.args(["-o", "RemoteCommand=none"]);
     command.args(match mode {
         SshMode::Screen => &["-t", "-o", "LogLevel=error"][..],
         SshMode::Attended => &["-T"],
         SshMode::Unattended => &["-T", "-o", "BatchMode=yes"],
     });
-    let destination = host.ssh.clone().map_or_else(|| vec!["--".to_owned(), name.to_owned()], |argv| argv.0);
     let change_folder = host.cwd.as_deref().map_or(String::new(), |cwd| format!("cd {} && ", path_word(cwd)));
     let program = path_word(host.fleetsh.as_deref().unwrap_or("fleetsh"));
-    command.args(destination).arg(format!("{change_folder}exec {program} {}", shell_words::join(arguments)));
+    let script = format!("{change_folder}exec {program} {}", shell_words::join(arguments));
+    command.args(destination).arg(for_any_shell(&script));
     Ok(command)
 }
 

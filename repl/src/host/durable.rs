@@ -10,7 +10,7 @@ use anyhow::Result;
 use chrono::Utc;
 use fleetsh_shared::{
     format::{self, Record, checkpoint::Watched, journal::Loaded},
-    model::Time,
+    model::{Span, Time},
     session::{Effect, Input, Session, Step},
 };
 use std::{path::PathBuf, time::Duration};
@@ -20,6 +20,8 @@ use tokio::time::Instant;
 const RESERVE_BYTES: usize = 128 << 10;
 /// Watchers' output is saved at once, unless that would write more than this in a second.
 const WATCHED_BYTES_A_SECOND: f64 = 2000.0;
+/// Less than this between the two clocks is not worth a line in the journal.
+const SHORTEST_SLEEP: Duration = Duration::from_secs(2);
 
 /// What a step brought about.
 #[derive(Default)]
@@ -39,6 +41,8 @@ pub struct DurableSession {
     has_unsaved_watched: bool,
     /// A fault could not be stored either, so the host stays to tell its clients.
     has_unstored_fault: bool,
+    /// By the wall clock, and by the one that stops while the machine sleeps.
+    last_step: (Time, Instant),
 }
 
 impl DurableSession {
@@ -55,6 +59,7 @@ impl DurableSession {
             may_save_watched_at: Instant::now(),
             has_unsaved_watched: false,
             has_unstored_fault: false,
+            last_step: (Utc::now(), Instant::now()),
         };
         // If there is no room for it, the journal will say that the disk is full.
         let _ = files::replace(&opened.reserve_file(), &vec![1; RESERVE_BYTES], Durability::Cached);
@@ -90,6 +95,11 @@ impl DurableSession {
         key: Option<&str>,
         act: impl FnOnce(&mut Step) -> Result<T, E>,
     ) -> Result<(Result<T, E>, Outcome)> {
+        let (wall, awake) = std::mem::replace(&mut self.last_step, (now, Instant::now()));
+        let slept = Span::between(wall, now).duration().saturating_sub(awake.elapsed());
+        if slept >= SHORTEST_SLEEP {
+            self.session.skip_sleep(Span::millis(slept.as_millis().try_into()?));
+        }
         let status_before = self.session.status();
         let mut step = self.session.step(now, world);
         let result = act(&mut step);
@@ -154,7 +164,7 @@ impl DurableSession {
             let json = format::encode(&watched)?;
             files::replace(
                 &self.folder.watched_file(),
-                self.secrets.hide(&json).as_bytes(),
+                self.secrets.hide_in_json(&json).as_bytes(),
                 Durability::Cached,
             )
         };
@@ -176,7 +186,7 @@ impl DurableSession {
 /// The file is never synced, so a power cut may have emptied it.
 fn read_watched(folder: &SessionDir, secrets: &Secrets) -> Watched {
     let text = std::fs::read_to_string(folder.watched_file()).unwrap_or_default();
-    format::decode(&secrets.restore(&text)).unwrap_or_default()
+    format::decode(&secrets.restore_json(&text)).unwrap_or_default()
 }
 
 /// A checkpoint of format 1 brings its watchers' output with it.

@@ -114,7 +114,7 @@ impl Publisher {
         for (path, json) in
             [(self.folder.peek_file(), format::encode(peek)?), (self.folder.status(), format::encode(row)?)]
         {
-            files::replace(&path, self.secrets.hide(&json).as_bytes(), Durability::Cached)?;
+            files::replace(&path, self.secrets.hide_in_json(&json).as_bytes(), Durability::Cached)?;
         }
         self.folder.store.notify_change_of(&self.folder.id);
         Ok(())

@@ -13,18 +13,19 @@ use crate::{
     workspace::{Workspace, worktree},
 };
 use anyhow::{Result, bail};
+use bytesize::ByteSize;
 use chrono::Local;
 use fleetsh_shared::{
     fleet::Fleet,
     format::ledger::Entry,
     model::{Plan, Refusal, SessionId, Span, Spender, Time, Usage, Usd},
     session::{Candidate, Options, Policy, Spec, World},
-    tasks::remind,
+    tasks::{cron::Cron, remind},
     verify::project::Project,
 };
 use std::path::{Path, PathBuf};
 
-const MAX_LOOP_FILE_BYTES: usize = 64 << 10;
+const MAX_LOOP_FILE: ByteSize = ByteSize::kib(64);
 const LISTED_FILES: usize = 100;
 
 pub struct HostWorld {
@@ -221,10 +222,9 @@ impl World for HostWorld {
         for folder in in_project.chain([self.store.config.clone(), self.store.home.join(SHARED_LOOP_FOLDER)])
         {
             let path = folder.join("loop.md");
-            let text = files::read_text(&path).map_err(|error| format!("{error:#}"))?.unwrap_or_default();
-            if text.len() > MAX_LOOP_FILE_BYTES {
-                return Err(format!("{} is larger than 64 KiB.", path.display()));
-            }
+            let text = files::read_text_up_to(&path, MAX_LOOP_FILE)
+                .map_err(|error| format!("{error:#}"))?
+                .unwrap_or_default();
             if text.contains('\0') {
                 return Err(format!("{} is not UTF-8 text.", path.display()));
             }
@@ -246,5 +246,9 @@ impl World for HostWorld {
 
     fn reminder<'a>(&self, argument: &'a str, now: Time) -> Result<(Time, &'a str), Refusal> {
         remind::parse(argument, &now.with_timezone(&Local))
+    }
+
+    fn next_time(&self, cron: &Cron, now: Time) -> Option<Time> {
+        cron.next_after(&now.with_timezone(&Local))
     }
 }

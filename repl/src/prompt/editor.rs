@@ -166,7 +166,7 @@ struct Waker<'a> {
 
 impl Waker<'_> {
     fn run(&self, situation: Situation) {
-        let (started, size) = (Instant::now(), terminal::size());
+        let (started, size, resumptions) = (Instant::now(), terminal::size(), terminal::resumptions());
         let sources: Vec<&UnixStream> = [self.is_done, self.bell].into_iter().chain(self.news).collect();
         loop {
             if !situation.is_live {
@@ -176,7 +176,7 @@ impl Waker<'_> {
                 return;
             }
             let state = self.typing.state();
-            let is_resized = terminal::size() != size;
+            let is_resized = terminal::size() != size || terminal::resumptions() != resumptions;
             let Some(reading) =
                 state.reading.as_ref().filter(|it| (is_resized || !it.is_in_dialogue) && it.paste.is_none())
             else {

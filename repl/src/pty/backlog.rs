@@ -2,16 +2,18 @@
 
 const ESCAPE: u8 = 0x1b;
 
-/// Whole lines of text and colour, and nothing that moves the cursor, sets a mode or asks a question.
+/// The control sequence after an escape, up to its final letter, if its parameters are only numbers.
+fn sequence(after: &[u8]) -> Option<&[u8]> {
+    let parameters = after.strip_prefix(b"[")?;
+    Some(&after[..parameters.iter().position(|byte| !byte.is_ascii_digit() && *byte != b';')? + 2])
+}
+
+/// Lines of text and colour, which may be drawn over as a progress bar is. Nothing in them leaves
+/// its line, sets a mode or asks a question.
 pub fn is_plain(lines: &[u8]) -> bool {
-    let is_colour = |after: &[u8]| {
-        let parameters = after.strip_prefix(b"[").unwrap_or(b"?");
-        parameters.iter().find(|byte| !byte.is_ascii_digit() && **byte != b';') == Some(&b'm')
-    };
+    let stays_in_line = |at: usize| matches!(sequence(&lines[at + 1..]), Some([.., b'm' | b'K' | b'G']));
     // Shift Out and Shift In switch the character set.
-    !lines.contains(&0x0e)
-        && !lines.contains(&0x0f)
-        && lines.split(|byte| *byte == ESCAPE).skip(1).all(is_colour)
+    memchr::memchr2(0x0e, 0x0f, lines).is_none() && memchr::memchr_iter(ESCAPE, lines).all(stays_in_line)
 }
 
 /// The parts of plain output that leave the same screen as all of it: its first lines, which may
@@ -25,8 +27,9 @@ pub fn essentials(plain: &[u8], first_lines: usize, last_lines: usize) -> Vec<&[
         return vec![plain];
     };
     let mut parts = vec![&plain[to..]];
-    for at in (from..to).rev().filter(|at| plain[*at] == ESCAPE) {
-        let colour = plain[at..].split_inclusive(|byte| *byte == b'm').next().unwrap_or_default();
+    for at in memchr::memrchr_iter(ESCAPE, &plain[from..to]).map(|at| from + at) {
+        let Some(found @ [.., b'm']) = sequence(&plain[at + 1..]) else { continue };
+        let colour = &plain[at..=at + found.len()];
         parts.push(colour);
         if matches!(colour, b"\x1b[0m" | b"\x1b[m") {
             break;

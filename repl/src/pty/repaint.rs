@@ -174,7 +174,10 @@ mod tests {
         #![proptest_config(crate::seeded(20))]
         #[test]
         fn a_flood_leaves_the_same_screen_as_drawing_all_of_it(before in prop::collection::vec(piece(), 0..9), colours in prop::collection::vec(0..48u8, 2000), chunk in 9usize..9000) {
-            let flood: String = colours.iter().enumerate().map(|(line, code)| format!("\x1b[{code}mline é {line}\r\n")).collect();
+            let flood: String = colours.iter().enumerate().map(|(line, code)| {
+                let bar = ["", "[##  ] 50%\r\x1b[K", "a bar that is wider than the screen\x1b[2K\x1b[3G"][usize::from(code % 3)];
+                format!("\x1b[{code}m{bar}line é {line}\r\n")
+            }).collect();
             let [lazy, eager] = [false, true].map(|draws_all| {
                 let mut screen = Screen::new(Size { rows: 6, cols: 20 });
                 for bytes in (before.concat() + &flood).as_bytes().chunks(if draws_all { 50 } else { chunk }) {

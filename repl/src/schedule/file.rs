@@ -1,8 +1,11 @@
 //! Schedules on the disk: a file for each.
 
-use crate::store::{
-    Store,
-    files::{self, Durability},
+use crate::{
+    process::Environment,
+    store::{
+        Secrets, Store,
+        files::{self, Durability},
+    },
 };
 use anyhow::{Context, Result, bail};
 use fleetsh_shared::format::schedule::{Schedule, ScheduleFile};
@@ -18,6 +21,17 @@ fn path_of(store: &Store, id: &str) -> Result<PathBuf> {
 /// Where the environment of the shell that added it is kept, until a reboot.
 pub fn environment_file(store: &Store, id: &str) -> Result<PathBuf> {
     Ok(store.runtime()?.join(format!("schedule-{id}")))
+}
+
+pub fn hide_secrets(schedule: &mut Schedule, environment: &Environment) {
+    schedule.secrets = Secrets::of(environment).take_out(schedule.commands_mut());
+}
+
+/// The schedule as it was typed.
+pub fn with_secrets(schedule: &Schedule, environment: &Environment) -> Result<Schedule> {
+    let mut whole = schedule.clone();
+    Secrets::of(environment).put_back(&schedule.secrets, whole.commands_mut())?;
+    Ok(whole)
 }
 
 /// Every change to any schedule is made under this lock.

@@ -17,14 +17,14 @@ use crate::{
     verify::ProjectOnDisk,
     workspace::Git,
 };
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use chrono::{Local, Utc};
 use fleetsh_shared::{
     command::{Line, Verb},
     format::schedule::{Run, Schedule, ScheduleGate},
     goal::command::GoalCommand,
     model::{Refusal, Time},
-    tasks::{cron::Cron, timetable::Trigger},
+    tasks::{cron::Cron, recurrence, timetable::Trigger},
     text::one_line,
     view::rows::label,
 };
@@ -83,7 +83,12 @@ pub fn gate_of(only_if: Option<String>, on_change: Option<String>) -> Result<Opt
     }
 }
 
-pub fn add(launcher: &Launcher, cron: String, line: String, gate: Option<ScheduleGate>) -> Result<String> {
+pub fn add(launcher: &Launcher, when: String, line: String, gate: Option<ScheduleGate>) -> Result<String> {
+    let cron = match recurrence::leading_cron(&when)? {
+        Some((cron, "")) => cron,
+        Some((_, rest)) => bail!(Refusal::usage(format!("In `{when}`, `{rest}` is not understood."))),
+        None => when,
+    };
     let (store, context, times) = (&launcher.store, &launcher.context, cron.parse::<Cron>()?);
     fleet::refuse_agents(store, std::process::id(), "add schedules")?;
     check_line(launcher, &line, gate.as_ref())?;
@@ -93,7 +98,7 @@ pub fn add(launcher: &Launcher, cron: String, line: String, gate: Option<Schedul
     );
     let after = |at: &Time| times.next_after(&at.with_timezone(&Local));
     let upcoming: Vec<Time> = std::iter::successors(after(&Utc::now()), after).take(TIMES_SHOWN).collect();
-    let schedule = Schedule {
+    let mut schedule = Schedule {
         id: new_id(),
         cron,
         line,
@@ -104,7 +109,9 @@ pub fn add(launcher: &Launcher, cron: String, line: String, gate: Option<Schedul
         path: context.environment.get("PATH").unwrap_or_default().to_owned(),
         trusted_digest: launcher.trusted_digest.clone(),
         gate,
+        secrets: Default::default(),
     };
+    file::hide_secrets(&mut schedule, &context.environment);
     files::write_environment(&file::environment_file(store, &schedule.id)?, &context.environment)?;
     file::create(store, &schedule)?;
     runner::ensure_running(store)?;

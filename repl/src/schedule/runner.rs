@@ -10,10 +10,10 @@ use crate::{
     store::{ChangeListener, Store, files},
 };
 use anyhow::{Result, bail};
-use chrono::{Local, Utc};
+use chrono::{FixedOffset, Local, Utc};
 use fleetsh_shared::{
     format::{self, schedule::Schedule},
-    model::{SessionId, Span},
+    model::{SessionId, Span, Time},
     tasks::timetable::{Decision, Timetable, Trigger},
 };
 use std::{collections::HashMap, path::PathBuf, time::Duration};
@@ -37,8 +37,17 @@ pub fn ensure_running(store: &Store) -> Result<()> {
 pub fn run(store: &Store) -> Result<()> {
     process::detach_self()?;
     let changes = ChangeListener::on(store.folder("schedules")?);
-    let mut environments = HashMap::new();
+    let (mut environments, started, mut zone) = (HashMap::new(), Utc::now(), Vec::new());
     while store.state.exists() {
+        let offsets = offsets_in_year_from(started);
+        if offsets != zone {
+            zone = offsets;
+            for Schedule { id, .. } in file::all(store).into_iter().flatten() {
+                if let Err(error) = update_timetable(store, &id, |it| it.follow_zone(&Local::now())) {
+                    eprintln!("{id}: {error:#}");
+                }
+            }
+        }
         let schedules_lock = file::lock(store)?;
         let schedules: Vec<Schedule> = file::all(store).into_iter().flatten().collect();
         if schedules.is_empty() {
@@ -64,6 +73,11 @@ pub fn run(store: &Store) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// They differ if the machine's time zone does.
+fn offsets_in_year_from(start: Time) -> Vec<FixedOffset> {
+    (0..53).map(|week| *(start + Span::days(7 * week)).with_timezone(&Local).offset()).collect()
 }
 
 /// Remembers a schedule's environment, and stores it again if a logout has emptied the runtime directory.

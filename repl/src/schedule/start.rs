@@ -11,13 +11,13 @@ use crate::{
         launch::{LaunchMode, Launcher, SessionKind},
     },
     process::{self, ExecContext},
-    store::{SessionDir, Store, files},
+    store::{Secrets, SessionDir, Store, files},
 };
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use fleetsh_shared::{
     backlog::Form,
     command::{Line, Verb},
-    format::schedule::Schedule,
+    format::schedule::{Schedule, ScheduleGate},
     model::{Refusal, SessionId},
     tasks::prompts,
     text::one_line,
@@ -45,18 +45,29 @@ pub fn giving_of(line: &str) -> Result<Option<Giving>, Refusal> {
 pub fn start(store: &Store, schedule: &Schedule, session: &SessionId) -> Result<Outcome> {
     let environment = files::read_environment(&file::environment_file(store, &schedule.id)?)
         .unwrap_or_else(|| process::login_environment().with("PATH", &schedule.path));
+    let schedule = &file::with_secrets(schedule, &environment)?;
     let launcher = Launcher {
         store: store.clone(),
         flags: schedule.flags.clone().into(),
         context: ExecContext { cwd: schedule.cwd.clone(), environment },
         trusted_digest: schedule.trusted_digest.clone(),
     };
+    // What is said of a run is stored with the schedule.
+    let secrets = Secrets::of(&launcher.context.environment);
+    match start_with(&launcher, schedule, session) {
+        Ok(Outcome::Skipped(why)) => Ok(Outcome::Skipped(secrets.hide(&why).into_owned())),
+        Err(error) if !schedule.secrets.is_empty() => bail!("{}", secrets.hide(&format!("{error:#}"))),
+        outcome => outcome,
+    }
+}
+
+fn start_with(launcher: &Launcher, schedule: &Schedule, session: &SessionId) -> Result<Outcome> {
     let giving = giving_of(&schedule.line)?;
     let is_list = giving.as_ref().is_some_and(Giving::is_piped);
     let opened = match schedule
         .gate
         .as_ref()
-        .map(|gate| gate::consult(gate, &launcher, is_list))
+        .map(|gate| gate::consult(gate, launcher, is_list))
         .transpose()?
         .transpose()
     {
@@ -64,12 +75,17 @@ pub fn start(store: &Store, schedule: &Schedule, session: &SessionId) -> Result<
         Err(why) => return Ok(Outcome::Skipped(why)),
     };
     let outcome = match giving {
-        Some(giving) => give_list(&launcher, giving, opened.as_ref())?,
-        None => start_session(&launcher, schedule, session, opened.as_ref())?,
+        Some(giving) => give_list(launcher, giving, opened.as_ref())?,
+        None => start_session(launcher, schedule, session, opened.as_ref())?,
     };
     // Only now, so that a change whose run could not start is tried again.
-    if let Some(Opened { afterwards, .. }) = opened {
-        file::update(store, &schedule.id, |it| Ok(it.gate.replace(afterwards)))?;
+    if let Some(Opened { afterwards: ScheduleGate::OnChange { seen: latest, .. }, .. }) = opened {
+        file::update(&launcher.store, &schedule.id, |it| {
+            if let Some(ScheduleGate::OnChange { seen, .. }) = &mut it.gate {
+                *seen = latest;
+            }
+            Ok(())
+        })?;
     }
     Ok(outcome)
 }

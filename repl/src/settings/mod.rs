@@ -23,7 +23,7 @@ use toml::{Table, Value};
 
 pub const MANAGED: &str = "/etc/fleetsh/managed.toml";
 pub const PROJECT: &str = ".fleetsh/config.toml";
-const MAX_BYTES: usize = 1 << 20;
+const MAX_SIZE: bytesize::ByteSize = bytesize::ByteSize::mib(1);
 const HOOK_TIMEOUT: Span = Span::minutes(5);
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -192,9 +192,8 @@ pub struct RemoteHost {
 
 /// One file, read by itself first so that an error has the right name and line.
 pub fn read_file(path: &Path) -> Result<(Table, Settings)> {
-    let text = files::read_text(path)?.unwrap_or_default();
+    let text = files::read_text_up_to(path, MAX_SIZE)?.unwrap_or_default();
     let parse = || {
-        ensure!(text.len() <= MAX_BYTES, "it is larger than 1 MiB");
         let settings: Settings = toml::from_str(&text)?;
         ensure!(
             settings.hooks.stop.iter().all(|hook| hook.command.is_some() != hook.prompt.is_some()),

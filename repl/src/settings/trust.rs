@@ -10,8 +10,12 @@ use crate::{
 };
 use anyhow::Result;
 use fleetsh_shared::{format::trust::Trusted, session::Spec};
-use sha2::{Digest, Sha256};
+use sha2::{Digest, Sha256, digest::Output};
 use std::path::{Path, PathBuf};
+use std::{
+    fs::File,
+    io::{BufReader, Read},
+};
 use walkdir::{DirEntry, WalkDir};
 
 const SEARCH_DEPTH: usize = 3;
@@ -59,20 +63,26 @@ pub fn digest(root: &Path) -> String {
     let scripts =
         super::read_file(&path).map(|(_, settings)| scripts_of(&settings.verifiers())).unwrap_or_default();
     let mut all = Sha256::new();
-    for path in [path]
-        .into_iter()
-        .chain(scripts.iter().filter(|script| !script.starts_with('/')).map(|script| root.join(script)))
-    {
-        let bytes = std::fs::read(&path).unwrap_or_default();
+    // Settings that are too large are refused, so their end does not matter.
+    all.update(digest_of(&path, super::MAX_SIZE.0 + 1));
+    for script in scripts.iter().filter(|script| !script.starts_with('/')).map(|script| root.join(script)) {
         // A new dependency or version does not change what `npm test` runs.
-        let manifest = serde_json::from_slice::<serde_json::Value>(&bytes)
-            .ok()
-            .filter(|_| path.ends_with("package.json"));
-        all.update(Sha256::digest(
-            manifest.map_or(bytes, |manifest| manifest["scripts"].to_string().into_bytes()),
-        ));
+        let manifest = script.ends_with("package.json").then(|| {
+            serde_json::from_reader::<_, serde_json::Value>(BufReader::new(File::open(&script).ok()?)).ok()
+        });
+        all.update(match manifest.flatten() {
+            Some(manifest) => Sha256::digest(manifest["scripts"].to_string()),
+            None => digest_of(&script, script.metadata().map_or(0, |file| file.len())),
+        });
     }
     format!("{:x}", all.finalize())
+}
+
+/// Of a file's first bytes. One that cannot be read counts as empty.
+fn digest_of(path: &Path, most: u64) -> Output<Sha256> {
+    let mut hasher = Sha256::new();
+    let _ = File::open(path).and_then(|file| std::io::copy(&mut file.take(most), &mut hasher));
+    hasher.finalize()
 }
 
 fn update(store: &Store, change: impl FnOnce(&mut Trusted)) -> Result<()> {

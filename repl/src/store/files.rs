@@ -2,14 +2,17 @@
 
 use crate::process::Environment;
 use anyhow::{Context, Result};
+use bytesize::ByteSize;
 use fleetsh_shared::format::{self, FormatError};
 use serde::{Serialize, de::DeserializeOwned};
 use std::{
     fs::{DirBuilder, File, TryLockError},
-    io::{BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write},
+    io::{BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
 };
+
+const MAX_TEXT: ByteSize = ByteSize::mib(256);
 
 pub fn make_folder(path: PathBuf) -> Result<PathBuf> {
     DirBuilder::new()
@@ -63,7 +66,21 @@ pub fn write_stored(path: &Path, value: &impl Serialize, durability: Durability)
 
 /// `None` if there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
-    match std::fs::read_to_string(path) {
+    read_text_up_to(path, MAX_TEXT)
+}
+
+/// A larger file is refused unread.
+pub fn read_text_up_to(path: &Path, most: ByteSize) -> Result<Option<String>> {
+    let read = || {
+        let (file, mut text) = (File::open(path)?, String::new());
+        // A device or a pipe has no length.
+        if file.metadata()?.len() > most.0 || file.take(most.0 + 1).read_to_string(&mut text)? as u64 > most.0
+        {
+            return Err(std::io::Error::other(format!("it is larger than {most:.0}")));
+        }
+        Ok(text)
+    };
+    match read() {
         Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').to_owned())),
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
         Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),

@@ -42,7 +42,7 @@ impl Snapshot {
     }
 
     fn text_of(&self, line: &[u8]) -> String {
-        self.secrets.restore(&String::from_utf8_lossy(line)).into_owned()
+        self.secrets.restore_json(&String::from_utf8_lossy(line)).into_owned()
     }
 
     pub fn load(&self) -> Result<(Loaded, Writer)> {
@@ -173,7 +173,7 @@ impl Journal {
         if batch.text.is_empty() {
             return Ok(());
         }
-        let text = self.secrets.hide(&batch.text);
+        let text = self.secrets.hide_in_json(&batch.text);
         let written = self.file.write_all(text.as_bytes()).and_then(|()| durability.apply(&self.file));
         if let Err(error) = written {
             self.file.set_len(self.length)?;

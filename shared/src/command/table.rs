@@ -72,7 +72,7 @@ pub const COMMANDS: &[Entry] = &[
     entry(Verb::Loop, "/loop", "[INTERVAL] [LINE]", "Run now, then repeat", &["list", "cancel"]),
     entry(Verb::Remind, "/remind", "WHEN TEXT", "Remind you once, later", &[]),
     entry(Verb::Watch, "/watch", "CMD -- PROMPT", "Prompt whenever a running command prints", &[]),
-    entry(Verb::Schedule, "/schedule", "'CRON' LINE", "Run a line in a fresh session, by cron", &["list", "run", "rm"]),
+    entry(Verb::Schedule, "/schedule", "WHEN LINE", "Run a line in a fresh session, on a schedule", &["list", "run", "rm"]),
     entry(Verb::Backlog, "/backlog", "FILE", "Work through a list of tasks, and land each", &["list", "show", "pause", "resume", "rm"]),
     entry(Verb::Bg, "/bg", "[LINE]", "Send this session to the background", &[]),
     entry(Verb::Agents, "/agents", "", "Open the fleet", &[]),

@@ -23,6 +23,8 @@ pub struct Backlog {
     pub flags: Flags,
     pub path: String,
     pub trusted_digest: Option<String>,
+    /// The variables whose values were in the list, where `[secret:NAME]` now stands.
+    pub secrets: std::collections::BTreeSet<String>,
     pub created: Time,
     /// They are only ever added to, so a position names one for good.
     pub tasks: Vec<Task>,

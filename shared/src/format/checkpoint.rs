@@ -330,12 +330,16 @@ pub struct Task {
     pub gate_output: Option<u64>,
     pub reply: Option<u64>,
     pub last_run: Option<Time>,
+    /// How many runs in a row have failed, if the last one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failures: Option<u32>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Cadence {
     Every(Span),
+    Calendar(String),
     Paced(Span),
     Once,
     Reminder,

@@ -5,7 +5,7 @@ use crate::model::{Mode, SessionId, Time, Usd};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 /// Format 1 has the schedule's fields at the top. Its scheduler cannot read this, and so exits and
 /// leaves the work to the present one.
@@ -27,6 +27,8 @@ pub struct Schedule {
     pub path: String,
     pub trusted_digest: Option<String>,
     pub gate: Option<ScheduleGate>,
+    /// The variables whose values were in the line or the gate, where `[secret:NAME]` now stands.
+    pub secrets: BTreeSet<String>,
 }
 
 /// A command that decides whether a run is worth starting.
@@ -89,8 +91,18 @@ impl Schedule {
         }
         if let Some(fields) = file.as_object_mut() {
             fields.insert("gate".to_owned(), Value::Null);
+            fields.insert("secrets".to_owned(), Value::Array(Vec::new()));
         }
         super::decode_whole(&file)
+    }
+
+    /// The line, and the gate's command.
+    pub fn commands_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let gate = self
+            .gate
+            .as_mut()
+            .map(|(ScheduleGate::If { command } | ScheduleGate::OnChange { command, .. })| command);
+        [&mut self.line].into_iter().chain(gate)
     }
 }
 

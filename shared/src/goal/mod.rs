@@ -167,6 +167,14 @@ impl Goal {
         }
     }
 
+    pub fn skip_sleep(&mut self, slept: Span) {
+        if let State::Active { since, .. } = &mut self.state
+            && *since != NOT_YET
+        {
+            *since = *since + slept;
+        }
+    }
+
     pub fn rewind_clock(&mut self, by: Span) {
         if let State::Active { stage, since } = &mut self.state {
             if *since != NOT_YET {

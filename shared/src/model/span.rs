@@ -98,7 +98,9 @@ impl FromStr for Span {
             ["half", "an", "hour"] | ["every", "half", "hour"] => "30m".to_owned(),
             ["hourly"] => "1h".to_owned(),
             ["daily"] => "1d".to_owned(),
-            ["every" | "a" | "an" | "one", unit] if unit.starts_with(char::is_alphabetic) => {
+            ["weekly"] => "7d".to_owned(),
+            ["monthly"] => "30d".to_owned(),
+            ["every" | "each" | "a" | "an" | "one", unit] if unit.starts_with(char::is_alphabetic) => {
                 format!("1{unit}")
             }
             ["every", ..] => words[1..].join(" "),

@@ -99,6 +99,14 @@ impl Session {
         Step::new(self, Context::new(now, world))
     }
 
+    /// The machine slept for this long since the last step. That is no goal's time, and no agent's silence.
+    pub fn skip_sleep(&mut self, slept: Span) {
+        self.agent.skip_sleep(slept);
+        if let Some(goal) = &mut self.goal {
+            goal.skip_sleep(slept);
+        }
+    }
+
     /// After the clock has been set back, every wait keeps the length that it had left.
     fn rewind_clock(&mut self, by: Span) {
         self.agent.rewind_clock(by);

@@ -154,9 +154,14 @@ fn at_rest(session: &Session) -> Standing {
                 Cadence::Reminder => "reminder",
                 Cadence::Watch { .. } => "watching",
                 Cadence::Once => "task",
-                Cadence::Every(_) | Cadence::Paced(_) => "loop",
+                Cadence::Every(_) | Cadence::Calendar(_) | Cadence::Paced(_) => "loop",
             };
             let mut detail = format!("{kind} {}", task.id());
+            if let Some(failing) = session.timers.failing() {
+                let which =
+                    if failing.id() == task.id() { String::new() } else { format!(", and {}", failing.id()) };
+                detail += &format!("{which} is failing");
+            }
             if let Outcome::Failed(cause) = outcome {
                 detail += &format!(", last run: {cause}");
             }

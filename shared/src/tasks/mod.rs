@@ -3,6 +3,7 @@
 pub mod command;
 pub mod cron;
 pub mod prompts;
+pub mod recurrence;
 pub mod remind;
 mod spec;
 mod task;
@@ -15,6 +16,8 @@ use crate::model::Span;
 
 pub const MAX_TASKS: usize = 50;
 pub const DEFAULT_LIFE: Span = Span::days(7);
+/// For a loop that would not run twice in `DEFAULT_LIFE`.
+const SLOW_LOOP_LIFE: Span = Span::days(90);
 pub const SHORTEST_PACE: Span = Span::minutes(1);
 pub const LONGEST_PACE: Span = Span::minutes(60);
 /// The most of a gate's or a watcher's output that goes into a prompt.

@@ -32,13 +32,21 @@ pub fn parse<'a, Zone: TimeZone>(
     Ok((at, text))
 }
 
+/// Whether a line starts by naming one time, as "at 3pm, push" does.
+pub fn is_for_a_time(line: &str, now: Time) -> bool {
+    starts_with_time(line) && parse(line, &now).is_ok()
+}
+
+fn starts_with_time(text: &str) -> bool {
+    ["in", "at", "tomorrow"].contains(&&*first_word(text).0.to_lowercase())
+}
+
 /// A plain line that asks for a reminder, reworded as the argument of `/remind`.
 pub fn in_plain_line(line: &str) -> Option<String> {
     let lower = line.to_ascii_lowercase();
     let at = lower.find("remind me ")?;
     let (before, after) = (line[..at].trim().trim_end_matches(','), &line[at + "remind me ".len()..]);
-    let starts_with_time =
-        |text: &str| ["in", "at", "tomorrow"].contains(&&*first_word(text).0.to_lowercase());
+
     if !before.is_empty() {
         return (starts_with_time(before) && before.split_whitespace().count() <= 5)
             .then(|| format!("{before} {after}"));

@@ -9,6 +9,8 @@ use crate::{
 #[derive(Debug, Clone, PartialEq)]
 pub enum Cadence {
     Every(Span),
+    /// Five fields of Unix cron, in local time.
+    Calendar(String),
     /// The agent picks each wait; this is the last one.
     Paced(Span),
     /// Runs its line once.
@@ -51,7 +53,11 @@ impl TaskSpec {
         Self { line: line.to_owned(), cadence, gate: None, next_at, expires, times: None }
     }
 
-    /// The time between the runs of a loop; `None` for any other task.
+    pub fn is_loop(&self) -> bool {
+        matches!(self.cadence, Cadence::Every(_) | Cadence::Calendar(_) | Cadence::Paced(_))
+    }
+
+    /// The time between its runs, if that is known.
     pub fn period(&self) -> Option<Span> {
         match self.cadence {
             Cadence::Every(period) | Cadence::Paced(period) => Some(period),
@@ -71,6 +77,7 @@ impl TaskSpec {
         let wait = self.next_at.map(|at| Span::between(now, at)).unwrap_or_default();
         let mut parts = vec![match &self.cadence {
             Cadence::Every(interval) => format!("every {interval}"),
+            Cadence::Calendar(cron) => format!("at `{cron}`, next in {}", wait.rounded()),
             Cadence::Paced(_) => "paced by the agent".to_owned(),
             Cadence::Once => format!("once, in {wait}"),
             Cadence::Reminder => format!("reminder in {wait}"),
@@ -94,6 +101,7 @@ impl From<Cadence> for stored::Cadence {
     fn from(cadence: Cadence) -> Self {
         match cadence {
             Cadence::Every(period) => Self::Every(period),
+            Cadence::Calendar(cron) => Self::Calendar(cron),
             Cadence::Paced(period) => Self::Paced(period),
             Cadence::Once => Self::Once,
             Cadence::Reminder => Self::Reminder,
@@ -106,6 +114,7 @@ impl From<stored::Cadence> for Cadence {
     fn from(cadence: stored::Cadence) -> Self {
         match cadence {
             stored::Cadence::Every(period) => Self::Every(period),
+            stored::Cadence::Calendar(cron) => Self::Calendar(cron),
             stored::Cadence::Paced(period) => Self::Paced(period),
             stored::Cadence::Once => Self::Once,
             stored::Cadence::Reminder => Self::Reminder,

@@ -1,6 +1,6 @@
 //! One loop, reminder or watcher, and how it has fared.
 
-use super::{Cadence, Gate, LONGEST_PACE, OUTPUT_BYTES, SHORTEST_PACE, TaskSpec, prompts};
+use super::{Cadence, Gate, LONGEST_PACE, OUTPUT_BYTES, SHORTEST_PACE, TaskSpec, cron::Cron, prompts};
 use crate::{
     format::{LoopRow, checkpoint as stored},
     model::{Exit, Span, TaskId, Time, Usage, Usd},
@@ -18,6 +18,8 @@ pub struct Task {
     spec: TaskSpec,
     runs: u32,
     skips: u32,
+    /// How many runs in a row have failed.
+    failures: u32,
     usage: Usage,
     /// Fingerprints of the gate's last output and of the last reply.
     gate_output: Option<u64>,
@@ -34,6 +36,7 @@ impl Task {
             spec,
             runs: 0,
             skips: 0,
+            failures: 0,
             usage: Usage::default(),
             gate_output: None,
             reply: None,
@@ -54,6 +57,23 @@ impl Task {
         self.runs
     }
 
+    pub fn failures(&self) -> u32 {
+        self.failures
+    }
+
+    pub fn note_result(&mut self, failure: Option<&str>) {
+        self.failures = failure.map_or(0, |_| self.failures + 1);
+    }
+
+    /// A time of day that has not come yet moves with the time zone.
+    pub fn follow_calendar(&mut self, now: Time, next_time: impl Fn(&Cron) -> Option<Time>) {
+        if let Cadence::Calendar(cron) = &self.spec.cadence
+            && !self.is_due(now)
+        {
+            self.spec.next_at = cron.parse().ok().and_then(|cron| next_time(&cron));
+        }
+    }
+
     pub fn is_due(&self, now: Time) -> bool {
         self.spec.next_at.is_some_and(|at| at <= now)
     }
@@ -71,6 +91,9 @@ impl Task {
     }
 
     pub fn drop_missed_ticks(&mut self, now: Time) {
+        if let Cadence::Calendar(_) = self.spec.cadence {
+            self.spec.next_at.take_if(|due| *due <= now);
+        }
         if let (Cadence::Every(interval), Some(due)) = (&self.spec.cadence, self.spec.next_at)
             && due <= now
         {
@@ -223,6 +246,7 @@ impl Task {
             times: spec.times,
             runs: self.runs,
             skips: self.skips,
+            failures: (self.failures > 0).then_some(self.failures),
             usage: self.usage,
             gate_output: self.gate_output,
             reply: self.reply,
@@ -244,6 +268,7 @@ impl Task {
             },
             runs: stored.runs,
             skips: stored.skips,
+            failures: stored.failures.unwrap_or(0),
             usage: stored.usage,
             gate_output: stored.gate_output,
             reply: stored.reply,

@@ -46,6 +46,15 @@ impl Timetable {
         self.next_at
     }
 
+    /// Works the next time out again, as after a change of time zone. One that is due stays due.
+    pub fn follow_zone<Zone: TimeZone>(&mut self, now: &DateTime<Zone>) {
+        // The clock may have been set back to before the last run.
+        let after = self.runs.last().map_or(now.to_utc(), |run| run.at.max(now.to_utc()));
+        if self.next_at.is_some_and(|at| at > now.to_utc()) {
+            self.next_at = self.cron.next_after(&after.with_timezone(&now.timezone()));
+        }
+    }
+
     /// Decides, and records a run that starts under the id `session`. Times that were missed merge
     /// into one run. A run is unfinished from this moment, while its worktree is still being set up.
     pub fn trigger<Zone: TimeZone>(

@@ -2,6 +2,10 @@
 //!
 //! A prompt is typed only where it cannot do harm, and sent only once the screen shows it.
 
+mod menu;
+
+pub use menu::shows_menu;
+
 use crate::model::{AgentEvent, Failure, Signal, Span, Time, TurnEnd};
 
 /// Programs drop what is typed while they start, and few say when they are ready.
@@ -234,34 +238,6 @@ fn echoes(prompt: &str, before: &str, after: &str) -> bool {
     let (prompt, before, after) = (letters(prompt), letters(before), letters(after));
     let end = &prompt[prompt.ceil_char_boundary(prompt.len().saturating_sub(20))..];
     before != after && (after.contains(end) || after.contains("Pasted"))
-}
-
-pub fn shows_menu(screen: &str) -> bool {
-    let lines: Vec<String> = screen
-        .lines()
-        .rev()
-        .map(|line| line.trim_matches([' ', '│', '┃']).to_lowercase())
-        .filter(|line| !line.is_empty())
-        .take(12)
-        .collect();
-    let is_numbered =
-        |line: &str| line.split_once(['.', ')']).is_some_and(|(number, _)| number.parse::<u8>().is_ok());
-    let is_pointed_at = |line: &String| {
-        line.strip_prefix(['❯', '›', '>', '●', '▶', '→']).is_some_and(|rest| is_numbered(rest.trim_start()))
-    };
-    let has_options = lines.iter().any(|line| is_numbered(line));
-    let asks = |line: &String, signs: &[&str]| signs.iter().any(|sign| line.contains(sign));
-    let last_asks = lines.first().is_some_and(|line| {
-        asks(line, &["y/n", "yes/no", "password", "passphrase", "press any key"])
-            || (has_options
-                && (line.ends_with([':', '?']) || line.starts_with("#?"))
-                && asks(line, &["choose", "choice", "select", "option", "pick", "#?"]))
-    });
-    let footer =
-        ["enter to confirm", "enter to select", "enter to continue", "use arrow keys", "esc to cancel"];
-    last_asks
-        || (has_options && lines.iter().any(is_pointed_at))
-        || lines.iter().take(2).any(|line| asks(line, &footer))
 }
 
 #[cfg(test)]

@@ -68,7 +68,16 @@ impl Rig {
 
 #[test]
 fn nothing_is_typed_into_a_menu() {
-    for menu in ["Trust this folder?\n❯ 1. Yes\n  2. No", "Delete all? [y/N] ", "1) a\n2) b\nChoose: "] {
+    for menu in [
+        "Trust this folder?\n❯ 1. Yes\n  2. No",
+        "Delete all? [y/N] ",
+        "1) a\n2) b\nChoose: ",
+        "(a) Keep\n(b) Delete\nYour answer: ",
+        "Select an action:\n  A. Keep\n  B. Delete\n> ",
+        "[k] Keep\n[d] Delete\n",
+        "(a)bort or (r)etry? ",
+        "Stage this hunk [y,n,q,a,d]? ",
+    ] {
         let mut rig = Rig::new(menu);
         rig.wait(60);
         assert_eq!(

@@ -8,7 +8,7 @@ use fleetsh_shared::{
     },
     model::{Abilities, Plan, PlanWindow, Refusal, Time, Usd},
     session::{Candidate, Options, Policy, Spec, World},
-    tasks::remind,
+    tasks::{cron::Cron, remind},
     verify::project::{Nowhere, Project},
 };
 use std::{
@@ -74,6 +74,9 @@ impl World for Machine {
     }
     fn reminder<'a>(&self, argument: &'a str, now: Time) -> Result<(Time, &'a str), Refusal> {
         remind::parse(argument, &now)
+    }
+    fn next_time(&self, cron: &Cron, now: Time) -> Option<Time> {
+        cron.next_after(&now)
     }
 }
 

@@ -288,3 +288,37 @@ proptest! {
         prop_assert!(!rig.row().pending);
     }
 }
+
+#[test]
+fn a_loop_for_a_time_of_day_waits_for_it_and_merges_those_that_it_missed() {
+    let mut rig = Rig::prompt();
+    rig.line("/loop every morning look");
+    rig.pass(Span::days(2));
+    rig.crash(Span::days(3));
+    rig.pass(Span::days(1));
+    let times: Vec<_> = rig.prompt_times().into_iter().map(|at| START + Span::seconds(at)).collect();
+    let at_nine = times.iter().map(|at| at.to_rfc3339().contains("T09:00:00"));
+    assert_eq!(at_nine.collect::<Vec<_>>(), [true, true, false, true]);
+}
+
+#[test]
+fn a_loop_that_asks_for_a_reminder_is_one() {
+    let mut rig = Rig::prompt();
+    rig.line("/loop remind me to push in 30 minutes");
+    rig.pass(Span::minutes(90));
+    let reminder = rig.records.iter().find(|record| record.event == Event::Reminder { text: "push".into() });
+    assert_eq!((reminder.unwrap().at, rig.prompts.len()), (START + Span::minutes(30), 0));
+}
+
+#[test]
+fn a_loop_whose_runs_all_fail_says_so_once_and_again_after_it_has_recovered() {
+    let mut rig = Rig::new();
+    rig.line("/loop 1m !make health");
+    for (code, told) in [(1, 1), (1, 1), (2, 1), (0, 1), (1, 2)] {
+        rig.finish(ran(code, ""));
+        rig.crash(Span::ZERO);
+        assert_eq!(rig.effects.iter().filter(|effect| matches!(effect, Effect::Notify(_))).count(), told);
+        assert_eq!(rig.row().detail.contains("is failing"), code != 0, "{}", rig.row().detail);
+        rig.pass(Span::minutes(1));
+    }
+}

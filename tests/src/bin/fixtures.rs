@@ -1,7 +1,7 @@
-//! Has a release store a session in each of its states: `fixtures FOLDER`.
+//! Has a release store a session in each of its states: `fixtures FOLDER FORMAT`.
 //! Each session is named `it`. A fixture that is already there is never made again.
 
-use fleetsh_tests::{Model, Sandbox, Turn, until_true};
+use fleetsh_tests::{Model, Sandbox, Turn, backlog::item, forge::Forge, until_true};
 use std::path::PathBuf;
 
 const BUSY: &str = "date +%N >> work; echo worked";
@@ -42,6 +42,24 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("schedule", schedule),
     ("trust", trust),
     ("ledger", ledger),
+];
+
+const SINCE_FORMAT_2: &[(&str, Scenario)] = &[
+    ("turns", turns),
+    ("rewound", || then(turns(), &["rewind", "it", "1"])),
+    ("removed", || then(turns(), &["rm", "--force", "it"])),
+    ("landed", || then(turns(), &["land", "it"])),
+    ("mid-landing", mid_landing),
+    ("after", || then(turns(), &["--bg", "--after", "it", "--name", "next", "cat file > copy"])),
+    ("pull-request", pull_request),
+    ("switched", switched),
+    ("outage", outage),
+    ("steered", steered),
+    ("calendar-loop", || then(ended(BUSY, "hello", 0), &["send", "it", "/loop every morning look"])),
+    ("gated-schedule", gated_schedule),
+    ("mid-backlog", mid_backlog),
+    ("paused-backlog", || then(mid_backlog(), &["backlog", "pause"])),
+    ("ended-backlog", ended_backlog),
 ];
 
 fn start(sandbox: &Sandbox, arguments: &[&str]) {
@@ -216,9 +234,88 @@ fn ledger() -> Sandbox {
     sandbox
 }
 
+fn turns() -> Sandbox {
+    let sandbox = Sandbox::with_repository("echo start > file");
+    sandbox.work("it", "echo one >> file");
+    sandbox.ok(&["-p", "-r", "it", "echo two >> file"]);
+    settled(sandbox, 0)
+}
+
+fn mid_landing() -> Sandbox {
+    let sandbox = turns();
+    sandbox.configure("[checks]\ntest = 'touch $SANDBOX/begun; [ -e $SANDBOX/go ] || sleep 600'");
+    sandbox.ok(&["land", "--no-wait", "it"]);
+    sandbox.until_file("../../begun");
+    sandbox
+}
+
+fn pull_request() -> Sandbox {
+    let mut sandbox = Sandbox::with_repository("echo start > file");
+    let _forge = Forge::serve(&mut sandbox);
+    sandbox.work("it", "echo one >> file");
+    sandbox.ok(&["pr", "it"]);
+    sandbox.wait_for_reason("it", "pull_request");
+    sandbox
+}
+
+fn switched() -> Sandbox {
+    let sandbox = Sandbox::with_worker(BUSY);
+    sandbox.configure("[agents.second]\ncommand = ['worker', '{prompt}']");
+    start(&sandbox, &["/goal --max-turns 1 `test -e done` passes"]);
+    sandbox.wait("it", 3);
+    then(sandbox, &["send", "it", "/switch second"])
+}
+
+fn outage() -> Sandbox {
+    let model = Model::new([Turn::new().fail(502, "Bad gateway")]);
+    let mut sandbox = Sandbox::with_agent("claude", &model);
+    sandbox.set("CLAUDE_CODE_MAX_RETRIES", 0);
+    start(&sandbox, &["tidy the docs"]);
+    sandbox.wait_for_reason("it", "outage");
+    sandbox
+}
+
+fn steered() -> Sandbox {
+    let model = Model::new([Turn::new().run(HANGS)]);
+    let sandbox = Sandbox::with_agent("claude", &model);
+    start(&sandbox, &["--dangerously-skip-permissions", "work"]);
+    sandbox.until_file("../../begun");
+    then(sandbox, &["send", "--now", "it", "use kumquats"])
+}
+
+fn gated_schedule() -> Sandbox {
+    let sandbox = Sandbox::with_worker(BUSY);
+    sandbox.write("state", "one\n");
+    sandbox.sh(
+        "fleetsh schedule add '0 9 29 2 *' look --name it --on-change 'cat state'; fleetsh schedule run it",
+    );
+    sandbox.wait("it", 0);
+    sandbox
+}
+
+/// Its first task has landed, its second is in a turn, and its third waits for the second.
+fn mid_backlog() -> Sandbox {
+    let sandbox =
+        Sandbox::with_list(&[item("one", ""), item("it", "after: one"), item("three", "after: it")].concat());
+    sandbox.before_task("it", HANGS);
+    sandbox.ok(&["backlog", "tasks.md"]);
+    sandbox.until_file("../../begun");
+    sandbox
+}
+
+fn ended_backlog() -> Sandbox {
+    let sandbox = Sandbox::with_list(&[item("one", ""), item("it", ""), item("three", "after: it")].concat());
+    sandbox.before_task("it", "false");
+    sandbox.ok(&["backlog", "tasks.md"]);
+    sandbox.finish_backlog(4);
+    sandbox
+}
+
 fn main() {
     let folder = PathBuf::from(std::env::args().nth(1).expect("a folder for the fixtures"));
-    for (name, scenario) in SCENARIOS.iter().filter(|(name, _)| !folder.join(name).exists()) {
+    let format: u32 = std::env::args().nth(2).and_then(|it| it.parse().ok()).expect("a format's number");
+    let later = if format >= 2 { SINCE_FORMAT_2 } else { &[] };
+    for (name, scenario) in SCENARIOS.iter().chain(later).filter(|(name, _)| !folder.join(name).exists()) {
         scenario().save_fixture(&folder.join(name));
         println!("Stored {name}");
     }

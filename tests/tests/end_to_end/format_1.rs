@@ -311,7 +311,8 @@ fn a_schedule_keeps_its_flags_and_its_history() {
         serde_json::from_str(&sandbox.sh("cat ~/.local/state/fleetsh/schedules/*")).unwrap();
     (stored["flags"]["base"], stored["gate"]) = (Value::Null, Value::Null);
     (stored["flags"]["fallback"], stored["flags"]["after"]) = (json!([]), json!([]));
-    (stored["flags"]["land"], stored["flags"]["pr"]) = (json!(false), json!(false));
+    (stored["flags"]["land"], stored["flags"]["pr"], stored["secrets"]) =
+        (json!(false), json!(false), json!([]));
     sandbox.program("noting", "echo \"$@\" >> $SANDBOX/launches; exec claude \"$@\"");
     sandbox.settings("[agents.claude]\ncommand = ['noting']");
     assert_eq!(sandbox.run(&["schedule", "list", "--json"]).json(), json!([stored]));

@@ -62,3 +62,17 @@ fn one_sessions_rate_limit_holds_back_the_others_on_that_agent() {
     sandbox.ok(&["-p", "--agent", "other", "three"]);
     assert_eq!(model.requests(Kind::Prompt).len(), 1);
 }
+
+#[test]
+fn a_huge_file_of_settings_or_of_a_loop_is_refused_unread() {
+    for (file, line, most) in [
+        ("../.config/fleetsh/config.toml", "hello", "1 MiB"),
+        (".fleetsh/config.toml", "hello", "1 MiB"),
+        (".fleetsh/loop.md", "/loop 1h", "64 KiB"),
+    ] {
+        let sandbox = Sandbox::with_worker("true");
+        sandbox.sh(&format!("mkdir .fleetsh; truncate -s 5G {file}"));
+        let said = sandbox.sh(&format!("ulimit -v 2000000; fleetsh -p --trust '{line}' 2>&1 || true"));
+        assert_has(said, &format!("larger than {most}"));
+    }
+}

@@ -11,6 +11,10 @@ struct Sshd(std::process::Child);
 
 impl Sshd {
     fn start(remote: &Sandbox, port: u16) -> Self {
+        Self::with_shell(remote, port, "/bin/bash")
+    }
+
+    fn with_shell(remote: &Sandbox, port: u16, shell: &str) -> Self {
         let root = remote.root.display();
         let environment: String =
             remote.environment.iter().map(|(name, value)| format!(" \"{name}={value}\"")).collect();
@@ -20,7 +24,7 @@ impl Sshd {
         );
         remote.write("../../sshd.conf", &settings);
         // As a user of its own, so that it needs no privileges and reads no real account's files.
-        remote.write("../../passwd", &format!("far:x:1000:1000::{root}/home:/bin/bash\n"));
+        remote.write("../../passwd", &format!("far:x:1000:1000::{root}/home:{shell}\n"));
         remote.write("../../group", "far:x:1000:\n");
         let script = "for file in passwd group; do mount --bind $SANDBOX/$file /etc/$file; done
             exec unshare --map-user=1000 --map-group=1000 /usr/sbin/sshd -D -f $SANDBOX/sshd.conf";
@@ -138,4 +142,23 @@ fn a_slow_host_delays_nothing_and_a_remotes_text_stays_text() {
     assert_lacks(view.written(), "EVIL");
     assert_eq!(local.ok(&["--host", "rude", "logs", "x"]), "hello");
     assert_has(local.run(&["--host", "nowhere", "agents"]).exits(1).err, "[hosts.nowhere]");
+}
+
+#[test]
+fn the_same_bytes_arrive_whatever_the_login_shell_and_the_users_ssh_settings() {
+    let line = "it's \"quoted\" \\\\ \\n \\' $HOME `a` (b) {c,d} !! 100% *\nsecond line é";
+    for shell in ["/usr/bin/fish", "/usr/bin/tcsh"] {
+        let remote = Sandbox::with_worker("true");
+        remote.write("../.local/share/fish/generated_completions/.keep", "");
+        let (local, port) = connect(&remote);
+        let _sshd = Sshd::with_shell(&remote, port, shell);
+        local.write("../ssh", &(local.read("../ssh") + "RemoteCommand tmux attach\nConnectTimeout 45\n"));
+        local.ok(&["--host", "box", "-p", line]);
+        assert_eq!(remote.prompts(), [line], "{shell}");
+
+        let _view = local.terminal(&["fleetsh", "agents"]);
+        until_true("no link", || !local.running("feed --follow").is_empty());
+        let ssh = &local.running("feed --follow")[0].command;
+        assert!(ssh.contains("ServerAliveInterval") && !ssh.contains("ConnectTimeout"), "{ssh}");
+    }
 }

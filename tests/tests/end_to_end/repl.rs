@@ -158,3 +158,20 @@ fn a_draft_that_wraps_is_drawn_once_after_each_resize_and_erases_nothing() {
     assert_has(&text, "130\nRenamed to one.\nRenamed to two.\nRenamed to three.");
     assert_eq!(text.matches("begin").count(), 1);
 }
+
+#[test]
+fn keys_work_after_a_stop_and_fg() {
+    let sandbox = Sandbox::with_worker("echo \"heard $1\"");
+    sandbox.write("../.bashrc", "PS1='sh> '\n");
+    let terminal = Terminal::open(&sandbox, &["bash"], 40, 100);
+    let stop_and_continue = || {
+        sandbox.running("fleetsh --name")[0].signal(nix::sys::signal::Signal::SIGSTOP);
+        terminal.see("Stopped").enter("clear; fg");
+    };
+    terminal.see_last("sh>").enter("fleetsh --name it").see_last("›").press("ac").see_last("› ac");
+    stop_and_continue();
+    terminal.see_no("Stopped").see_last("› ac").press(LEFT).press("b").see_last("› abc").press("\r");
+    terminal.see_idle_after("heard abc").press(LEFT).see("1 done");
+    stop_and_continue();
+    terminal.see_no("Stopped").see("1 done").press(" ").see("type to reply");
+}

@@ -103,6 +103,47 @@ for_each_shell!(
 );
 
 #[test]
+fn no_other_zsh_widget_or_keymap_gets_a_line_expanded_or_loses_its_turn() {
+    let init = "eval \"$(fleetsh init zsh)\"";
+    let (own, hook) =
+        ("zle -N zle-line-finish mine", "autoload add-zle-hook-widget; add-zle-hook-widget line-finish");
+    for start_up in [
+        format!("{own}; {init}"),
+        format!("{init}; {own}; bindkey -v"),
+        format!("{hook} mine; {init}; {init}"),
+        format!("{hook} other; {init}; {hook} mine"),
+    ] {
+        let sandbox = Sandbox::with_worker("echo worked");
+        let widgets = "mine() { echo >> ~/finished; return 1 }; other() { true }";
+        sandbox.write("../.zshrc", &format!("PS1='sh> '\n{widgets}\n{start_up}\n"));
+        let terminal = Terminal::open(&sandbox, &["zsh"], 30, 200);
+        terminal
+            .see_last("sh>")
+            .enter(&format!("/bg /loop 1h {HOSTILE}"))
+            .see("is in the background")
+            .see_last("sh>");
+        assert_eq!(sandbox.rows()[0]["loops"][0]["line"], HOSTILE, "{start_up}");
+        assert_eq!((&*sandbox.sh("ls"), &*sandbox.read("../finished")), ("", "\n"), "{start_up}");
+        terminal.press(LEFT).see("0 blocked");
+    }
+}
+
+/// What bash 3.2 lacks is taken away.
+#[test]
+fn bash_completes_words_and_files_without_compopt() {
+    let sandbox = Sandbox::trusted();
+    sandbox.write("tasks.md", "");
+    sandbox.write("../.bashrc", "PS1='sh> '\nenable -n compopt\neval \"$(fleetsh completions bash)\"\n");
+    let terminal = Terminal::open(&sandbox, &["bash"], 30, 200);
+    terminal
+        .see_last("sh>")
+        .press("fleetsh backl\t")
+        .see_last("sh> fleetsh backlog")
+        .press("--settings ta\t");
+    terminal.see_last("sh> fleetsh backlog --settings tasks.md").see_no("not found");
+}
+
+#[test]
 fn completions_and_the_man_page_keep_in_step_with_the_help() {
     let sandbox = Sandbox::trusted();
     let offered = |words: &[&str]| sandbox.ok(&[&["complete-words", "--"], words].concat());

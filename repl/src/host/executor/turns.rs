@@ -5,6 +5,7 @@
 use super::Scope;
 use crate::{
     process::reaper,
+    store::Secrets,
     workspace::turns::{End, Start, Turns},
 };
 use fleetsh_shared::{
@@ -56,7 +57,7 @@ impl TurnWatch {
         match (&record.event, &mut self.open) {
             (Event::GoalTurn { turn, .. }, _) => self.title = format!("Turn {turn} of the goal"),
             (Event::Prompt { text, origin }, None) if *origin != Origin::Goal => {
-                self.title = one_line(&head(text, 200))
+                self.title = one_line(&head(&Secrets::of(&world.context.environment).hide(text), 200))
             }
             (Event::Text { .. } | Event::Tool { .. } | Event::Output { .. }, Some(end)) => {
                 end.was_answered = true

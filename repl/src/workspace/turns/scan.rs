@@ -71,7 +71,7 @@ impl Place {
             return Ok(Self { git, is_checkout: true, folder: folder.clone() });
         }
         let own = objects::turns_of(&folder.path).join("git");
-        if !own.join("objects").exists() {
+        if !own.join("refs").exists() {
             let init = ["init", "-q", "--bare", "--template=", "--shared=0600"];
             Git::at(cwd).with("GIT_DIR", &own).bytes(&init, &[])?;
         }

@@ -44,9 +44,7 @@ fn prompt(session: &mut Session, text: &str, cx: &mut Context) -> Result<(), Ref
     if session.requests.first().is_some_and(|request| request.kind == RequestKind::Question) {
         return answers::answer(session, None, Answer::Text(text.to_owned()), cx);
     }
-    if let Some(argument) = remind::in_plain_line(text)
-        && cx.world.reminder(&argument, cx.now).is_ok()
-    {
+    if let Some(argument) = task_commands::reminder_in(text, cx) {
         return task_commands::remind(session, &argument, cx);
     }
     cx.policy().require_agent()?;

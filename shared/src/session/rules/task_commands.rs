@@ -17,6 +17,9 @@ use crate::{
 };
 
 pub fn execute_loop(session: &mut Session, argument: &str, cx: &mut Context) -> Result<String, Refusal> {
+    if let Some(reminder) = reminder_in(argument, cx) {
+        return remind(session, &reminder, cx).map(|()| String::new());
+    }
     match LoopCommand::parse(argument, cx.now)? {
         LoopCommand::CancelAll if !session.timers.is_empty() => session.timers.cancel_all(cx),
         LoopCommand::List | LoopCommand::CancelAll => return Ok(session.timers.describe(cx.now)),
@@ -26,6 +29,11 @@ pub fn execute_loop(session: &mut Session, argument: &str, cx: &mut Context) -> 
         }
     }
     Ok(String::new())
+}
+
+/// The argument of `/remind` that a plain line stands for, if it asks for a reminder.
+pub fn reminder_in(line: &str, cx: &Context) -> Option<String> {
+    crate::tasks::remind::in_plain_line(line).filter(|argument| cx.world.reminder(argument, cx.now).is_ok())
 }
 
 pub fn remind(session: &mut Session, argument: &str, cx: &mut Context) -> Result<(), Refusal> {

@@ -34,6 +34,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("checkpoint", morning::checkpoint),
     ("transcript", scale::transcript),
     ("pty", screens::pty),
+    ("keys", screens::key_echo),
     ("zellij", screens::zellij),
     ("shells", screens::shells),
 ];

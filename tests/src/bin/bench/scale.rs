@@ -1,28 +1,37 @@
 use crate::{beside, median_of, millis, percentile, under};
-use chrono::DateTime;
+use chrono::{DateTime, Utc};
 use fleetsh_tests::Sandbox;
 use std::{fs, time::Duration};
 
 pub fn ticks() {
     let sandbox = Sandbox::trusted();
-    for session in 0..20 {
-        let id = sandbox.ok(&["--bg", "--exec", "true"]);
+    let ids: Vec<String> = (0..20).map(|_| sandbox.ok(&["--bg", "--exec", "true"])).collect();
+    for (session, id) in ids.iter().enumerate() {
         for task in 0..5 {
-            sandbox.ok(&["send", &id, &format!("/loop 5s !date +%s%3N >> {session}-{task}")]);
+            sandbox.ok(&["send", id, &format!("/loop 5s !date +%s%3N >> {session}-{task}")]);
             std::thread::sleep(Duration::from_millis(45));
         }
     }
     std::thread::sleep(Duration::from_secs(31));
+    let watched_until = Utc::now().timestamp_millis();
+    std::thread::sleep(Duration::from_secs(1));
     let loops: Vec<_> =
         sandbox.rows().iter().flat_map(|row| row["loops"].as_array().unwrap().clone()).collect();
     assert_eq!(loops.len(), 100);
+    // A loop's nth run is for its nth tick, so one that was missed makes all after it late by a period.
     let lateness = loops.iter().flat_map(|task| {
-        let on_grid =
-            DateTime::parse_from_rfc3339(task["next_at"].as_str().unwrap()).unwrap().timestamp_millis();
-        let runs = sandbox.read(task["line"].as_str().unwrap().rsplit(' ').next().unwrap());
-        runs.lines()
-            .map(|at| (at.parse::<i64>().unwrap() - on_grid).rem_euclid(5000) as f64)
-            .collect::<Vec<_>>()
+        let name = task["line"].as_str().unwrap().rsplit(' ').next().unwrap();
+        let session = &ids[name.split('-').next().unwrap().parse::<usize>().unwrap()];
+        let notices = sandbox.events(session, "notice");
+        let added =
+            notices.iter().find(|it| it["text"].as_str().unwrap().contains(&format!(">> {name} "))).unwrap();
+        let first_tick =
+            DateTime::parse_from_rfc3339(added["at"].as_str().unwrap()).unwrap().timestamp_millis();
+        let runs: Vec<i64> = sandbox.read(name).lines().map(|at| at.parse().unwrap()).collect();
+        (first_tick..watched_until)
+            .step_by(5000)
+            .enumerate()
+            .map(move |(number, tick)| runs.get(number).map_or(f64::INFINITY, |at| (at - tick) as f64))
     });
     under("100 loops: the latest tick, to its command running", percentile(lateness, 1.0), 50.0, "ms");
 }

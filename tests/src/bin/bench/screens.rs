@@ -20,15 +20,38 @@ fn echo_times(terminals: [Terminal; 2]) -> [f64; 2] {
     [0, 1].map(|which| crate::percentile(samples.iter().map(|pair| pair[which]), 0.5))
 }
 
-pub fn pty() {
-    let sandbox = Sandbox::trusted();
-    let line = |number: usize| {
+fn build_line(number: usize) -> String {
+    format!(
+        "\x1b[32m{number:>9}\x1b[0m \x1b[1;34mCompiling\x1b[0m some-crate v1.2.3 \x1b[33m(/a/path/to/the/crate/{number})\x1b[0m\n"
+    )
+}
+
+/// As cargo prints: a bar under the last line, which is drawn three times and then rubbed out for the next.
+fn line_and_progress_bar(number: usize) -> String {
+    let bar = |step: usize| {
         format!(
-            "\x1b[32m{number:>9}\x1b[0m \x1b[1;34mCompiling\x1b[0m some-crate v1.2.3 \x1b[33m(/a/path/to/the/crate/{number})\x1b[0m\n"
+            "\x1b[1;36m Building\x1b[0m [{:<25}] {number}/600000\r",
+            "=".repeat((number + step) % 25) + ">"
         )
     };
-    let mut output: String = (0..600_000).map(line).collect();
-    output.truncate(output[..50_000_000].rfind('\n').unwrap());
+    format!("\x1b[K{}{}", build_line(number), (0..3).map(bar).collect::<String>())
+}
+
+/// As top prints: every row of the other screen, each at its place.
+fn full_screen_frame(number: usize) -> String {
+    let row = |row: usize| format!("\x1b[{row};1H{}\x1b[K", build_line(number + row).trim_end());
+    format!("\x1b[?1049h\x1b[?25l{}\x1b[?25h", (1..=40).map(row).collect::<String>())
+}
+
+/// How long a program takes to print 50 MB of these, with nobody looking.
+fn flood(measure: &str, piece: fn(usize) -> String, share: f64) {
+    let (sandbox, mut output) = (Sandbox::trusted(), String::new());
+    for number in 0.. {
+        output += &piece(number);
+        if output.len() >= 50_000_000 {
+            break;
+        }
+    }
     sandbox.write("output", &output);
     sandbox.write(
         "job",
@@ -42,13 +65,17 @@ pub fn pty() {
         })
     };
     let theirs = time(&format!("{TMUX} new -d -x 120 -y 40 'sh job'"));
-    beside(
-        "50 MB of coloured output, detached",
-        time("fleetsh --bg --exec 'sh job'"),
-        ("tmux", theirs),
-        0.66,
-        "ms",
-    );
+    beside(measure, time("fleetsh --bg --exec 'sh job'"), ("tmux", theirs), share, "ms");
+}
+
+pub fn pty() {
+    flood("50 MB of coloured lines, detached", build_line, 0.66);
+    flood("The same with a progress bar", line_and_progress_bar, 0.5);
+    flood("The same from a full-screen program", full_screen_frame, 1.0);
+}
+
+pub fn key_echo() {
+    let sandbox = Sandbox::trusted();
     let id = sandbox.ok(&["--bg", "--exec", "echo rea''dy; cat"]);
     let tmux = sandbox.terminal(&["sh", "-c", &format!("{TMUX} new 'echo ready; cat'")]);
     let [ours, theirs] = echo_times([sandbox.terminal(&["fleetsh", "attach", &id]), tmux]);

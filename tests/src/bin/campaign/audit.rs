@@ -1,7 +1,11 @@
 use crate::Session;
 use fleetsh_tests::Sandbox;
 use serde_json::Value;
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
 
 fn id_of(row: &Value) -> &str {
     row["id"].as_str().unwrap()
@@ -28,17 +32,25 @@ pub fn rows_with_nothing_behind_them(sandbox: &Sandbox) -> Vec<String> {
         .collect()
 }
 
-/// Does what a user is told to do: revive, and resume what an error stopped. Gives whether all is at rest.
+/// How often a user had to step in, by the state that needed it.
+static RESUMED: Mutex<BTreeMap<String, u32>> = Mutex::new(BTreeMap::new());
+
+/// Does what a user is told to do: revive, and resume what has stopped short. Gives whether all is at rest.
 pub fn nurse(sandbox: &Sandbox) -> bool {
     sandbox.run(&["revive"]);
     let mut is_at_rest = true;
     for row in sandbox.rows() {
         let state = row["goal"]["state"].as_str().unwrap_or("corrupt");
         let has_work = row["queued"] != 0 || row["loops"] != serde_json::json!([]) || state == "active";
-        if matches!(state, "error" | "stalled" | "paused") {
-            sandbox.run(&["send", id_of(&row), "/goal resume"]);
-        } else if row["status"] == "failed" {
-            sandbox.run(&["send", id_of(&row), "carry on"]);
+        let remedy = match state {
+            "error" | "stalled" | "paused" => Some((format!("goal {state}"), "/goal resume")),
+            _ if row["status"] == "failed" => Some(("session failed".to_owned(), "carry on")),
+            _ => None,
+        };
+        if let Some((trouble, line)) = remedy
+            && sandbox.run(&["send", id_of(&row), line]).code == 0
+        {
+            *RESUMED.lock().unwrap().entry(trouble).or_default() += 1;
         }
         is_at_rest &= !has_work
             && row["pending"] == false
@@ -136,6 +148,7 @@ pub fn settle_and_check(sandbox: &Sandbox, sessions: &[Session]) -> Vec<String> 
         ended("achieved"),
         ended("limit")
     );
+    println!("Resumed as a user would: {:?}", RESUMED.lock().unwrap());
     sessions.iter().for_each(|session| drop(sandbox.ok(&["stop", &session.id])));
     sandbox.until_gone("");
     problems
