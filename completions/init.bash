@@ -21,10 +21,15 @@ _fleetsh_on_left() {
   [[ -n $READLINE_LINE ]] || command fleetsh agents 0<&1
 }
 
-# A key that the user has bound to something else stays theirs.
+# A key that the user has bound to something else stays theirs. A macro on Enter runs after the quoting.
 _fleetsh_bind() {
-  local keymap enter left key
+  local keymap enter left key macro
   while read -r keymap && read -r enter && read -r left; do
+    while read -r key macro && [[ $key != end ]]; do
+      if [[ $key == '"\C-'[mj]'":' && $macro != *'\C-x\C-_e'* ]]; then
+        bind -m "$keymap" "$key"' "\C-x\C-_e'"${macro#\"}"
+      fi
+    done
     bind -m "$keymap" -x '"\C-x\C-_e": _fleetsh_on_enter'
     bind -m "$keymap" -x '"\C-x\C-_l": _fleetsh_on_left'
     bind -m "$keymap" '"\C-x\C-_a": accept-line' '"\C-x\C-_b": backward-char'
@@ -43,5 +48,7 @@ if [[ $- == *i* ]] && ((BASH_VERSINFO[0] >= 4)); then
     echo "$keymap"
     bind -m "$keymap" -q accept-line
     bind -m "$keymap" -q backward-char
+    bind -m "$keymap" -s
+    echo end
   done)"
 fi

@@ -24,11 +24,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let libraries = PathBuf::from(String::from_utf8(libraries.stdout)?.trim());
     if !libraries.is_dir() {
         // Adding the target changes this folder, and so brings the plugin into the next build.
-        libraries
-            .ancestors()
-            .nth(2)
-            .into_iter()
-            .for_each(|targets| println!("cargo::rerun-if-changed={}", targets.display()));
+        if let Some(targets) = libraries.ancestors().nth(2) {
+            println!("cargo::rerun-if-changed={}", targets.display());
+        }
         println!(
             "cargo::warning=Building without the zellij plugin. To get it, run `rustup target add {TARGET}` and build again."
         );

@@ -36,7 +36,7 @@ pub enum Chore {
     Retire,
 }
 
-pub struct Workshop {
+pub struct ChoreExecutor {
     pub folder: BacklogDir,
     /// A logout can empty the runtime directory, where it is stored.
     environment: Mutex<Option<Environment>>,
@@ -47,7 +47,7 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Workshop {
+impl ChoreExecutor {
     pub fn new(folder: BacklogDir) -> Self {
         Self { folder, environment: Mutex::default(), log: Mutex::default() }
     }

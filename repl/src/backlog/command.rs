@@ -148,7 +148,7 @@ impl Command {
             Some(Verb::List { .. }) => summary::list(store),
             Some(Verb::Show { which, .. }) => {
                 let folder = find(&which)?;
-                folder.set_unread(false)?;
+                folder.mark_read()?;
                 return Ok(Given {
                     text: summary::of(&Observer::new(folder.clone()).report()?),
                     folder: Some(folder),

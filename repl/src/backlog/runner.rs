@@ -1,7 +1,7 @@
 //! The process that holds a backlog's lock, and keeps it going. It knows nothing that is not on the disk.
 
 use super::{
-    chores::{Chore, Workshop},
+    chores::{Chore, ChoreExecutor},
     observer::{Look, Observer},
 };
 use crate::{
@@ -89,7 +89,7 @@ struct Failure {
 }
 
 struct Runner {
-    workshop: Arc<Workshop>,
+    executor: Arc<ChoreExecutor>,
     /// By the task's position.
     under_way: HashMap<usize, (Chore, JoinHandle<Result<()>>)>,
     failures: HashMap<usize, Failure>,
@@ -99,9 +99,9 @@ struct Runner {
 
 pub fn run(folder: &BacklogDir) -> Result<()> {
     let (listener, mut observer) = (ChangeListener::listen(&folder.store)?, Observer::new(folder.clone()));
-    let workshop = Arc::new(Workshop::new(folder.clone()));
+    let executor = Arc::new(ChoreExecutor::new(folder.clone()));
     let mut runner = Runner {
-        workshop,
+        executor,
         under_way: HashMap::new(),
         failures: HashMap::new(),
         notices: Vec::new(),
@@ -114,20 +114,22 @@ pub fn run(folder: &BacklogDir) -> Result<()> {
         std::thread::sleep((began.elapsed() * 4).min(Duration::from_millis(200)));
         listener.wait(patience);
     }
-    runner.under_way.into_values().for_each(|(_, thread)| drop(thread.join()));
+    for (_, thread) in runner.under_way.into_values() {
+        drop(thread.join());
+    }
     runner.notices.into_iter().for_each(|thread| drop(thread.join()));
     Ok(())
 }
 
 impl Runner {
     fn folder(&self) -> &BacklogDir {
-        &self.workshop.folder
+        &self.executor.folder
     }
 
     /// Gives how long to wait for a change, or `None` once there is nothing to wait for.
     fn step(&mut self, observer: &mut Observer) -> Result<Option<Duration>> {
         self.collect();
-        self.workshop.keep_environment();
+        self.executor.keep_environment();
         let mut look = observer.look()?;
         for (at, chore) in self
             .under_way
@@ -200,19 +202,19 @@ impl Runner {
     }
 
     fn begin(&mut self, at: usize, chore: Chore, look: &Look) {
-        let (workshop, backlog, stamp) = (self.workshop.clone(), look.backlog.clone(), look.stamp);
+        let (executor, backlog, stamp) = (self.executor.clone(), look.backlog.clone(), look.stamp);
         let is_last_try = self.failures.get(&at).is_some_and(|failure| failure.tries + 1 >= MAX_TRIES);
         let work = move || {
             let task = &backlog.tasks[at];
-            let done = workshop.perform(chore, task, &backlog, stamp).or_else(|error| {
+            let done = executor.perform(chore, task, &backlog, stamp).or_else(|error| {
                 eprintln!("{}: {error:#}", task.session);
                 if is_last_try || error.is::<Refusal>() {
-                    workshop.give_up(chore, task, error)
+                    executor.give_up(chore, task, error)
                 } else {
                     Err(error)
                 }
             });
-            workshop.folder.store.notify_change_of(&workshop.folder.id);
+            executor.folder.store.notify_change_of(&executor.folder.id);
             done
         };
         self.under_way.insert(at, (chore, std::thread::spawn(work)));
@@ -237,12 +239,12 @@ impl Runner {
         }
         self.folder().note(&Note::Told { news })?;
         if progress.has_news() {
-            self.folder().set_unread(true)?;
-            let (workshop, backlog, report) =
-                (self.workshop.clone(), Arc::clone(backlog), progress.report(backlog, true));
+            self.folder().mark_unread()?;
+            let (executor, backlog, report) =
+                (self.executor.clone(), Arc::clone(backlog), progress.report(backlog, true));
             self.notices.retain(|thread| !thread.is_finished());
             self.notices
-                .push(std::thread::spawn(move || workshop.notify(&backlog, &report, news == Told::Ended)));
+                .push(std::thread::spawn(move || executor.notify(&backlog, &report, news == Told::Ended)));
         }
         Ok(())
     }

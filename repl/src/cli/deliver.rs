@@ -84,9 +84,9 @@ impl Follower {
                 Event::LeftOut { text } => self.remarks.push(text),
                 Event::Check { check } if !check.passed() => {
                     tell(&format!("`{}` {}", check.command, check.outcome()));
-                    last_lines(&plain(&check.output), SHOWN_OUTPUT_LINES)
-                        .iter()
-                        .for_each(|line| eprintln!("  │ {line}"));
+                    for line in last_lines(&plain(&check.output), SHOWN_OUTPUT_LINES).iter() {
+                        eprintln!("  │ {line}");
+                    }
                 }
                 Event::Notice { text } if !has_ended(row) => tell(&text),
                 _ => {}

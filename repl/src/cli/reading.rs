@@ -19,6 +19,7 @@ use fleetsh_shared::{
     text::{cell, one_line},
     view::Address,
 };
+use std::io::IsTerminal;
 
 const MAX_SEARCH_BYTES: usize = 1000;
 
@@ -32,7 +33,7 @@ pub fn digest(store: &Store, since: Option<Span>, form: Form) -> Result<()> {
     let digest = Digest::of(store, since.map(|span| chrono::Utc::now() - span))?;
     match form {
         Form::Json => say(serde_json::to_string(&digest)?)?,
-        _ if std::io::IsTerminal::is_terminal(&std::io::stdout()) => {
+        _ if std::io::stdout().is_terminal() => {
             let options =
                 textwrap::Options::new(crate::terminal::size().cols.into()).subsequent_indent("    ");
             for line in digest.text().lines() {

@@ -68,7 +68,9 @@ fn earlier_session(launcher: &Launcher, cli: &Cli) -> Result<Option<SessionDir>>
 }
 
 pub fn run(store: &Store, mut cli: Cli) -> Result<u8> {
-    if let Some(line) = cli.line.clone().filter(|_| cli.flags_in_line) {
+    if let Some(line) = cli.line.clone()
+        && cli.flags_in_line
+    {
         let (LineFlags { cwd, flags }, rest) = line_flags::split(&line)?;
         if let Some(cwd) = cwd {
             std::env::set_current_dir(line_flags::folder(store, &cwd))
@@ -86,7 +88,9 @@ pub fn run(store: &Store, mut cli: Cli) -> Result<u8> {
     let earlier = earlier_session(&launcher, &cli)?;
     let kind = if cli.exec.is_some() { SessionKind::CommandOnly } else { SessionKind::WithAgent };
     let line = cli.exec.as_ref().map(|command| format!("!{command}")).or(cli.line.clone());
-    if let Some(line) = line.as_deref().filter(|_| cli.bg || cli.print) {
+    if let Some(line) = line.as_deref()
+        && (cli.bg || cli.print)
+    {
         offers::refuse_slip(line, &launcher, earlier.as_ref().map(SessionDir::row).as_ref())?;
     }
     if cli.bg {

@@ -44,7 +44,7 @@ pub struct Checker {
     trial: Option<TrialCheckout>,
     /// The commit that the trial checkout is ready for, and how its set-up went.
     prepared: Option<(String, Option<CheckResult>)>,
-    is_furnished: bool,
+    is_set_up: bool,
     /// By tree.
     verdicts: HashMap<(String, PlacedCheck), CheckResult>,
     declared: HashMap<(String, String), Vec<Declared>>,
@@ -101,7 +101,7 @@ impl Checker {
             owner: owner.clone(),
             trial: None,
             prepared: None,
-            is_furnished: false,
+            is_set_up: false,
             verdicts: HashMap::new(),
             declared: HashMap::new(),
             trees: HashMap::new(),
@@ -147,13 +147,13 @@ impl Checker {
     }
 
     /// Gives the result of the set-up command, if that failed.
-    fn furnish(
+    fn set_up(
         &mut self,
         subject @ Subject { commit, entry, batch, .. }: Subject,
     ) -> Result<Option<CheckResult>> {
         let worktrees: Vec<&Path> = batch.iter().rev().map(|it| it.submission.worktree.root()).collect();
-        self.trial(entry, commit)?.refurnish(&entry.settings.worktree, &worktrees)?;
-        self.is_furnished = true;
+        self.trial(entry, commit)?.copy_dependencies(&entry.settings.worktree, &worktrees)?;
+        self.is_set_up = true;
         let Some(setup) = &entry.settings.worktree.setup else { return Ok(None) };
         let (exit, output) = run_while_wanted(setup, subject, &self.context(entry, "")?)?;
         Ok((exit != Exit::OK)
@@ -169,9 +169,9 @@ impl Checker {
     ) -> Result<(&TrialCheckout, ExecContext)> {
         self.prepared = None;
         self.trial(entry, parent)?.switch(parent, tree)?;
-        if !self.is_furnished {
+        if !self.is_set_up {
             // A set-up that fails is found again by the checks.
-            self.furnish(Subject { commit: parent, entry, batch: &[entry], is_wanted: &|| true })?;
+            self.set_up(Subject { commit: parent, entry, batch: &[entry], is_wanted: &|| true })?;
         }
         let context = self.context(entry, "")?;
         Ok((self.trial(entry, parent)?, context))
@@ -181,7 +181,7 @@ impl Checker {
         if self.prepared.as_ref().is_none_or(|(commit, _)| commit != subject.commit) {
             self.prepared = None;
             self.trial(subject.entry, subject.commit)?.switch(subject.commit, subject.commit)?;
-            self.prepared = Some((subject.commit.to_owned(), self.furnish(subject)?));
+            self.prepared = Some((subject.commit.to_owned(), self.set_up(subject)?));
         }
         Ok(self.prepared.as_ref().and_then(|(_, failure)| failure.clone()))
     }

@@ -28,7 +28,9 @@ pub fn worktree_of(folder: &SessionDir) -> Result<Worktree> {
 /// The branch that the work would land on. An error says why there is none.
 pub fn landing_target(worktree: &Worktree, onto: Option<&str>) -> Result<Branch> {
     let branch = worktree.target(onto)?;
-    if let Some(folder) = worktree.folder().backlog().filter(|_| branch.tip().is_none()) {
+    if let Some(folder) = worktree.folder().backlog()
+        && branch.tip().is_none()
+    {
         task::restore_branch(&folder, &folder.load()?)?;
     }
     ensure!(branch.name != worktree.state().branch, "{} is the session's own branch", branch.name);

@@ -28,7 +28,9 @@ pub fn read_stream(bytes: &[u8], on_event: fn(&Event)) {
         .filter_map(|line| serde_json::from_slice::<serde_json::Value>(line).ok())
     {
         claude.take(&message);
-        requests.take().iter().for_each(|id| claude.answer(id, Answer::Text("1".to_owned())));
+        for id in requests.take().iter() {
+            claude.answer(id, Answer::Text("1".to_owned()));
+        }
         acp.take(
             message["method"].as_str().unwrap_or("session/update"),
             &serde_json::json!({ "update": message, "pools": message["pools"] }),

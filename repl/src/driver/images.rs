@@ -64,9 +64,9 @@ mod tests {
     #[test]
     fn only_an_image_that_the_user_names_is_taken() {
         let folder = tempfile::tempdir().unwrap();
-        ["a.png", "b c@2x.JPG", "d.txt"]
-            .iter()
-            .for_each(|name| std::fs::write(folder.path().join(name), "x").unwrap());
+        for name in ["a.png", "b c@2x.JPG", "d.txt"].iter() {
+            std::fs::write(folder.path().join(name), "x").unwrap();
+        }
         let quoted = mention::mark("@a.png");
         let (text, images) =
             take(&format!("@a.png, @\"b c@2x.JPG\" me@a.png @d.txt @no.png {quoted} @"), folder.path());

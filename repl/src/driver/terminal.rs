@@ -87,10 +87,9 @@ impl Shared {
         self.typist.borrow_mut().output(Utc::now());
         self.reporter.send(Report::Drew);
         for at in (0..bytes.len()).filter(|at| bytes[*at] == 0x1b) {
-            PROMPT_MARKS
-                .iter()
-                .filter(|(mark, _)| bytes[at..].starts_with(mark))
-                .for_each(|(_, signal)| self.signal(*signal));
+            for (_, signal) in PROMPT_MARKS.iter().filter(|(mark, _)| bytes[at..].starts_with(mark)) {
+                self.signal(*signal);
+            }
         }
     }
 

@@ -97,7 +97,9 @@ impl Fleet for FleetOnDisk {
     }
 
     fn leave_job(&mut self) {
-        self.backlog.iter_mut().for_each(Membership::leave_job);
+        if let Some(backlog) = &mut self.backlog {
+            backlog.leave_job();
+        }
     }
 
     fn leave_queue(&mut self) {

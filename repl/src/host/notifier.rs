@@ -54,7 +54,9 @@ impl Notifier {
             settings.desktop = Some(false);
         }
         let notice = Notice::new(row, &notification.text, &settings, &world.home);
-        notice.commands.iter().for_each(|argv| self.run(&notice, argv));
+        for argv in notice.commands.iter() {
+            self.run(&notice, argv);
+        }
     }
 
     fn run(&mut self, notice: &Notice, argv: &[String]) {

@@ -53,7 +53,9 @@ fn words(before: &str, word: &str) -> Vec<&'static str> {
 fn suggestion(line: &str) -> Option<Suggestion> {
     let ((before, word), faint) =
         (last_word(line), |text: &str| paint(terminal::palette(), Tone::Faint, text));
-    if let Some(entry) = table::find(line.trim_end()).filter(|_| word.is_empty()) {
+    if let Some(entry) = table::find(line.trim_end())
+        && word.is_empty()
+    {
         let room = usize::from(terminal::size().cols).saturating_sub(line.len() + 3);
         return Some(Suggestion {
             shown: faint(&fit(if entry.arguments.is_empty() { entry.about } else { entry.arguments }, room)),

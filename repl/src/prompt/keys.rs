@@ -197,7 +197,9 @@ impl State {
         let leaves_inserting = is_vi && is_inserting && key.0 == KeyCode::Esc && !line.is_empty();
         let is_search = key == KeyEvent::ctrl('R') || (was_in_dialogue && is_typing && !is_vi);
         reading.is_in_dialogue = is_search || leaves_inserting || !is_inserting;
-        if let Some(command) = self.press_in_menu(key).filter(|_| !leaves_inserting) {
+        if let Some(command) = self.press_in_menu(key)
+            && !leaves_inserting
+        {
             return Some(command);
         }
         self.is_menu_closed =

@@ -15,8 +15,9 @@ type Part = (u8, Tone, String);
 fn joined(mut parts: Vec<Part>, width: usize) -> Line {
     let needed =
         |parts: &[Part]| parts.iter().map(|(.., text)| text.width() + 3).sum::<usize>().saturating_sub(3);
-    while let Some(least) =
-        (0..parts.len()).min_by_key(|at| parts[*at].0).filter(|_| parts.len() > 1 && needed(&parts) > width)
+    while let Some(least) = (0..parts.len()).min_by_key(|at| parts[*at].0)
+        && parts.len() > 1
+        && needed(&parts) > width
     {
         parts.remove(least);
     }

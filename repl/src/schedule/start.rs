@@ -92,7 +92,9 @@ fn start_with(launcher: &Launcher, schedule: &Schedule, session: &SessionId) -> 
 
 fn give_list(launcher: &Launcher, giving: Giving, opened: Option<&Opened>) -> Result<Outcome> {
     let mut piped: &[u8] = &[];
-    if let Some(Opened { output, afterwards }) = opened.filter(|_| giving.is_piped()) {
+    if let Some(Opened { output, afterwards }) = opened
+        && giving.is_piped()
+    {
         if output.split_whitespace().collect::<String>() == "[]" {
             return Ok(Outcome::Skipped("skipped: there are no issues".to_owned()));
         }

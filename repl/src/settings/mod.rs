@@ -263,7 +263,9 @@ impl Settings {
         );
         let mut merged =
             Table::from_iter([("agents".to_owned(), Value::Table(toml::from_str(profile::BUILT_IN)?))]);
-        [user.0, project.0, managed.0].into_iter().for_each(|table| overlay(&mut merged, table));
+        for table in [user.0, project.0, managed.0].into_iter() {
+            overlay(&mut merged, table);
+        }
         merged.get_mut("agents").and_then(Value::as_table_mut).map(fill_in_likenesses).transpose()?;
         let mut settings: Self = merged.try_into()?;
         // Hooks add up, and nobody can turn back on, or turn off, what someone above them decided.

@@ -120,11 +120,11 @@ pub fn give(store: &Store, folder: &Path) -> Result<()> {
         trusted
             .projects
             .extend(present.into_iter().chain([own_root.clone()]).map(|root| (root, String::new())));
-        trusted
-            .projects
-            .iter_mut()
-            .filter(|(root, _)| root.starts_with(folder) || **root == own_root)
-            .for_each(|(root, known)| *known = digest(root));
+        for (root, known) in
+            trusted.projects.iter_mut().filter(|(root, _)| root.starts_with(folder) || **root == own_root)
+        {
+            *known = digest(root);
+        }
     })
 }
 

@@ -123,13 +123,18 @@ impl BacklogDir {
         self.path.join("unread").exists()
     }
 
-    pub fn set_unread(&self, is_unread: bool) -> Result<()> {
+    pub fn mark_unread(&self) -> Result<()> {
+        files::create(&self.path.join("unread"))?;
+        self.store.notify_change_of(&self.id);
+        Ok(())
+    }
+
+    pub fn mark_read(&self) -> Result<()> {
         let path = self.path.join("unread");
-        match (path.exists(), is_unread) {
-            (false, true) => drop(files::create(&path)?),
-            (true, false) => std::fs::remove_file(path)?,
-            _ => return Ok(()),
+        if !path.exists() {
+            return Ok(());
         }
+        std::fs::remove_file(path)?;
         self.store.notify_change_of(&self.id);
         Ok(())
     }

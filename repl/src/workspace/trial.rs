@@ -74,7 +74,7 @@ impl TrialCheckout {
 
     /// Removes what earlier runs left, and brings what a worktree would be given. With no set-up command, which the
     /// caller runs, it gets the dependencies of `worktrees`, which has the newest first, and then the user's.
-    pub fn refurnish(&self, settings: &settings::Worktree, worktrees: &[&Path]) -> Result<()> {
+    pub fn copy_dependencies(&self, settings: &settings::Worktree, worktrees: &[&Path]) -> Result<()> {
         let kept = [BUILD_CACHES, DEPENDENCIES, PYTHON_ENVIRONMENTS].concat();
         let kept = kept.iter().map(|name| format!("--exclude={name}/"));
         self.git

@@ -130,7 +130,9 @@ pub fn rounds(tasks: &[Task], mut is_through: Vec<bool>, jobs: usize) -> Vec<Vec
         if round.is_empty() {
             return rounds;
         }
-        round.iter().for_each(|at| is_through[*at] = true);
+        for at in round.iter() {
+            is_through[*at] = true;
+        }
         rounds.push(round);
     }
 }

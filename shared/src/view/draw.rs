@@ -46,10 +46,13 @@ impl View {
     }
 
     fn header(&self, width: usize, is_bar: bool, now: Time) -> Line {
-        if let Some((review, row)) = self.reviewed().filter(|_| !is_bar) {
+        if let Some((review, row)) = self.reviewed()
+            && !is_bar
+        {
             return review.header(row, width);
         }
-        if let Some((_, row)) = self.fleet.opened().filter(|_| !is_bar)
+        if let Some((_, row)) = self.fleet.opened()
+            && !is_bar
             && let Some(tally) = row.tally()
         {
             let name = Line::new(Tone::Strong, format!("← {} ", fit(&one_line(&row.name), width / 3)));

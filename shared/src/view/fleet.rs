@@ -62,7 +62,10 @@ impl Fleet {
 
     /// Goes to the list that has this row.
     pub fn reveal(&mut self, address: &Address) {
-        let Some(row) = self.row(address).filter(|_| !self.order.contains(address)) else { return };
+        if self.order.contains(address) {
+            return;
+        }
+        let Some(row) = self.row(address) else { return };
         self.open(row.backlog.as_deref().map(|id| Address { host: address.host.clone(), id: id.into() }));
     }
 
@@ -160,9 +163,9 @@ impl Fleet {
 
     pub fn counts(&self) -> [usize; 3] {
         let mut counts = [0; 3];
-        self.rows()
-            .filter(|(_, row)| self.is_listed(row))
-            .for_each(|(_, row)| counts[row.group() as usize] += 1);
+        for (_, row) in self.rows().filter(|(_, row)| self.is_listed(row)) {
+            counts[row.group() as usize] += 1;
+        }
         counts
     }
 

@@ -40,7 +40,10 @@ impl Palette {
 
 /// With no palette, text is left as it is.
 pub fn paint(palette: Option<Palette>, tone: Tone, text: &str) -> String {
-    let Some(palette) = palette.filter(|_| !text.is_empty()) else { return text.to_owned() };
+    if text.is_empty() {
+        return text.to_owned();
+    }
+    let Some(palette) = palette else { return text.to_owned() };
     let style = match tone {
         Tone::Plain => Style::new(),
         Tone::Faint => Style::new().dimmed(),

@@ -1,6 +1,6 @@
 //! What the manual tells a user to type must be accepted.
 
-use fleetsh_tests::{Model, Sandbox, Terminal, assert_lacks, sandbox::Ran};
+use fleetsh_tests::{Model, Sandbox, Terminal, assert_has, assert_lacks, sandbox::Ran};
 use std::{fs, path::PathBuf};
 
 fn pages() -> Vec<PathBuf> {
@@ -51,6 +51,17 @@ fn every_slash_command_is_accepted() {
     for line in blocks("text").concat().lines().filter(|line| line.starts_with('/')) {
         sandbox.run(&["send", &id, line]).exits(0);
     }
+}
+
+#[test]
+fn the_tour_works_with_no_agent_installed() {
+    let sandbox = Sandbox::untrusted();
+    let ran = Ran::of(sandbox.command("bash").args(["-ec", &blocks("bash").concat()])).exits(0);
+    assert_has(ran.out, "I added a line to hello.txt");
+    assert_eq!(
+        sandbox.sh("cd tour; git show main:poem.txt main:apples.txt main:pears.txt | wc -l; wc -l < log.txt"),
+        "5\n2"
+    );
 }
 
 #[test]

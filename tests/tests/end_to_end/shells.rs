@@ -128,6 +128,28 @@ fn no_other_zsh_widget_or_keymap_gets_a_line_expanded_or_loses_its_turn() {
     }
 }
 
+#[test]
+fn an_enter_of_the_users_own_still_works_and_gets_the_line_quoted() {
+    let own_fish = "function mine; echo >> ~/finished; commandline -f execute; end; bind \\r mine";
+    let own_bash = r#"bind -x '"\C-t": echo >> ~/finished'; bind '"\C-m": "\C-t\C-o"'"#;
+    for (shell, file, start_up) in [
+        ("bash", "../.bashrc", format!("PS1='sh> '; {own_bash}; eval \"$(fleetsh init bash)\"")),
+        (
+            "fish",
+            "../.config/fish/config.fish",
+            format!("function fish_prompt; printf 'sh> '; end; fleetsh init fish | source; {own_fish}"),
+        ),
+    ] {
+        let sandbox = Sandbox::with_worker("echo worked");
+        sandbox.write("../.local/share/fish/generated_completions/.keep", "");
+        sandbox.write(file, &start_up);
+        let terminal = Terminal::open(&sandbox, &[shell], 30, 200);
+        terminal.see_last("sh>").enter(&format!("/bg /loop 1h {HOSTILE}")).see("is in the background");
+        assert_eq!(sandbox.rows()[0]["loops"][0]["line"], HOSTILE, "{shell}");
+        assert_eq!((&*sandbox.sh("ls"), &*sandbox.read("../finished")), ("", "\n"), "{shell}");
+    }
+}
+
 /// What bash 3.2 lacks is taken away.
 #[test]
 fn bash_completes_words_and_files_without_compopt() {

@@ -118,7 +118,9 @@ fn failed_runs(gh: &Gh, head: &str, unreadable: &mut Vec<String>) -> Result<Vec<
     for run in runs.iter().filter(|run| FAILURES.contains(&text(&run["conclusion"]))).take(MAX_QUOTED_RUNS) {
         let mut parts =
             ["title", "summary", "text"].map(|name| text(&run["output"][name]).to_owned()).to_vec();
-        if let Some(id) = run["id"].as_u64().filter(|_| run["app"]["slug"] == "github-actions") {
+        if let Some(id) = run["id"].as_u64()
+            && run["app"]["slug"] == "github-actions"
+        {
             // The log may have expired, and the run's name is worth a turn without it.
             let log = gh.get_text(&format!("/actions/jobs/{id}/logs"));
             parts.push(log.map_or("(Its log could not be read.)".to_owned(), |log| up_to_last_error(&log)));

@@ -66,7 +66,9 @@ fn spawn(launch: &Launch, tools: OwnTools) -> Result<(AgentProcess, Stream)> {
         argv.extend(["--mcp-config".to_owned(), mcp.to_string()]);
     }
     argv.extend(launch.conversation.iter().flat_map(|id| ["--resume".to_owned(), id.clone()]));
-    if let Some(fork) = launch.fork.as_ref().filter(|_| launch.conversation.is_some()) {
+    if let Some(fork) = launch.fork.as_ref()
+        && launch.conversation.is_some()
+    {
         argv.push("--fork-session".to_owned());
         if let Fork::After(message) = fork {
             argv.push(format!("--resume-session-at={message}"));

@@ -24,7 +24,7 @@ use fleetsh_shared::{
     model::Time,
 };
 pub use rewind::Rewound;
-use scan::Place;
+use scan::Scanner;
 use std::{
     collections::BTreeMap,
     fs::File,
@@ -134,7 +134,7 @@ impl Turns {
             title,
             ..TurnEntry::default()
         };
-        match Place::of(&self.folder, &self.cwd).and_then(|place| place.scan(&state.scan)) {
+        match Scanner::of(&self.folder, &self.cwd).and_then(|scanner| scanner.scan(&state.scan)) {
             Ok((scan, bytes)) => (state.scan, state.bytes) = (scan, state.bytes + bytes),
             Err(error) => entry.obstacle = Some(format!("it has no checkpoint, since {error:#}")),
         }
@@ -142,10 +142,10 @@ impl Turns {
     }
 
     fn close(&self, entry: &mut TurnEntry, state: &mut TurnState, last_seen: Option<Time>) -> Result<()> {
-        let place = Place::of(&self.folder, &self.cwd)?;
-        let (scan, bytes) = place.scan(&state.scan)?;
+        let scanner = Scanner::of(&self.folder, &self.cwd)?;
+        let (scan, bytes) = scanner.scan(&state.scan)?;
         let written_at = |change: &Change| {
-            place
+            scanner
                 .git
                 .top
                 .join(&change.path)
@@ -154,18 +154,18 @@ impl Turns {
                 .ok()
                 .map(Time::from)
         };
-        let changes = place.changes_between(&state.scan, &scan)?;
+        let changes = scanner.changes_between(&state.scan, &scan)?;
         entry.changes = changes
             .iter()
             .filter(|it| last_seen.is_none() || written_at(it) <= last_seen)
             .map(Change::to_stored)
             .collect();
-        entry.moved_in = place.moved_in(&changes, entry.at);
+        entry.moved_in = scanner.moved_in(&changes, entry.at);
         entry.private = std::mem::take(&mut state.scan.private);
         entry
             .private
             .retain(|(name, _)| entry.changes.iter().any(|it| it.path == *name && it.after.is_none()));
-        if !entry.changes.is_empty() && place.has_foreign_commits(&state.scan, &scan, entry.at)? {
+        if !entry.changes.is_empty() && scanner.has_foreign_commits(&state.scan, &scan, entry.at)? {
             entry.obstacle = Some(
                 "it brought in commits that are not its own, as a pull, a rebase or a change of branch does"
                     .to_owned(),
@@ -232,7 +232,7 @@ impl Turns {
         let home =
             self.folder.row().checkout.filter(|_| !self.cwd.is_dir()).map_or(self.cwd.clone(), PathBuf::from);
         let scratch =
-            Scratch::of(&self.folder.store, &Place::of(&self.folder, &home)?.git, &self.folder.path)?;
+            Scratch::of(&self.folder.store, &Scanner::of(&self.folder, &home)?.git, &self.folder.path)?;
         diff::render(&scratch, changes.into_values().filter(|it| it.before != it.after).collect(), style)
     }
 }

@@ -1,6 +1,6 @@
 //! Taking turns back, by merging the reverse of each into the files as they are now.
 
-use super::{Turns, scan::Place};
+use super::{Turns, scan::Scanner};
 use crate::{
     store::files::{self, Durability},
     workspace::{
@@ -116,13 +116,13 @@ impl Turns {
         scratch: &Scratch,
         number: u32,
     ) -> Result<(Vec<Change>, Vec<PathBuf>)> {
-        let (place, mut entries) =
-            (Place::of(&self.folder, &self.cwd)?, after(&self.entries()?, number).to_vec());
-        let mut left = self.set_aside(&mut entries, &place.git.top);
+        let (scanner, mut entries) =
+            (Scanner::of(&self.folder, &self.cwd)?, after(&self.entries()?, number).to_vec());
+        let mut left = self.set_aside(&mut entries, &scanner.git.top);
         let touched: Vec<Change> = entries.iter().flat_map(reverse_of).collect();
         let paths: BTreeSet<&Path> = touched.iter().map(|change| &*change.path).collect();
         let id_length = touched.iter().flat_map(Change::blobs).next().map_or(0, |blob| blob.id.len());
-        let (now, _) = place.read(paths, id_length)?;
+        let (now, _) = scanner.read(paths, id_length)?;
         let changes = tree::changes(&now, &take_back(scratch, &entries, now.clone())?);
         let missing =
             objects::missing(&scratch.git, changes.iter().filter_map(|it| Some(&*it.after.as_ref()?.id)))?;
@@ -141,8 +141,8 @@ impl Turns {
         let _locks = (worktree::lock(store, &home)?, undo::lock(store)?, self.lock()?);
         let state = self.state();
         ensure!(state.open.is_none(), "A turn is under way. Stop the session first");
-        let place = Place::of(&self.folder, &self.cwd)?;
-        let (top, scratch) = (&place.git.top, Scratch::of(store, &place.git, &self.folder.path)?);
+        let scanner = Scanner::of(&self.folder, &self.cwd)?;
+        let (top, scratch) = (&scanner.git.top, Scratch::of(store, &scanner.git, &self.folder.path)?);
         let (changes, left) = self.changes_back_to(&scratch, number)?;
         if let Some(path) = combine::obstacle(top, &changes) {
             bail!("{} is in the way. Nothing was changed", top.join(path).display());
@@ -154,7 +154,8 @@ impl Turns {
         )?;
         let staging = combine::stage(&scratch, &changes, top, (top, &Tree::new()))?;
         restore_privacy(after(&self.entries()?, number), &changes, &staging)?;
-        let private = place.private_among(changes.iter().filter(|it| it.after.is_none()).map(|it| &*it.path));
+        let private =
+            scanner.private_among(changes.iter().filter(|it| it.after.is_none()).map(|it| &*it.path));
         let listed =
             changes.iter().map(|it| format!("{} {}", it.letter(), one_line(&it.path.to_string_lossy())));
         let rewound = Rewound { files: listed.collect(), left };

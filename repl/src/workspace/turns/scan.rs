@@ -33,8 +33,8 @@ use std::{
 const MAX_FILES: usize = 10_000;
 const MAX_BYTES: u64 = 128 << 20;
 
-/// The folder that a session works in, or the checkout that holds it.
-pub struct Place {
+/// Reads the folder that a session works in, or the checkout that holds it.
+pub struct Scanner {
     pub git: Git,
     /// If not, `git` has a repository of the session's own.
     pub is_checkout: bool,
@@ -65,7 +65,7 @@ fn changes_of(scan: &Scan) -> BTreeMap<PathBuf, Change> {
     by_path(scan.changes.iter().map(|(change, _)| Change::from_stored(change)))
 }
 
-impl Place {
+impl Scanner {
     pub fn of(folder: &SessionDir, cwd: &Path) -> Result<Self> {
         if let Some(git) = Git::find(cwd) {
             return Ok(Self { git, is_checkout: true, folder: folder.clone() });

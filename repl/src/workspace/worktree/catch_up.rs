@@ -173,7 +173,8 @@ impl Worktree {
             files::write_stored(&worktree.catch_up_file(), &plan, Durability::Synced)?;
             worktree.finish_catching_up()?;
         }
-        if let Some(mut delivered) = worktree.delivered()?.filter(|_| foundation.has_conflicts)
+        if let Some(mut delivered) = worktree.delivered()?
+            && foundation.has_conflicts
             && let Some(pull) = &mut delivered.pull
         {
             pull.unpushed_merge = Some(foundation.tip.clone());
@@ -211,7 +212,9 @@ impl Worktree {
         self.state.conflicts = plan.conflicts;
         self.save()?;
         disk::remove_tree(&deletions::log_of(&self.folder))?;
-        if let Some(delivered) = self.delivered()?.filter(|_| plan.absorbs_delivery) {
+        if let Some(delivered) = self.delivered()?
+            && plan.absorbs_delivery
+        {
             self.set_delivered(&Delivered { layer: Layer::default(), ..delivered })?;
         }
         let session = self.folder.load()?;

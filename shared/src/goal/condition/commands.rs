@@ -258,9 +258,9 @@ pub fn read(sentence: &mut Sentence, project: &dyn Project, reading: &mut Readin
     let (mut demands, mut previous_end): (Vec<Vec<Check>>, _) = (Vec::new(), None);
     let mut grouped = vec![false; sentence.len()];
     for at in 0..sentence.len() {
-        if let Some(end) = sentence
-            .after(at, words::GIT_IS_CLEAN)
-            .filter(|_| !sentence.is_taken(at) && lead(sentence, at) != Lead::Cancels)
+        if let Some(end) = sentence.after(at, words::GIT_IS_CLEAN)
+            && !sentence.is_taken(at)
+            && lead(sentence, at) != Lead::Cancels
         {
             sentence.take(at..end);
             demands.push(vec![Check::new(GIT_CLEAN, Expect::Success)]);

@@ -49,9 +49,13 @@ fn amount_at(sentence: &Sentence, at: usize) -> Option<Amount> {
     let unit = sentence.skip(at + 1, words::OF_THE_GOAL);
     if digits.starts_with(|c: char| c.is_ascii_digit()) {
         let is_count = digits.parse::<u32>().is_ok();
-        if let Some(end) = sentence.after(unit, words::TURNS).filter(|_| is_count) {
+        if let Some(end) = sentence.after(unit, words::TURNS)
+            && is_count
+        {
             return Some(turns(&digits, end));
-        } else if let Some(end) = sentence.after(unit, words::TRIES).filter(|_| is_count) {
+        } else if let Some(end) = sentence.after(unit, words::TRIES)
+            && is_count
+        {
             return Some(amount(LimitKind::Turns, &digits, end));
         } else if let Some(end) = sentence.after(unit, words::DOLLARS) {
             return Some(amount(LimitKind::Budget, &digits, end));
@@ -81,8 +85,8 @@ fn amount_at(sentence: &Sentence, at: usize) -> Option<Amount> {
         })
     };
     let (mut span, mut end) = abroad.or_else(in_english)?;
-    if let Some(after) =
-        sentence.after(end, &["and a half"]).filter(|_| sentence.word(end - 1).starts_with("hour"))
+    if let Some(after) = sentence.after(end, &["and a half"])
+        && sentence.word(end - 1).starts_with("hour")
     {
         (span, end) = (span + Span::minutes(30), after);
     }

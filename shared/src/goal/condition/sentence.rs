@@ -103,7 +103,9 @@ impl<'a> Sentence<'a> {
     /// Past any run of these phrases.
     pub fn skip(&self, mut at: usize, phrases: Phrases) -> usize {
         let limit = at + 2 * LONGEST_PHRASE;
-        while let Some(end) = self.after(at, phrases).filter(|_| at < limit) {
+        while let Some(end) = self.after(at, phrases)
+            && at < limit
+        {
             at = end;
         }
         at
@@ -117,7 +119,9 @@ impl<'a> Sentence<'a> {
 
     pub fn skip_back(&self, mut end: usize, phrases: Phrases) -> usize {
         let limit = end.saturating_sub(LONGEST_PHRASE);
-        while let Some(start) = self.before(end, phrases).filter(|_| end > limit) {
+        while let Some(start) = self.before(end, phrases)
+            && end > limit
+        {
             end = start;
         }
         end

@@ -70,7 +70,9 @@ pub fn ask(session: &mut Session, mut order: Order, cx: &mut Context) -> Result<
 
 /// Does what `--land` or `--pr` asked, unless an order is outstanding already.
 pub fn follow_flag(session: &mut Session) {
-    if let Some(route) = session.spec.options.route.filter(|_| !session.delivery.is_outstanding()) {
+    if let Some(route) = session.spec.options.route
+        && !session.delivery.is_outstanding()
+    {
         let order = order_of(session, route);
         session.delivery.ask(order);
     }

@@ -77,7 +77,10 @@ fn soonest(session: &Session, cx: &mut Context) -> Option<(Candidate, Time)> {
 
 /// Gives whether the goal moved.
 pub fn leave_spent_quota(session: &mut Session, cx: &mut Context) -> bool {
-    let Some(goal) = session.active_goal().filter(|_| !named(session, cx).is_empty()) else { return false };
+    if named(session, cx).is_empty() {
+        return false;
+    }
+    let Some(goal) = session.active_goal() else { return false };
     let (own, reserve) = (session.admission.rate_limited_until(), cx.world.fleet().limits().quota_reserve);
     let is_due = |not_before: Option<Time>| {
         not_before.is_none_or(|at| at <= cx.now)
@@ -197,7 +200,10 @@ pub fn restart_hand_over(session: &mut Session, cx: &mut Context) {
 /// It goes with every prompt until the agent has shown that it read one.
 pub fn with_hand_over(session: &Session, prompt: String) -> String {
     // After one of the agent's own slash commands, it would be taken for the argument.
-    let Some((from, diff)) = session.failover.hand_over().filter(|_| !prompt.starts_with('/')) else {
+    if prompt.starts_with('/') {
+        return prompt;
+    }
+    let Some((from, diff)) = session.failover.hand_over() else {
         return prompt;
     };
     let checks = session.goal().filter(|goal| goal.is_open()).map_or(&[][..], |goal| &goal.report().results);

@@ -47,8 +47,8 @@ pub fn weakened(changes: &[Change], has_twin: &dyn Fn(&Case) -> bool) -> Vec<Sus
         }
     }
     let focused = |cases: &[Placed]| cases.iter().filter(|(_, case)| case.is_focused).count();
-    if let Some((change, case)) =
-        new.iter().rfind(|(_, case)| case.is_focused).filter(|_| focused(&new) > focused(&old))
+    if let Some((change, case)) = new.iter().rfind(|(_, case)| case.is_focused)
+        && focused(&new) > focused(&old)
     {
         found.push(
             change.suspicion(&format!("the test `{}` is run alone, so others are newly skipped", case.name)),

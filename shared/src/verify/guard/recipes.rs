@@ -183,7 +183,9 @@ impl Tracer<'_> {
             } else if !files_of(runner).is_empty() {
                 let words = [&[runner.to_owned()], arguments].concat();
                 self.follow_runner(&words, source, &folder, depth);
-            } else if let Some(inline) = value_of(arguments, &["-c"]).filter(|_| program.ends_with("sh")) {
+            } else if let Some(inline) = value_of(arguments, &["-c"])
+                && program.ends_with("sh")
+            {
                 self.follow(inline, source, &folder, depth + 1);
             } else if programs::is_interpreter(program) && !arguments.iter().any(|word| word == "--test") {
                 let script = arguments.iter().find(|word| !word.starts_with('-')).map(String::as_str);

@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 
 /// What a comment is about.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
+struct Anchor {
     turn: Option<u32>,
     path: String,
     /// Zero for the whole file.
@@ -27,7 +27,7 @@ struct Place {
 
 /// Each with the line that it is about. They are kept until they have been sent.
 #[derive(Debug, Default)]
-pub struct Comments(BTreeMap<Place, (String, String)>);
+pub struct Comments(BTreeMap<Anchor, (String, String)>);
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Outcome {
@@ -42,7 +42,7 @@ pub enum Outcome {
 enum Dialogue {
     #[default]
     None,
-    Comment(Place, String),
+    Comment(Anchor, String),
     Confirm(String, Outcome),
 }
 
@@ -81,7 +81,7 @@ impl Comments {
     }
 
     fn prompt(&self) -> String {
-        let comment = |(place, (code, words)): (&Place, &(String, String))| {
+        let comment = |(place, (code, words)): (&Anchor, &(String, String))| {
             let line = match (place.number, place.is_removed) {
                 (0, _) => String::new(),
                 (number, false) => format!(":{number}"),
@@ -169,10 +169,10 @@ impl ReviewScreen {
             (Patch::default(), 0, 0, true, false);
     }
 
-    fn place_of(&self, line: usize) -> Option<Place> {
+    fn place_of(&self, line: usize) -> Option<Anchor> {
         let line = self.patch.lines.get(line).filter(|line| !matches!(line.kind, Kind::Hunk | Kind::Note))?;
         let path = self.patch.files.get(line.file)?.path.clone();
-        Some(Place { turn: self.turn, path, number: line.number, is_removed: line.kind == Kind::Removed })
+        Some(Anchor { turn: self.turn, path, number: line.number, is_removed: line.kind == Kind::Removed })
     }
 
     fn begin_comment(&mut self, comments: &Comments) -> Outcome {

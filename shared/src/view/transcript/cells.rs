@@ -309,8 +309,8 @@ impl Cells {
             }
             Event::Request { request } => {
                 let mut shown = request.clone();
-                if let Some((tool, path)) =
-                    request.title.split_once(": ").filter(|_| request.kind == RequestKind::Edit)
+                if let Some((tool, path)) = request.title.split_once(": ")
+                    && request.kind == RequestKind::Edit
                 {
                     shown.title = format!("{tool}: {}", path.strip_prefix(&self.folder).unwrap_or(path));
                 }

@@ -133,7 +133,9 @@ fn request(request: &Request, style: Style) -> Vec<Line> {
             style,
         ));
     }
-    if let Some(allowance) = request.always.as_ref().filter(|_| !request.is_plan) {
+    if let Some(allowance) = request.always.as_ref()
+        && !request.is_plan
+    {
         lines.extend(marked(Tone::Faint, "  always: ", &shown(&allowance.to_string()), style));
     }
     lines
