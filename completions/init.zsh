@@ -47,7 +47,7 @@ _fleetsh_on_left() {
     zle "${_fleetsh_left[$WIDGET$KEYS]:-backward-char}"
   else
     zle -I
-    command fleetsh agents <"$TTY"
+    command fleetsh agents 0<&1
   fi
 }
 

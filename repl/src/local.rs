@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 use fleetsh_shared::{
     command::{
         Verb,
-        flags::{self, Flags, shell_word},
+        flags::{self, shell_word},
         table,
     },
     format::Row,
@@ -27,7 +27,7 @@ use std::{fs::File, io::Write, path::Path};
 
 const USAGE_DAYS: u16 = 7;
 const CRON_FIELDS: usize = 5;
-const GATE_FLAGS: &[&str] = &["--if", "--on-change"];
+const SCHEDULE_FLAGS: &[&str] = &["--if", "--on-change", "--name"];
 
 /// `None` for a command that is the session's to answer.
 pub fn answer(
@@ -137,22 +137,23 @@ fn run_schedule_command(argument: &str, launcher: &Launcher) -> Result<String> {
         "add" => rest,
         _ => argument,
     };
-    let before = flags::split("/schedule", GATE_FLAGS, text)?;
+    let before = flags::split("/schedule", SCHEDULE_FLAGS, text)?;
     let text = before.rest;
     let (cron, line) = if text.starts_with(['\'', '"', '@']) {
         shell_word(text)?
     } else if let Some(found) = recurrence::leading_cron(text)? {
         found
+    } else if !text.starts_with(|c: char| c.is_ascii_digit() || c == '*') {
+        recurrence::trailing_cron(text).ok_or_else(|| {
+            Refusal::usage(
+                "Say when it repeats, as in: /schedule every weekday at 9am LINE. For one time, use /remind.",
+            )
+        })?
     } else {
         let line = (0..CRON_FIELDS).fold(text, |rest, _| first_word(rest).1);
         (text[..text.len() - line.len()].trim().to_owned(), line)
     };
-    let has_gate = GATE_FLAGS.iter().any(|flag| line.starts_with(flag));
-    let after = if has_gate {
-        flags::split("/schedule", GATE_FLAGS, line)?
-    } else {
-        Flags { given: Vec::new(), rest: line }
-    };
+    let after = flags::split("/schedule", SCHEDULE_FLAGS, line)?;
     let value = |wanted| {
         before
             .given
@@ -161,8 +162,10 @@ fn run_schedule_command(argument: &str, launcher: &Launcher) -> Result<String> {
             .rfind(|(flag, _)| *flag == wanted)
             .map(|(_, value)| value.clone())
     };
+    let flags =
+        SessionFlags { name: value("--name").or(launcher.flags.name.clone()), ..launcher.flags.clone() };
     schedule::add(
-        launcher,
+        &Launcher { flags, ..launcher.clone() },
         cron,
         after.rest.to_owned(),
         schedule::gate_of(value("--if"), value("--on-change"))?,

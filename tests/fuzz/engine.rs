@@ -1,7 +1,7 @@
 //! A session with nothing behind it, for the targets that reach the engine.
 
 use fleetsh_shared::{
-    fleet::{Account, Fleet, FleetLimits, JoinError},
+    fleet::{Account, BacklogHold, Fleet, FleetLimits, JoinError},
     format::checkpoint::Checkpoint,
     model::{PlanWindow, Refusal, Span, Time, Usd},
     session::{Candidate, Options, Policy, Session, Spec, Step, World},
@@ -62,6 +62,13 @@ impl Fleet for Nowhere {
         0
     }
     fn leave_queue(&mut self) {}
+    fn backlog_hold(&mut self, _: Usd) -> Option<BacklogHold> {
+        None
+    }
+    fn take_job(&mut self) -> bool {
+        true
+    }
+    fn leave_job(&mut self) {}
 }
 
 /// Takes a step for each line, a minute apart. After each, the session must be fit to store and open.

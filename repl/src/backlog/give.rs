@@ -193,6 +193,7 @@ pub fn give(launcher: &Launcher, giving: &Giving, source: &Source) -> Result<Giv
     let project = ProjectOnDisk::new(&launcher.context, &backlog.cwd, &settings);
     let tests: Vec<String> =
         project::checks(&project, Kind::Test).into_iter().map(|check| check.command).collect();
+    let own = project::all_checks(&project).into_iter().map(|(_, check)| check.command);
     let list = parse(&tests)?;
     if is_new && !list.has_open_items() {
         let what = if list.form == Form::Import {
@@ -208,6 +209,15 @@ pub fn give(launcher: &Launcher, giving: &Giving, source: &Source) -> Result<Giv
     let plan = plan::Plan::check(&backlog, log.read(&folder)?, limits, list.form, &launcher, giving.dry_run)
         .map_err(in_source)?;
     let mut remarks = [list.remarks.clone(), remarks(&backlog, &changes)].concat();
+
+    let at_landing: Vec<String> =
+        own.chain(settings.checks.land.0.clone()).map(|it| format!("`{it}`")).collect();
+    if backlog.route == Route::Land && !at_landing.is_empty() {
+        remarks.push(format!(
+            "To land, each task must also pass the project's own checks: {}.",
+            listed(&at_landing, 8)
+        ));
+    }
     if source.file != backlog.file && giving.flags.name.is_none() {
         remarks.push(format!("Most of this list is in backlog {} already, so it joins that. --name with another name starts it anew.", backlog.name));
     }

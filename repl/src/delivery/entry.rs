@@ -4,7 +4,7 @@ use super::message;
 use crate::{
     process::{ExecContext, SESSION_MARK, WORKER_MARK},
     settings::{Settings, trust},
-    store::SessionDir,
+    store::{SessionDir, Store},
     workspace::{LOCATING_VARIABLES, worktree::Submission},
 };
 use anyhow::{Result, bail};
@@ -37,17 +37,22 @@ pub fn users_context(folder: &SessionDir, session: &Session, owner: &SessionId) 
     })
 }
 
+pub fn trusted_settings(store: &Store, session: &Session) -> Result<Settings> {
+    let trust = trust::check_session(store, &session.spec)?;
+    if let Some(obstacle) = trust.obstacle(session.spec.home().as_ref()) {
+        bail!(obstacle);
+    }
+    Settings::load(store, trust.project())
+}
+
 impl Entry {
     /// `None` for a session whose worktree was given up, since it had no work.
     pub fn load(folder: &SessionDir, owner: &SessionId) -> Result<Option<Self>> {
         let session = folder.load()?;
-        let trust = trust::check_session(&folder.store, &session.spec)?;
-        if let Some(obstacle) = trust.obstacle(session.spec.home().as_ref()) {
-            bail!(obstacle);
-        }
+        let settings = trusted_settings(&folder.store, &session)?;
         let Some(submission) = Submission::take(super::worktree_of(folder)?)? else { return Ok(None) };
         Ok(Some(Self {
-            settings: Settings::load(&folder.store, trust.project())?,
+            settings,
             context: users_context(folder, &session, owner)?,
             purpose: message::purpose_of(folder, &session),
             backlog: folder.backlog().map(|backlog| backlog.id),

@@ -8,7 +8,7 @@ use crate::{
         profile::{DriverKind, Profile, SHARED_LOOP_FOLDER},
         trust,
     },
-    store::{SessionDir, Store, files},
+    store::{Secrets, SessionDir, Store, files},
     verify::{ProjectOnDisk, Site},
     workspace::{Workspace, worktree},
 };
@@ -210,6 +210,10 @@ impl World for HostWorld {
     fn claim_name(&self, name: &str, session: &SessionId) -> bool {
         // The runs of one schedule are meant to share a name.
         self.is_unattended || self.store.claim_name(name, session)
+    }
+
+    fn without_secrets(&self, text: &str) -> String {
+        Secrets::of(&self.context.environment).hide(text).into_owned()
     }
 
     fn project(&self) -> Box<dyn Project + '_> {

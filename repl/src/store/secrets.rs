@@ -5,7 +5,9 @@ use anyhow::{Context, Result};
 use std::{borrow::Cow, cmp::Reverse, collections::BTreeSet, path::Path};
 
 const SECRET_NAMES: &[&str] =
-    &["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS"];
+    &["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS"];
+/// These count only as a whole word, after another.
+const SHORT_SECRET_NAMES: &[&str] = &["PASS", "PWD", "PW", "PAT"];
 const SHORTEST_SECRET: usize = 12;
 const STAND_IN_START: &str = "[secret:";
 /// The same text to a reader of JSON, but no stand-in to `restore_json`.
@@ -33,7 +35,14 @@ fn replace<'a>(text: Cow<'a, str>, from: &str, to: &str) -> Cow<'a, str> {
 fn is_secret_name(name: &str) -> bool {
     let words = || name.split('_').map(str::to_uppercase);
     words().all(|word| word.chars().all(char::is_alphanumeric))
-        && words().any(|word| SECRET_NAMES.iter().any(|secret| word.ends_with(secret)))
+        && (words().any(|word| SECRET_NAMES.iter().any(|secret| word.ends_with(secret)))
+            || words().skip(1).any(|word| SHORT_SECRET_NAMES.contains(&&*word)))
+}
+
+/// As in `postgres://me:PASSWORD@host/db`.
+fn password_in(url: &str) -> Option<&str> {
+    let (login, _) = url.split_once("://")?.1.split('/').next()?.rsplit_once('@')?;
+    Some(login.split_once(':')?.1)
 }
 
 /// A "key" is often just a word, the project's name, or where a file is.
@@ -63,7 +72,11 @@ impl Secrets {
         let pairs =
             environment.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str().map(str::trim)));
         let mut secrets = Vec::new();
-        for (name, value) in pairs.filter(|(name, _)| is_secret_name(name)) {
+        for (name, value) in pairs {
+            secrets.extend(password_in(value).map(|password| secret(&format!("{name}.password"), password)));
+            if !is_secret_name(name) {
+                continue;
+            }
             secrets.push(secret(name, value));
             // Terminals and screens take a value of several lines apart.
             if value.contains('\n') {

@@ -11,6 +11,19 @@ use std::{
     time::Duration,
 };
 
+const NUMBERS: [(&str, &str); 10] = [
+    ("two", "2"),
+    ("three", "3"),
+    ("four", "4"),
+    ("five", "5"),
+    ("six", "6"),
+    ("ten", "10"),
+    ("twelve", "12"),
+    ("fifteen", "15"),
+    ("twenty", "20"),
+    ("thirty", "30"),
+];
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Span(u64);
@@ -93,7 +106,9 @@ impl FromStr for Span {
     fn from_str(typed: &str) -> Result<Self, Refusal> {
         // Lower case first: to humantime, `5M` is five months.
         let lower = typed.to_lowercase();
-        let words: Vec<&str> = lower.split_whitespace().collect();
+        let in_digits =
+            |word| NUMBERS.iter().find(|(name, _)| *name == word).map_or(word, |(_, digits)| *digits);
+        let words: Vec<&str> = lower.split_whitespace().map(in_digits).collect();
         let normal = match words[..] {
             ["half", "an", "hour"] | ["every", "half", "hour"] => "30m".to_owned(),
             ["hourly"] => "1h".to_owned(),

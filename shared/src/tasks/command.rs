@@ -1,8 +1,6 @@
 //! What follows `/loop` and `/watch`.
 
-use super::{
-    Cadence, DEFAULT_LIFE, Gate, SHORTEST_PACE, SLOW_LOOP_LIFE, TaskSpec, cron::Cron, recurrence, remind,
-};
+use super::{Cadence, DEFAULT_LIFE, Gate, SLOW_LOOP_LIFE, TaskSpec, cron::Cron, remind, timing};
 use crate::{
     command::{
         Line, Verb,
@@ -16,11 +14,6 @@ use crate::{
 
 const SHORTEST_INTERVAL: Span = Span::seconds(1);
 const LONGEST_INTERVAL: Span = Span::days(31);
-/// After "every", these start a time and not a prompt.
-const WORDS_OF_TIME: [&str; 10] =
-    ["other", "second", "third", "first", "last", "few", "couple", "fortnight", "quarter", "so"];
-/// How far from a line's end its time or its flags may start.
-const MAX_TRAILING_WORDS: usize = 12;
 
 #[derive(Debug, PartialEq)]
 pub enum LoopCommand {
@@ -47,21 +40,27 @@ impl LoopCommand {
 
 fn new_loop(argument: &str, now: Time) -> Result<TaskSpec, Refusal> {
     let before = flags::split("/loop", LOOP_FLAGS, argument)?;
-    let (leading, rest) = match leading_cadence(before.rest) {
+    let (leading, rest) = match timing::leading(before.rest) {
         Err(_) if ends_flags(argument, before.rest) => (None, before.rest),
         found => found?,
     };
+    let (mut life, rest) = if leading.is_some() { timing::leading_life(rest) } else { (None, rest) };
     let after = flags::split("/loop", LOOP_FLAGS, rest)?;
-    let last = match ends_flags(argument, after.rest) {
+    let is_verbatim = ends_flags(argument, after.rest);
+    let last = match is_verbatim {
         true => Flags { given: Vec::new(), rest: after.rest },
         false => trailing_flags(after.rest)?,
     };
     let (cadence, line) = match leading {
-        Some(cadence) => (cadence, last.rest),
-        None => trailing_cadence(last.rest)?,
+        Some(cadence) => (cadence, last.rest.to_owned()),
+        None => timing::trailing(last.rest, &mut life)?,
     };
+    let line = line.as_str();
+    if !is_verbatim && matches!(Line::parse(line), Line::Prompt(_)) {
+        timing::refuse_end_in_words(line)?;
+    }
     let first_at = if matches!(cadence, Cadence::Calendar(_)) { None } else { Some(now) };
-    let life = if runs_twice_a_life(&cadence)? { DEFAULT_LIFE } else { SLOW_LOOP_LIFE };
+    let life = life.unwrap_or(if runs_twice_a_life(&cadence)? { DEFAULT_LIFE } else { SLOW_LOOP_LIFE });
     let mut task = TaskSpec::new(line, cadence, first_at, Some(now + life));
     for (flag, value) in [before.given, after.given, last.given].concat() {
         match flag {
@@ -81,7 +80,7 @@ fn new_loop(argument: &str, now: Time) -> Result<TaskSpec, Refusal> {
     check_line(line)?;
     match task.cadence {
         Cadence::Every(interval) => check_interval(interval)?,
-        Cadence::Paced(_) if remind::is_for_a_time(line, now) && !ends_flags(argument, after.rest) => {
+        Cadence::Paced(_) if remind::is_for_a_time(line, now) && !is_verbatim => {
             return Err(Refusal::usage(
                 "That names one time, and a loop repeats. Use /remind, or say how often, as in: /loop every day at 9am LINE",
             ));
@@ -140,69 +139,19 @@ fn runs_twice_a_life(cadence: &Cadence) -> Result<bool, Refusal> {
     })
 }
 
-/// Where its last words start, earliest first. The first word is not among them.
-fn last_words(text: &str) -> impl Iterator<Item = usize> {
-    let starts = text.rmatch_indices(' ').map(|(at, _)| at + 1).take(MAX_TRAILING_WORDS);
-    starts.collect::<Vec<_>>().into_iter().rev()
-}
-
 fn trailing_flags(text: &str) -> Result<Flags<'_>, Refusal> {
     let flags_from = |at: usize| {
         let found = flags::split("/loop", LOOP_FLAGS, &text[at..]).ok()?;
         (found.rest.is_empty() && !found.given.is_empty())
             .then(|| Flags { given: found.given, rest: text[..at].trim_end() })
     };
-    match last_words(text).find_map(flags_from) {
+    match timing::last_words(text).find_map(flags_from) {
         Some(found) if matches!(Line::parse(text), Line::Shell(_)) => Err(Refusal::usage(format!(
             "{} could be the loop's or the command's. Put the loop's flags before the `!`, or `--` there if it is the command's.",
             found.given[0].0
         ))),
         found => Ok(found.unwrap_or(Flags { given: Vec::new(), rest: text })),
     }
-}
-
-fn leading_cadence(text: &str) -> Result<(Option<Cadence>, &str), Refusal> {
-    if let Some((recurrence, rest)) = recurrence::leading(text)?.filter(|(it, _)| !it.is_vague) {
-        return Ok((Some(Cadence::Calendar(recurrence.cron)), rest));
-    }
-    let is_numeric = |word: &str| word.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit());
-    let lower = crate::text::head(text, 100).to_lowercase();
-    let (word, next) = (first_word(&lower).0, first_word(first_word(&lower).1).0);
-    let is_named = ["every", "each", "hourly", "daily", "weekly", "monthly"].contains(&word);
-    // Guessing at what was probably meant as a time would start the wrong loop.
-    match Span::leading(text).filter(|_| is_numeric(word) || is_named) {
-        Some((_, rest)) if rest.strip_prefix("at ").is_some_and(is_numeric) => Err(Refusal::usage(
-            "An interval counts from now, and has no time of day. Write it like `every day at 9am`, or use /schedule.",
-        )),
-        Some((interval, rest)) => Ok((Some(Cadence::Every(interval)), rest)),
-        None if is_numeric(word) => Err(Refusal::usage(format!(
-            "`{word}` is not an interval. Write it like 30s, 5m, 2h or 1d; or put `--` before a prompt that starts with a number."
-        ))),
-        None if word == "every" && (is_numeric(next) || WORDS_OF_TIME.contains(&next)) => {
-            Err(Refusal::usage(format!(
-                "`every {next}` starts no time that is understood. Write it like 2h, 14d or `every monday at 9am`; or put `--` before a prompt."
-            )))
-        }
-        None => Ok((None, text)),
-    }
-}
-
-/// With no time at its end either, the agent paces the loop.
-fn trailing_cadence(text: &str) -> Result<(Cadence, &str), Refusal> {
-    for at in last_words(text) {
-        let (line, end) = (text[..at].trim_end().trim_end_matches(','), text[at..].trim_end_matches('.'));
-        let word = first_word(end).0.to_lowercase();
-        let is_noun = line.ends_with(" the") || line.ends_with(" a");
-        if is_noun || !["every", "each", "at", "hourly", "daily", "weekly", "monthly"].contains(&&*word) {
-            continue;
-        }
-        match leading_cadence(end) {
-            Ok((Some(cadence), "")) => return Ok((cadence, line)),
-            Err(refusal) if word == "every" && end.contains(" at ") => return Err(refusal),
-            _ => {}
-        }
-    }
-    Ok((Cadence::Paced(SHORTEST_PACE), text))
 }
 
 pub fn new_watcher(command: &str, prompt: &str, now: Time) -> Result<TaskSpec, Refusal> {
@@ -236,6 +185,8 @@ mod tests {
             ("15m", 900, ""),
             ("30s check every 5 minutes", 30, "check every 5 minutes"),
             ("weekly look", 604_800, "look"),
+            ("every five minutes look", 300, "look"),
+            ("look every 5 minutes and tell me", 300, "look and tell me"),
             ("post the report daily", 86_400, "post the report"),
             ("1s ping --times 2", 1, "ping"),
             ("ping every 5 min --for 2 hours --times 2", 300, "ping"),
@@ -265,6 +216,18 @@ mod tests {
                 "{typed}"
             );
         }
+        for typed in ["every 5 minutes for 2 hours look", "look every 5 minutes for 2 hours"] {
+            let task = parse(typed);
+            assert_eq!(
+                (task.expires, &*task.line),
+                (Some(Time::default() + Span::minutes(120)), "look"),
+                "{typed}"
+            );
+        }
+        assert_eq!(
+            parse("5m -- tomorrow is the day, so look for 2 hours").expires,
+            Some(Time::default() + DEFAULT_LIFE)
+        );
         for typed in ["weekly look", "every monday look"] {
             assert_eq!(parse(typed).expires, Some(Time::default() + SLOW_LOOP_LIFE), "{typed}");
         }
@@ -293,6 +256,12 @@ mod tests {
             "look every day at 9",
             "at 3pm look",
             "in 30 minutes look",
+            "5m look until 6pm",
+            "5m look for 2 hours",
+            "every hour and a half look",
+            "every 30 minutes on weekdays look",
+            "look every 30 minutes on weekdays",
+            "twice a day look",
         ] {
             assert!(new_loop(typed, Time::default()).is_err(), "{typed}");
         }

@@ -8,6 +8,7 @@ pub mod remind;
 mod spec;
 mod task;
 pub mod timetable;
+mod timing;
 
 pub use spec::{Cadence, Gate, TaskSpec};
 pub use task::Task;

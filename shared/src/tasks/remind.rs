@@ -4,7 +4,7 @@ use crate::{
     model::{Refusal, Span, Time},
     text::first_word,
 };
-use chrono::{DateTime, Days, TimeZone};
+use chrono::{DateTime, Days, TimeZone, Weekday};
 
 const FURTHEST: Span = Span::days(366);
 
@@ -13,7 +13,11 @@ pub fn parse<'a, Zone: TimeZone>(
     argument: &'a str,
     now: &DateTime<Zone>,
 ) -> Result<(Time, &'a str), Refusal> {
-    let rest = without(without(argument, &["me"]), &["in", "after", "at", "on"]);
+    let asked = without(argument, &["me"]);
+    if ["every", "each", "daily", "hourly", "weekly"].contains(&&*first_word(asked).0.to_lowercase()) {
+        return Err(Refusal::usage("A reminder comes once. To repeat something, use /loop or /schedule."));
+    }
+    let rest = without(asked, &["in", "after", "at", "on"]);
     let (at, text) = match Span::leading(rest) {
         Some((span, text)) => (now.to_utc() + span, text),
         None => leading_moment(rest, now).ok_or_else(|| {
@@ -22,7 +26,8 @@ pub fn parse<'a, Zone: TimeZone>(
             )
         })?,
     };
-    let text = without(text, &["to", "that"]);
+    super::recurrence::refuse_more_time(text)?;
+    let text = without(text, &["to", "that", "--"]);
     if text.is_empty() {
         return Err(Refusal::usage("Say what to remind you of, after the time."));
     }
@@ -76,7 +81,10 @@ fn leading_moment<'a, Zone: TimeZone>(text: &'a str, now: &DateTime<Zone>) -> Op
         let word = word.to_lowercase().trim_end_matches(',').replace("noon", "12pm");
         let digits = word.trim_end_matches("am").trim_end_matches("pm");
         let ends_time = (digits != word && digits.chars().all(|c| c.is_ascii_digit())) || word.contains(':');
-        words.extend((word != "at").then_some(word));
+        if word == "at" {
+            continue;
+        }
+        words.push(word);
         // The parser passes over words it does not know, so it is asked only at a time's last word.
         let is_day = words == ["tomorrow"];
         if !(ends_time || is_day)
@@ -94,7 +102,20 @@ fn leading_moment<'a, Zone: TimeZone>(text: &'a str, now: &DateTime<Zone>) -> Op
             break;
         }
     }
-    found
+    let (at, rest) = found?;
+    // The parser takes a day only before the time.
+    let (day, after) = first_word(without(rest, &["on"]));
+    let day = day.trim_end_matches(',').to_lowercase();
+    if text.starts_with(|c: char| c.is_ascii_digit())
+        && (day == "tomorrow" || (day.len() > 4 && day.parse::<Weekday>().is_ok()))
+    {
+        let reordered = format!("{day} {}", words.join(" "));
+        return Some((
+            interim::parse_date_string(&reordered, now.clone(), interim::Dialect::Us).ok()?.to_utc(),
+            after,
+        ));
+    }
+    Some((at, rest))
 }
 
 #[cfg(test)]
@@ -113,6 +134,9 @@ mod tests {
             ("3:15 PM tea", "03-01 15:15", "tea"),
             ("tomorrow at 9am ship", "03-02 09:00", "ship"),
             ("friday 8pm rest", "03-05 20:00", "rest"),
+            ("3pm tomorrow call", "03-02 15:00", "call"),
+            ("at 3 pm on thursday call", "03-04 15:00", "call"),
+            ("20m that tomorrow is the day", "03-01 14:20", "tomorrow is the day"),
         ] {
             let (time, rest) = parse(typed, &now).unwrap();
             assert_eq!(
@@ -121,7 +145,20 @@ mod tests {
                 "{typed}"
             );
         }
-        for typed in ["", "20m", "sometime stretch", "0s now", "2001-01-01 10:00 late"] {
+        for typed in [
+            "",
+            "20m",
+            "sometime stretch",
+            "0s now",
+            "2001-01-01 10:00 late",
+            "9am on jan 15 taxes",
+            "tomorrow at 3 call",
+            "tomorrow evening tea",
+            "in 2 days at 5pm renew",
+            "every day at 9am stretch",
+            "in an hour and a half tea",
+            "3pm EST call",
+        ] {
             assert!(parse(typed, &now).is_err(), "{typed}");
         }
     }

@@ -18,6 +18,8 @@ fn a_schedule_and_a_loop_take_their_time_in_words() {
     let terminal = sandbox.terminal(&["fleetsh"]);
     terminal.see_last("›").enter("/schedule every weekday at 9am look").see("Next runs");
     terminal.until("three times", |text| text.matches(" 09:00").count() == 3);
+    terminal.enter("/schedule --name mail check the mail every night at 11").see(" 23:00");
+    assert_has(sandbox.ok(&["schedule", "rm", "mail"]), "Removed");
     assert_eq!(sandbox.ok(&["schedule", "add", "Every Friday at 5:30 PM", "look"]).matches("Fri").count(), 3);
     assert_has(sandbox.run(&["schedule", "add", "every day at 9", "look"]).exits(2).err, "9am or 21:30");
 }

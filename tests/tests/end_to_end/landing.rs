@@ -354,6 +354,22 @@ fn work_that_is_on_one_branch_is_not_called_landed_on_another() {
 }
 
 #[test]
+fn a_check_that_is_mended_in_the_settings_holds_for_all_that_are_queued() {
+    let sandbox = Sandbox::with_mender("touch file", "false");
+    sandbox.configure("[checks]\ntest = 'false'");
+    for name in ["one", "two"] {
+        sandbox.work(name, &format!("touch {name}"));
+        sandbox.run(&["land", name]).exits(4);
+    }
+    sandbox.configure("[checks]\ntest = 'true'");
+    sandbox.run(&["land", "two"]);
+    for name in ["one", "two"] {
+        sandbox.until_row(name, |row| row["work"]["state"] == "landed");
+    }
+    assert_eq!(sandbox.prompts().len(), 2);
+}
+
+#[test]
 fn a_mistyped_branch_is_forgotten() {
     let sandbox = Sandbox::with_mender("touch file", "false");
     sandbox.work("one", "touch new");

@@ -5,11 +5,11 @@ use fleetsh_tests::{Sandbox, assert_has, until_true};
 const SECRETS: [(&str, &str); 4] = [
     ("DB_PASSWORD", "correct horse battery"),
     ("AWS_SECRET_ACCESS_KEY", "/K7MDENG/bPxRfiCYzq9"),
-    ("ADMIN_PASSWORD", "Tr0ub\"4dor\\and3more"),
+    ("MYSQL_PWD", "Tr0ub\"4dor\\and3more"),
     ("SIGNING_KEY", "MIIEvQIBADAN\nBgkqhkiG9w0B"),
 ];
 /// A part of each, which no escaping changes.
-const TRACES: &str = "horse battery|bPxRfiCYzq9|and3more|BgkqhkiG9w0B";
+const TRACES: &str = "horse.battery|bPxRfiCYzq9|and3more|inTheUrl|BgkqhkiG9w0B";
 
 fn with_secrets(mut sandbox: Sandbox) -> Sandbox {
     for (name, value) in SECRETS {
@@ -20,7 +20,7 @@ fn with_secrets(mut sandbox: Sandbox) -> Sandbox {
 
 #[track_caller]
 fn assert_none_is_stored(sandbox: &Sandbox) {
-    assert_eq!(sandbox.sh(&format!("grep -rlE '{TRACES}' ~/.local --exclude=tasks.md || true")), "");
+    assert_eq!(sandbox.sh(&format!("grep -rliE '{TRACES}' ~/.local --exclude=tasks.md || true")), "");
 }
 
 #[test]
@@ -28,6 +28,7 @@ fn one_with_a_space_a_slash_a_quote_or_a_line_break_is_not_stored_and_a_path_is(
     let mut sandbox = with_secrets(Sandbox::with_worker("env; echo \"$1\""));
     let file = sandbox.project.join("Key-1.pem");
     sandbox.set("SSH_KEY", file.display());
+    sandbox.set("DATABASE_URL", "postgres://me:inTheUrl12345@db/app");
     let id = sandbox.background(&format!("use {}", SECRETS.map(|(_, value)| value).join(" and ")));
     sandbox.wait(&id, 0);
     sandbox.ok(&["-p", "-r", &id, "!env"]);

@@ -6,7 +6,7 @@ mod verdict;
 
 use super::{
     checker::{Abandoned, Checker},
-    entry::Entry,
+    entry::{Entry, trusted_settings},
     queue::Queue,
 };
 use crate::{
@@ -127,6 +127,12 @@ impl Runner {
         {
             if self.commands_seen.insert((ticket.session.clone(), ticket.command.clone())) {
                 self.checker.forget_failures();
+                // The user may have mended a check in the settings. If they cannot be read, this entry says so.
+                for entry in self.entries.values_mut() {
+                    if let Ok(settings) = trusted_settings(&self.store, &entry.session) {
+                        entry.settings = settings;
+                    }
+                }
             }
             match Entry::load(&self.store.session(&ticket.session), &self.queue.id) {
                 Ok(Some(entry)) => drop(self.entries.insert(ticket.id.clone(), entry)),

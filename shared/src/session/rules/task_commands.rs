@@ -37,7 +37,8 @@ pub fn reminder_in(line: &str, cx: &Context) -> Option<String> {
 }
 
 pub fn remind(session: &mut Session, argument: &str, cx: &mut Context) -> Result<(), Refusal> {
-    let (at, text) = cx.world.reminder(argument, cx.now)?;
+    let reworded = reminder_in(&format!("remind {argument}"), cx);
+    let (at, text) = cx.world.reminder(reworded.as_deref().unwrap_or(argument), cx.now)?;
     check_line(text)?;
     let cadence =
         if matches!(Line::parse(text), Line::Prompt(_)) { Cadence::Reminder } else { Cadence::Once };

@@ -265,8 +265,11 @@ impl ReviewScreen {
                 );
             }
             Key::Char('l') => {
-                return self
-                    .confirm(super::keys::landing_question(row), Outcome::Call(Call::Land(vec![address])));
+                let mut question = super::keys::landing_question(row);
+                if !comments.0.is_empty() {
+                    question = format!("{} {question}", unsent.trim_end_matches(" Go on?"));
+                }
+                return self.confirm(question, Outcome::Call(Call::Land(vec![address])));
             }
             Key::Char('P') => {
                 return self.confirm(
