@@ -11,6 +11,7 @@ use crate::{
     verify::survey::survey,
 };
 use fleetsh_shared::{
+    format::journal,
     model::Event,
     session::Session,
     verify::{
@@ -37,11 +38,18 @@ pub fn journal(bytes: &[u8]) -> anyhow::Result<()> {
         assert_eq!(std::fs::read(&file)?, bytes);
         return Ok(());
     };
+    // Opening reads only the end, and so cannot know of lines out of order before that.
+    let seq_of = |line: &[u8]| {
+        journal::leading_seq(line)
+            .or_else(|| Some(journal::Envelope::parse(&String::from_utf8_lossy(line)).ok()??.seq))
+    };
     let mut session = Session::from(loaded);
     drop((session.row(), session.peek()));
     session.spec.name = "renamed".to_owned();
     journal.append(&[], &session, None, Default::default(), Durability::Cached)?;
-    assert_eq!(Journal::open(file.path(), Secrets::default())?.1.checkpoint.spec.name, "renamed");
+    if std::fs::read(&file)?.split(|byte| *byte == b'\n').filter_map(seq_of).is_sorted_by(|a, b| a < b) {
+        assert_eq!(Journal::open(file.path(), Secrets::default())?.1.checkpoint.spec.name, "renamed");
+    }
     Ok(())
 }
 

@@ -206,6 +206,18 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_journal_that_ends_with_an_old_line_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut journal = Journal::create(file.path(), Secrets::default()).unwrap();
+        let records = journal.number(vec![Event::Notice { text: "once".into() }], Time::default());
+        journal.append(&records, &Session::default(), None, Time::default(), Durability::Cached).unwrap();
+        let whole = std::fs::read_to_string(&file).unwrap();
+        std::fs::write(&file, format!("{whole}{}\n", whole.lines().next().unwrap())).unwrap();
+        let error = Journal::open(file.path(), Secrets::default()).unwrap_err();
+        assert!(error.to_string().contains("its last line is older"), "{error}");
+    }
+
+    #[test]
     fn a_journal_torn_at_any_byte_opens_at_its_last_whole_checkpoint() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("journal.jsonl");

@@ -89,6 +89,8 @@ fn leading_moment<'a, Zone: TimeZone>(text: &'a str, now: &DateTime<Zone>) -> Op
         let is_day = words == ["tomorrow"];
         if !(ends_time || is_day)
             || words.concat().len() > 40
+            // It panics at a long word or number.
+            || words.iter().any(|word| word.split(|c: char| !c.is_alphanumeric() && c != '_').any(|run| run.len() > 12))
             || words.iter().any(|word| word.split(|c: char| !c.is_ascii_digit()).any(|run| run.len() > 4))
         {
             continue;
@@ -151,6 +153,7 @@ mod tests {
             "sometime stretch",
             "0s now",
             "2001-01-01 10:00 late",
+            "friday 5 internationalization: do it",
             "9am on jan 15 taxes",
             "tomorrow at 3 call",
             "tomorrow evening tea",

@@ -58,6 +58,10 @@ fn last_checkpoint(source: &impl Source) -> Result<(Envelope, u32, Value), Forma
         // A torn line is passed over: nothing was done on its word.
         let Some(envelope) = Envelope::parse(&line)? else { continue };
         let version = envelope.v;
+        // Going on from such a line would give out numbers that are taken.
+        if newest.as_ref().is_some_and(|newest: &Envelope| newest.seq < envelope.seq) {
+            return Err(FormatError::Corrupt(format!("its last line is older than entry {}", envelope.seq)));
+        }
         let envelope = newest.take().unwrap_or(envelope);
         if line.starts_with(CHECKPOINT_START) {
             let mut whole: Value = serde_json::from_str(&line)?;
