@@ -9,7 +9,7 @@ mod delivery;
 mod diff;
 mod driver;
 mod fleet;
-#[cfg(fuzzing)]
+#[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 mod host;
 mod id;

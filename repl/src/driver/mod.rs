@@ -3,7 +3,7 @@
 mod acp;
 mod claude;
 mod command;
-#[cfg(fuzzing)]
+#[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 pub mod images;
 pub mod own_sessions;
