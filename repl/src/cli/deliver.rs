@@ -186,7 +186,7 @@ pub fn land(store: &Store, Landing { ids, onto, no_wait }: Landing) -> Result<u8
         }
         match give_order(folder, &order) {
             Ok(follower) if no_wait => {
-                outcomes.push((named(&follower.folder), Ok("It lands when its turn comes.".to_owned())))
+                outcomes.push((named(&follower.folder), Ok("It has been sent to land.".to_owned())))
             }
             Ok(follower) => followers.push(follower),
             Err(error) => outcomes.push((named(folder), Err(error.downcast::<Refusal>()?.to_string()))),

@@ -3,7 +3,7 @@
 use super::entry::Entry;
 use crate::{
     process::{ExecContext, reaper},
-    store::{Secrets, Store},
+    store::Store,
     task::block_on,
     verify::{ProjectOnDisk, run_check, with_its_programs},
     workspace::{
@@ -78,18 +78,16 @@ fn run_while_wanted(command: &str, subject: Subject, context: &ExecContext) -> R
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     };
-    let secrets = Secrets::of(&context.environment);
-    let command = secrets.restore(command);
     let ended = block_on(async {
         tokio::select! {
-            ended = run_check(&command, subject.entry.timeout(), context) => ended,
+            ended = run_check(command, subject.entry.timeout(), context) => ended,
             () = unwanted => Err(Abandoned.into()),
         }
     })?;
     if ended.is_err() {
         reaper::wait()?;
     }
-    ended.map(|(exit, output)| (exit, secrets.hide(&output).into_owned()))
+    ended.map(|(exit, output)| (exit, subject.entry.secrets.hide(&output).into_owned()))
 }
 
 impl Checker {
@@ -197,7 +195,7 @@ impl Checker {
         let declared = |command: &String, standing| Declared {
             placed: PlacedCheck {
                 folder: folder.to_owned(),
-                check: Check::new(command, Expect::Success).into(),
+                check: Check::new(entry.secrets.conceal(command), Expect::Success).into(),
             },
             standing,
         };
@@ -312,15 +310,18 @@ impl Checker {
         // A check that goes to the user's folder, or to the worktree, would test other code.
         let (state, home) =
             (entry.submission.worktree.state(), context.environment.get("HOME").unwrap_or_default());
-        let command = [&state.repository, &state.root].iter().fold(check.command.clone(), |command, from| {
-            shell::with_folder(
-                &command,
-                "cd ",
-                &from.to_string_lossy(),
-                &trial.git().top.to_string_lossy(),
-                home,
-            )
-        });
+        let command = [&state.repository, &state.root].iter().fold(
+            entry.secrets.restore(&check.command).into_owned(),
+            |command, from| {
+                shell::with_folder(
+                    &command,
+                    "cd ",
+                    &from.to_string_lossy(),
+                    &trial.git().top.to_string_lossy(),
+                    home,
+                )
+            },
+        );
         let mut runs = 0;
         loop {
             let (exit, output) = run_while_wanted(&command, subject, context)?;

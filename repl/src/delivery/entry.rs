@@ -4,7 +4,7 @@ use super::message;
 use crate::{
     process::{ExecContext, SESSION_MARK, WORKER_MARK},
     settings::{Settings, trust},
-    store::{SessionDir, Store},
+    store::{Secrets, SessionDir, Store},
     workspace::{LOCATING_VARIABLES, worktree::Submission},
 };
 use anyhow::{Result, bail};
@@ -12,7 +12,7 @@ use fleetsh_shared::{
     format::delivery::PlacedCheck,
     model::{SessionId, Span},
     session::{Policy, Session},
-    verify::GIT_CLEAN,
+    verify::{Check, GIT_CLEAN},
 };
 
 pub struct Entry {
@@ -24,6 +24,9 @@ pub struct Entry {
     /// What the work was for, in the user's words.
     pub purpose: String,
     pub backlog: Option<String>,
+    pub secrets: Secrets,
+    /// The checks of its achieved goal, with their secrets concealed.
+    gates: Vec<Check>,
 }
 
 /// The environment in which the user's git and `gh` run for a session. `owner` is whom the processes belong to.
@@ -45,15 +48,28 @@ pub fn trusted_settings(store: &Store, session: &Session) -> Result<Settings> {
     Settings::load(store, trust.project())
 }
 
+/// A commit is clean by its nature, so that is not asked.
+fn concealed_gates(session: &Session, secrets: &Secrets) -> Vec<Check> {
+    let gates = message::achieved_goal(session).into_iter().flat_map(|goal| goal.terms().criteria.gates());
+    gates
+        .filter(|check| check.command != GIT_CLEAN)
+        .map(|check| Check { command: secrets.conceal(&check.command), ..check.clone() })
+        .collect()
+}
+
 impl Entry {
     /// `None` for a session whose worktree was given up, since it had no work.
     pub fn load(folder: &SessionDir, owner: &SessionId) -> Result<Option<Self>> {
         let session = folder.load()?;
         let settings = trusted_settings(&folder.store, &session)?;
         let Some(submission) = Submission::take(super::worktree_of(folder)?)? else { return Ok(None) };
+        let context = users_context(folder, &session, owner)?;
+        let secrets = Secrets::of(&context.environment);
         Ok(Some(Self {
+            gates: concealed_gates(&folder.load_with(secrets.clone())?, &secrets),
+            secrets,
             settings,
-            context: users_context(folder, &session, owner)?,
+            context,
             purpose: message::purpose_of(folder, &session),
             backlog: folder.backlog().map(|backlog| backlog.id),
             session,
@@ -75,11 +91,10 @@ impl Entry {
         inside.map(|path| path.to_string_lossy().into_owned()).unwrap_or_default()
     }
 
-    /// Those of its achieved goal. A commit is clean by its nature, so that is not asked.
     pub fn own_checks(&self) -> Vec<PlacedCheck> {
-        let gates =
-            message::achieved_goal(&self.session).into_iter().flat_map(|goal| goal.terms().criteria.gates());
-        let gates = gates.filter(|check| check.command != GIT_CLEAN);
-        gates.map(|check| PlacedCheck { folder: self.folder(), check: check.clone().into() }).collect()
+        self.gates
+            .iter()
+            .map(|check| PlacedCheck { folder: self.folder(), check: check.clone().into() })
+            .collect()
     }
 }

@@ -14,7 +14,7 @@ use crate::{
 };
 use anyhow::{Result, bail};
 use bytesize::ByteSize;
-use chrono::Local;
+use chrono::{Local, NaiveDateTime};
 use fleetsh_shared::{
     fleet::Fleet,
     format::ledger::Entry,
@@ -254,5 +254,9 @@ impl World for HostWorld {
 
     fn next_time(&self, cron: &Cron, now: Time) -> Option<Time> {
         cron.next_after(&now.with_timezone(&Local))
+    }
+
+    fn local_time(&self, at: Time) -> NaiveDateTime {
+        at.with_timezone(&Local).naive_local()
     }
 }

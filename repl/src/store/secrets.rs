@@ -12,6 +12,8 @@ const SHORTEST_SECRET: usize = 12;
 const STAND_IN_START: &str = "[secret:";
 /// The same text to a reader of JSON, but no stand-in to `restore_json`.
 const ESCAPED_START: &str = r"\u005bsecret:";
+/// No name starts with a colon, so `restore` takes this for no stand-in.
+const DOUBLED_START: &str = "[secret::";
 
 #[derive(Debug, Clone)]
 struct Secret {
@@ -108,9 +110,15 @@ impl Secrets {
         self.0.iter().fold(json.into(), |json, it| replace(json, &it.stand_in, &it.in_json))
     }
 
-    /// For a command that was read from a journal by another process than its host.
+    /// For a command that is stored, and later run through `restore`.
+    pub fn conceal(&self, command: &str) -> String {
+        self.hide(&command.replace(STAND_IN_START, DOUBLED_START)).into_owned()
+    }
+
     pub fn restore<'a>(&self, command: &'a str) -> Cow<'a, str> {
-        self.hidden().fold(command.into(), |command, it| replace(command, &it.stand_in, &it.value))
+        let whole =
+            self.0.iter().fold(command.into(), |command, it| replace(command, &it.stand_in, &it.value));
+        replace(whole, DOUBLED_START, STAND_IN_START)
     }
 
     /// For text that will be run. Gives the names that `put_back` needs.

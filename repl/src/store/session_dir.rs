@@ -177,8 +177,13 @@ impl SessionDir {
         Ok(path)
     }
 
+    /// Stand-ins take the place of its secrets.
     pub fn load(&self) -> Result<Session> {
-        Ok(Snapshot::open(&self.journal(), Secrets::default())?.load()?.0.into())
+        self.load_with(Secrets::default())
+    }
+
+    pub fn load_with(&self, secrets: Secrets) -> Result<Session> {
+        Ok(Snapshot::open(&self.journal(), secrets)?.load()?.0.into())
     }
 
     /// Fails if a newer fleetsh has written here, so that nothing of it is misread or changed.

@@ -322,3 +322,13 @@ fn a_loop_whose_runs_all_fail_says_so_once_and_again_after_it_has_recovered() {
         rig.pass(Span::minutes(1));
     }
 }
+
+#[test]
+fn a_time_of_day_is_confirmed_with_its_date() {
+    let mut rig = Rig::new();
+    let tomorrow = (rig.now + Span::days(1)).format("That is %a %Y-%m-%d 09:15.").to_string();
+    rig.line("/remind tomorrow 9:15am call");
+    assert!(rig.notices().contains(&tomorrow), "{}", rig.notices());
+    rig.line("/loop every day at 7:45pm look");
+    assert!(rig.notices().contains(" 19:45."), "{}", rig.notices());
+}

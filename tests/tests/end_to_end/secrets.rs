@@ -73,3 +73,12 @@ fn the_text_of_a_stand_in_stays_that_text() {
     sandbox.wait(&sandbox.ok(&["schedule", "run", "it"]), 0);
     assert_eq!(sandbox.sh("sort -u said"), "[secret:DB_PASSWORD]");
 }
+
+#[test]
+fn the_text_of_a_stand_in_stays_that_text_in_a_check_that_is_run_for_a_landing() {
+    let check = "test -e made/a && echo '[secret:DB_PASSWORD]' >> $SANDBOX/checked";
+    let sandbox = with_secrets(Sandbox::with_list(&format!("- [ ] `{check}` passes\n")));
+    sandbox.ok(&["backlog", "tasks.md", "--onto", "main"]);
+    sandbox.finish_backlog(0);
+    assert_eq!(sandbox.sh("cat $SANDBOX/checked"), "[secret:DB_PASSWORD]\n[secret:DB_PASSWORD]");
+}
