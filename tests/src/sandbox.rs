@@ -304,9 +304,12 @@ impl Sandbox {
     }
 
     pub fn kill_host(&self, id: &str) {
-        let hosts = self.running(&format!("fleetsh host {id}"));
-        assert_eq!(hosts.len(), 1);
-        hosts[0].signal(Signal::SIGKILL);
+        // A child of the host has the same command line until it has started its own program.
+        let host = until(|| match &self.running(&format!("fleetsh host {id}"))[..] {
+            [host] => Ok(host.clone()),
+            hosts => Err(format!("{} hosts", hosts.len())),
+        });
+        host.signal(Signal::SIGKILL);
     }
 
     /// Stops them all first, so that none reacts to another's end.

@@ -174,8 +174,8 @@ pub fn land(store: &Store, Landing { ids, onto, no_wait }: Landing) -> Result<u8
         }
     }
     let (order, mut followers, mut outcomes) =
-        (Order { route: Route::Land, onto, command: new_id() }, Vec::new(), Vec::new());
-    for folder in &folders {
+        (Order { route: Route::Land, onto, command: new_id(), position: None }, Vec::new(), Vec::new());
+    for (position, folder) in (0..).zip(&folders) {
         let worktree = worktree_of(folder)?;
         if !worktree.exists()
             && let Some(landed) =
@@ -184,7 +184,7 @@ pub fn land(store: &Store, Landing { ids, onto, no_wait }: Landing) -> Result<u8
             outcomes.push((named(folder), Ok(format!("Its work is on {} already.", landed.branch))));
             continue;
         }
-        match give_order(folder, &order) {
+        match give_order(folder, &Order { position: Some(position), ..order.clone() }) {
             Ok(follower) if no_wait => {
                 outcomes.push((named(&follower.folder), Ok("It has been sent to land.".to_owned())))
             }
@@ -214,7 +214,7 @@ pub fn pull_request(folder: &SessionDir, route: Route, onto: Option<String>) -> 
         &ExecContext { cwd: worktree.checkout().top, environment },
         &forge::base_of(&worktree, onto.as_deref())?,
     )?;
-    let outcome = match give_order(folder, &Order { route, onto, command: new_id() }) {
+    let outcome = match give_order(folder, &Order { route, onto, command: new_id(), position: None }) {
         Ok(follower) => follow(&folder.store, vec![follower], || ())?.pop().context("it gave no answer")?.1,
         Err(error) => Err(error.downcast::<Refusal>()?.to_string()),
     };

@@ -15,11 +15,12 @@ use crate::{
 use anyhow::{Result, ensure};
 use chrono::Utc;
 use fleetsh_shared::{
-    format::delivery::{Answer, Progress, QueueJournal, Report, Ticket},
+    format::delivery::{Answer, Order, Progress, QueueJournal, Report, Ticket},
     model::{SessionId, Span},
     text::{fingerprint, last_lines},
 };
 use std::{
+    collections::HashMap,
     fs::File,
     path::{Path, PathBuf},
     time::{Duration, Instant},
@@ -80,13 +81,14 @@ impl Queue {
     pub async fn wait_in_line(
         &self,
         session: &SessionId,
-        command: &str,
+        order: &Order,
         tell: impl Fn(Progress),
     ) -> Result<Report> {
         let ticket = Ticket {
             id: new_id() + &new_id(),
             session: session.clone(),
-            command: command.into(),
+            command: order.command.clone(),
+            position: order.position,
             entered: Utc::now(),
         };
         let draft = self.tickets_folder().join(format!(".{}", ticket.id));
@@ -138,7 +140,7 @@ impl Queue {
         files::is_locked(&self.ticket_file(ticket))
     }
 
-    /// Those that wait for an answer, oldest first. The files of the others are removed.
+    /// Those that wait for an answer. The files of the others are removed.
     pub fn tickets(&self) -> Result<Vec<Ticket>> {
         let mut tickets = Vec::new();
         for path in files::paths_in(&self.tickets_folder()) {
@@ -150,8 +152,7 @@ impl Queue {
                 tickets.extend(files::read_stored::<Ticket>(&path)?);
             }
         }
-        tickets.sort_by_key(|ticket| ticket.entered);
-        Ok(tickets)
+        Ok(in_order(tickets))
     }
 
     pub fn tell(&self, ticket: &Ticket, progress: Progress) -> Result<()> {
@@ -179,6 +180,17 @@ impl Queue {
     }
 }
 
+/// The oldest first, except that the sessions of one command stand together, as it named them.
+fn in_order(mut tickets: Vec<Ticket>) -> Vec<Ticket> {
+    tickets.sort_by_key(|ticket| ticket.entered);
+    let mut first_entered = HashMap::new();
+    for ticket in &tickets {
+        first_entered.entry(ticket.command.clone()).or_insert(ticket.entered);
+    }
+    tickets.sort_by_key(|ticket| (first_entered[&ticket.command], ticket.position));
+    tickets
+}
+
 /// Whether any queue has a runner, whose entries keep files among the scratch folders for as long as they wait.
 pub fn is_any_running(store: &Store) -> bool {
     files::paths_in(&store.state.join("landing")).iter().any(|folder| files::is_locked(&folder.join("lock")))
@@ -195,4 +207,29 @@ pub fn drop_idle_checkouts(store: &Store, idle_for: Span) -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sessions_that_were_named_together_keep_that_order_whichever_came_first() {
+        let now = Utc::now();
+        let ticket = |id: &str, command: &str, position, second| Ticket {
+            id: id.into(),
+            session: id.into(),
+            command: command.into(),
+            position,
+            entered: now + Span::seconds(second),
+        };
+        let tickets = vec![
+            ticket("one", "both", Some(0), 4),
+            ticket("later", "b", None, 3),
+            ticket("two", "both", Some(1), 2),
+            ticket("earlier", "a", None, 1),
+        ];
+        let ids: Vec<String> = in_order(tickets).into_iter().map(|ticket| ticket.id).collect();
+        assert_eq!(ids, ["earlier", "one", "two", "later"]);
+    }
 }

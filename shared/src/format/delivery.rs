@@ -19,6 +19,8 @@ pub struct Order {
     pub onto: Option<String>,
     /// The same for the sessions of one command, which are undone together.
     pub command: String,
+    /// Its place among the sessions that the command named.
+    pub position: Option<u32>,
 }
 
 /// How a job of delivery is getting on, in words.
@@ -230,6 +232,7 @@ pub struct Ticket {
     pub id: String,
     pub session: SessionId,
     pub command: String,
+    pub position: Option<u32>,
     pub entered: Time,
 }
 

@@ -60,16 +60,12 @@ pub fn start(
     work.map(move |report| (JobResult::Delivery(Box::new(result(report))), Usage::default())).boxed_local()
 }
 
-async fn land(
-    folder: SessionDir,
-    Order { onto, command, .. }: Order,
-    tell: impl Fn(Progress),
-) -> Result<Report> {
+async fn land(folder: SessionDir, order: Order, tell: impl Fn(Progress)) -> Result<Report> {
     let id = folder.id.clone();
-    let store = folder.store.clone();
+    let (store, onto) = (folder.store.clone(), order.onto.clone());
     match blocking(move || Ok(landing_target(&worktree_of(&folder)?, onto.as_deref()))).await? {
         Ok(branch) => {
-            blocking(move || Queue::of(&store, branch)).await?.wait_in_line(&id, &command, tell).await
+            blocking(move || Queue::of(&store, branch)).await?.wait_in_line(&id, &order, tell).await
         }
         Err(error) => Ok(Report::WrongBranch(format!("{error:#}"))),
     }

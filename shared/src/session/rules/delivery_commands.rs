@@ -26,7 +26,12 @@ pub fn execute(session: &mut Session, route: Route, argument: &str, cx: &mut Con
 }
 
 fn order_of(session: &mut Session, route: Route) -> Order {
-    Order { route, onto: None, command: format!("{}-{}", session.spec.id, session.jobs.next_id().0) }
+    Order {
+        route,
+        onto: None,
+        position: None,
+        command: format!("{}-{}", session.spec.id, session.jobs.next_id().0),
+    }
 }
 
 pub fn ask(session: &mut Session, mut order: Order, cx: &mut Context) -> Result<(), Refusal> {
