@@ -41,6 +41,9 @@ impl World for Nowhere {
     fn next_time(&self, cron: &Cron, now: Time) -> Option<Time> {
         cron.next_after(&now)
     }
+    fn local_time(&self, at: Time) -> chrono::NaiveDateTime {
+        at.naive_utc()
+    }
 }
 
 impl Fleet for Nowhere {
