@@ -1,7 +1,7 @@
 //! What the menus choose from. It is fetched on other threads, so that no key waits for it.
 
 use super::files;
-use crate::offers::Source;
+use crate::{offers::Source, store::files::is_checkout};
 use fleetsh_shared::model::Offers;
 use std::{
     io::Write,
@@ -91,7 +91,7 @@ impl Catalogue {
 
     /// Any other folder could be as large as a whole home, and is walked only when it is asked for.
     pub fn prepare_files(&self) {
-        if self.folder.ancestors().any(|folder| folder.join(".git").exists()) {
+        if self.folder.ancestors().any(is_checkout) {
             self.files_within(Duration::MAX);
         }
     }

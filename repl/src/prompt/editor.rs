@@ -15,6 +15,7 @@ use crate::{
     terminal,
 };
 use anyhow::Result;
+use fleetsh_shared::format::wire::Size;
 use nix::sys::{pthread, signal::Signal};
 use rustyline::{
     CompletionType, Config, EditMode, Event, EventHandler, config::Configurer, error::ReadlineError,
@@ -166,7 +167,8 @@ struct Waker<'a> {
 
 impl Waker<'_> {
     fn run(&self, situation: Situation) {
-        let (started, size, resumptions) = (Instant::now(), terminal::size(), terminal::resumptions());
+        let (started, resumptions) = (Instant::now(), terminal::resumptions());
+        let size = Size { cols: situation.columns, ..terminal::size() };
         let sources: Vec<&UnixStream> = [self.is_done, self.bell].into_iter().chain(self.news).collect();
         loop {
             if !situation.is_live {

@@ -55,6 +55,8 @@ pub struct Situation {
     /// There is a status or a request to keep up to date.
     pub is_live: bool,
     pub has_waiting_lines: bool,
+    /// The width for which the status was laid out.
+    pub columns: u16,
 }
 
 /// The state of one read.
@@ -206,7 +208,7 @@ impl State {
             goes_through_history(key) || !is_inserting || is_search || (self.is_menu_closed && !is_typing);
 
         let (reading, before) = (self.reading.as_mut()?, &line[..context.pos()]);
-        let Situation { is_live, has_waiting_lines } = reading.situation;
+        let Situation { is_live, has_waiting_lines, .. } = reading.situation;
         match (key.0, key.1) {
             (KeyCode::Left, Modifiers::NONE) if line.is_empty() && !was_in_dialogue => {
                 reading.end_with(Typed::Left)

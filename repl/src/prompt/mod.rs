@@ -210,6 +210,8 @@ impl Repl {
         let row = self.session.as_ref().map(|session| &session.row);
         let is_busy = row.is_some_and(|row| row.status.is_at_work());
         let socket = self.session.as_ref().map(|session| session.connection.socket());
+        let columns = terminal::size().cols;
+        self.display.transcript.width = columns.into();
         let mut lines = self.display.header(row.unwrap_or(&self.blank), chrono::Utc::now());
         // Keys that were typed before a request showed were not meant for it.
         if !editor_first && !terminal::is_readable(&std::io::stdin(), Duration::ZERO) {
@@ -219,7 +221,8 @@ impl Repl {
             self.seen_request.clone_from(&self.shown_request);
         }
         let is_live = is_busy || row.is_some_and(|row| row.request.is_some());
-        let situation = Situation { is_live, has_waiting_lines: row.is_some_and(|row| row.queued > 0) };
+        let situation =
+            Situation { is_live, has_waiting_lines: row.is_some_and(|row| row.queued > 0), columns };
         terminal::write(terminal::PROMPT_MODES)?;
         if is_live && !editor_first && self.editor.draft.text.is_empty() {
             self.display.draw(&[lines.clone(), vec![PROMPT.to_owned()]].concat())?;

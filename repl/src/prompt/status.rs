@@ -1,5 +1,6 @@
 //! The lines above the prompt: what waits, what is going on, and who does it on what terms.
 
+use crate::store::files::is_checkout;
 use fleetsh_shared::{
     format::{RequestRow, Row, WaitingLine},
     model::{Facts, Mode, RequestKind, Span, Status, Time},
@@ -29,7 +30,7 @@ fn joined(mut parts: Vec<Part>, width: usize) -> Line {
 
 /// Read from the file, since this is drawn too often to run git for.
 fn branch_of(folder: &Path) -> Option<String> {
-    let top = folder.ancestors().find(|folder| folder.join(".git").exists())?;
+    let top = folder.ancestors().find(|folder| is_checkout(folder))?;
     let link = std::fs::read_to_string(top.join(".git")).unwrap_or_default();
     let head = std::fs::read_to_string(
         top.join(link.strip_prefix("gitdir:").map_or(".git", str::trim)).join("HEAD"),

@@ -54,7 +54,7 @@ pub fn project_root(folder: &Path, within: &Path) -> PathBuf {
 }
 
 fn is_project(folder: &Path) -> bool {
-    folder.join(PROJECT).exists() || folder.join(".git").exists()
+    folder.join(PROJECT).exists() || files::is_checkout(folder)
 }
 
 /// Covers the settings, and the scripts of their judge and hooks.
@@ -97,7 +97,7 @@ fn update(store: &Store, change: impl FnOnce(&mut Trusted)) -> Result<()> {
 /// subfolders are not searched.
 fn projects_under(folder: &Path) -> Vec<PathBuf> {
     let is_searched = |entry: &DirEntry| {
-        let is_in_repository = entry.path().parent().is_some_and(|parent| parent.join(".git").exists());
+        let is_in_repository = entry.path().parent().is_some_and(files::is_checkout);
         let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
         entry.depth() == 0 || (entry.file_type().is_dir() && !is_hidden && !is_in_repository)
     };
@@ -131,7 +131,7 @@ pub fn give(store: &Store, folder: &Path) -> Result<()> {
 /// The top of the git worktree that holds `folder`, and that of its repository's main checkout. The
 /// repository must name the worktree too, since any folder can claim to be one.
 fn main_checkout(folder: &Path) -> Option<(PathBuf, PathBuf)> {
-    let top = folder.ancestors().find(|path| path.join(".git").exists())?;
+    let top = folder.ancestors().find(|path| files::is_checkout(path))?;
     let follow = |from: &Path, file: &str| {
         let text = std::fs::read_to_string(from.join(file)).ok()?;
         from.join(text.trim_start_matches("gitdir: ").trim_end()).canonicalize().ok()
@@ -147,8 +147,8 @@ fn main_checkout(folder: &Path) -> Option<(PathBuf, PathBuf)> {
 fn needs_own_trust(folder: &Path, widest: &Path, trusted: &Trusted) -> bool {
     let root = project_root(folder, widest);
     // Settings that appear inside a repository that is known are a change to that repository.
-    let is_part_of_known = !root.join(".git").exists()
-        && trusted.projects.keys().any(|known| root.starts_with(known) && known.join(".git").exists());
+    let is_part_of_known = !files::is_checkout(&root)
+        && trusted.projects.keys().any(|known| root.starts_with(known) && files::is_checkout(known));
     let mut below_trusted = folder.ancestors().take_while(|path| !trusted.folders.contains(*path));
     !trusted.projects.contains_key(&root) && !is_part_of_known && below_trusted.any(can_run_commands)
 }

@@ -23,6 +23,12 @@ pub fn make_folder(path: PathBuf) -> Result<PathBuf> {
     Ok(path)
 }
 
+/// Whether it is the top of a git checkout. An agent's sandbox may leave an empty `.git` in any folder.
+pub fn is_checkout(folder: &Path) -> bool {
+    let git = folder.join(".git");
+    git.join("HEAD").exists() || git.metadata().is_ok_and(|link| link.is_file() && link.len() > 0)
+}
+
 /// Opens for reading and appending.
 pub fn create(path: &Path) -> Result<File> {
     File::options()

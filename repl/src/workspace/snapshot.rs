@@ -82,7 +82,7 @@ impl Index {
         for path in paths {
             let full = self.git.top.join(path);
             match full.symlink_metadata() {
-                Ok(found) if found.is_symlink() || full.join(".git").exists() => stored.push(*path),
+                Ok(found) if found.is_symlink() || files::is_checkout(&full) => stored.push(*path),
                 Ok(found) if found.is_file() && File::open(&full).is_ok() => {
                     if (self.stores)(path, found.len()) { &mut stored } else { &mut hashed }.push(*path);
                 }

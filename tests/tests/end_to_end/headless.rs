@@ -118,3 +118,11 @@ fn settings_mean_the_same_however_they_were_saved() {
     sandbox.settings("[flet]\nmax_running = 2");
     assert_has(sandbox.run(&["-p", "hi"]).exits(1).err, "unknown field `flet`");
 }
+
+#[test]
+fn an_empty_git_folder_above_a_project_does_not_hide_its_files() {
+    let sandbox = Sandbox::with_worker("true");
+    sandbox.sh("mkdir ../.git .fleetsh; echo 'water the kumquats' > .fleetsh/loop.md");
+    sandbox.ok(&["-p", "--trust", "/loop 1h --times 1"]);
+    assert_has(sandbox.sh("cat $SANDBOX/prompts"), "water the kumquats");
+}

@@ -68,7 +68,7 @@ fn a_huge_file_of_settings_or_of_a_loop_is_refused_unread() {
     for (file, line, most) in [
         ("../.config/fleetsh/config.toml", "hello", "1 MiB"),
         (".fleetsh/config.toml", "hello", "1 MiB"),
-        (".fleetsh/loop.md", "/loop 1h", "64 KiB"),
+        (".fleetsh/loop.md", "/loop 1h --times 1", "64 KiB"),
     ] {
         let sandbox = Sandbox::with_worker("true");
         sandbox.sh(&format!("mkdir .fleetsh; truncate -s 5G {file}"));

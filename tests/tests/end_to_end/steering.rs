@@ -10,8 +10,25 @@ use fleetsh_tests::{
 const GATE: &str = "touch started; until [ -e go ]; do sleep 0.02; done";
 
 fn in_first_step(agent: &str, later: impl IntoIterator<Item = Turn>) -> (Model, Sandbox, Terminal, String) {
-    let model =
-        Model::new([Turn::new().run(GATE).run("touch second").say("Not steered.")].into_iter().chain(later));
+    in_turn(agent, Turn::new().run(GATE).run("touch second").say("Not steered."), later)
+}
+
+/// Its next step never comes. Codex stops waiting for a command when it is steered, so its model is held instead.
+fn in_endless_step(agent: &str, later: Turn) -> (Model, Sandbox, Terminal, String) {
+    if agent != "codex" {
+        return in_first_step(agent, [later]);
+    }
+    let begun = in_turn(agent, Turn::new().run("touch started").hang(), [later]);
+    begun.0.until_paused(1);
+    begun
+}
+
+fn in_turn(
+    agent: &str,
+    first: Turn,
+    later: impl IntoIterator<Item = Turn>,
+) -> (Model, Sandbox, Terminal, String) {
+    let model = Model::new([first].into_iter().chain(later));
     let sandbox = Sandbox::with_agent(agent, &model);
     let terminal = sandbox.terminal(&["fleetsh", "--agent", agent, "--dangerously-skip-permissions", "work"]);
     sandbox.until_file("started");
@@ -92,7 +109,7 @@ fn up_takes_the_last_line_back_to_edit_and_the_agent_never_has_it() {
 #[test]
 fn esc_runs_no_line_that_waits_and_gives_it_back() {
     for agent in ["claude", "codex"] {
-        let (model, sandbox, terminal, id) = in_first_step(agent, [Turn::new().say("Again.")]);
+        let (model, sandbox, terminal, id) = in_endless_step(agent, Turn::new().say("Again."));
         terminal.enter("use kumquats").press("!touch ran\r").see("↳ queued: !touch ran").press(ESC);
         terminal.see("Interrupted.").see("Taken back: !touch ran").see_last("› !touch ran");
         sandbox.until_row(&id, |row| row["pending"] == false);
@@ -115,10 +132,12 @@ fn a_steered_line_arrives_once_through_a_crash_before_or_after_the_model_has_it(
         ("codex", false, "host"),
         ("codex", true, "host"),
     ] {
-        let (model, sandbox, terminal, id) = in_first_step(
-            agent,
-            has_it.then(|| Turn::new().hang()).into_iter().chain([Turn::new().say("Back.")]),
-        );
+        let back = Turn::new().say("Back.");
+        let (model, sandbox, terminal, id) = if has_it {
+            in_first_step(agent, [Turn::new().hang(), back])
+        } else {
+            in_endless_step(agent, back)
+        };
         terminal.enter("use kumquats").see(if agent == "claude" {
             "next step: use kumquats"
         } else {

@@ -95,7 +95,7 @@ impl Scanner {
             walk.filter_entry(move |it| {
                 it.path() != state
                     && !paths::is_cache(&it.file_name().to_string_lossy())
-                    && (it.path_is_symlink() || !it.path().join(".git").exists())
+                    && (it.path_is_symlink() || !files::is_checkout(it.path()))
             });
             let found = walk.build().flatten().take(MAX_FILES + 1);
             return Ok(found
