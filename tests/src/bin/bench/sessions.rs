@@ -72,7 +72,13 @@ pub fn ten_sessions() {
         .for_each(|row| drop(sandbox.ok(&["send", row["id"].as_str().unwrap(), "/remind 1h look"])));
     sandbox.until_gone("stream-json");
     let hosts = sandbox.processes();
-    beside("Ten sessions: PSS asleep, each with a timer", mib(&hosts), (CLAUDE, theirs[2]), 0.05, "MiB");
+    beside(
+        "Ten sessions: PSS asleep, each with a timer",
+        mib(&hosts),
+        (&format!("{CLAUDE}, awake"), theirs[2]),
+        0.05,
+        "MiB",
+    );
     under("One host and its parent: PSS", mib(&hosts) / 10.0, 4.0, "MiB");
     under("One idle host: CPU", cpu_percent(&hosts) / 10.0, 0.1, "%");
 }
