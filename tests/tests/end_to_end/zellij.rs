@@ -19,7 +19,12 @@ fn the_first_run_asks_for_permission_and_rows_then_change_live() {
     let sandbox = sandbox("until [ -e go ]; do sleep 0.02; done");
     let settings = sandbox.read("../.config/zellij/config.kdl");
     let terminal = sandbox.open_zellij(24, 80);
-    terminal.see("No sessions yet").see("/ for commands").see("┌ fleet ─");
+    terminal.see("No sessions yet").see("/ for commands");
+    // Releases of zellij frame a pane's title differently.
+    terminal.until("the title `fleet`", |screen| {
+        let titles = screen.lines().nth(1).unwrap_or_default();
+        titles.split(['┌', '─', '│']).any(|title| title.trim() == "fleet")
+    });
     sandbox.until_focus(|pane| pane.starts_with("terminal"));
     sandbox.ok(&["--bg", "--name", "job", "/goal `test -e go` passes"]);
     terminal.see("Running 1").see("job");
