@@ -84,6 +84,16 @@ fn work_that_needs_the_users_uncommitted_files_waits_for_them() {
 }
 
 #[test]
+fn the_users_lines_do_not_land_after_the_agent_has_stashed_and_rewritten_their_file() {
+    let sandbox = Sandbox::with_mender("touch file", "false");
+    sandbox.write("notes", "my secret\nand a second line of mine, which is longer\n");
+    sandbox.sh("git branch side");
+    sandbox.work("one", "git stash -uq; git stash pop -q; sed -i '2s/.*/what the agent says/' notes");
+    assert_has(sandbox.run(&["land", "one", "--onto", "side"]).exits(4).err, "commit notes to land");
+    assert_eq!(sandbox.subjects("side"), "start");
+}
+
+#[test]
 fn commits_are_signed_and_go_through_the_users_hooks() {
     let sandbox = Sandbox::with_mender("echo .hooks > .gitignore; touch file", "sed -i /debugger/d new");
     sandbox.work("one", "touch own; git add own; git commit -qm Own; printf 'code\\ndebugger\\n' > new");

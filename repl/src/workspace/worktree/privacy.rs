@@ -7,6 +7,7 @@ use crate::workspace::{
     tree::{self, Change, Tree},
 };
 use anyhow::Result;
+use fleetsh_shared::format::workspace::Blob;
 use std::{collections::BTreeSet, path::PathBuf};
 
 /// An agent may well write one of this size, such as `{}`, by itself.
@@ -66,7 +67,24 @@ impl Submission {
         Ok(Private(private))
     }
 
-    /// The user's files that these changes bring under another name: byte for byte, or moved and edited a little.
+    /// A file that was wiped and then differs much from the user's counts as the agent's own. It may still hold some of
+    /// the user's lines, as after `git stash -u`, `git stash pop` and an edit.
+    fn keeps_users_lines(&self, private: &Private, change: &Change) -> bool {
+        let users = private.0.get(&change.path);
+        if users.is_none() || users == self.work.untouched.get(&change.path) {
+            return false;
+        }
+        let lines = |blob: Option<&Blob>| -> BTreeSet<Vec<u8>> {
+            let read = |blob: &Blob| self.work.scratch.git.bytes(&["cat-file", "blob", &blob.id], &[]).ok();
+            let bytes = blob.and_then(read).unwrap_or_default();
+            bytes.split(|byte| *byte == b'\n').map(|line| line.trim_ascii().to_vec()).collect()
+        };
+        let (users, before, after) =
+            (lines(users), lines(change.before.as_ref()), lines(change.after.as_ref()));
+        users.difference(&before).any(|line| line.len() as u64 > TRIVIAL_BYTES && after.contains(line))
+    }
+
+    /// The user's files that these changes bring: byte for byte, moved and edited a little, or in part.
     pub(super) fn disclosed(
         &self,
         private: &Private,
@@ -76,6 +94,9 @@ impl Submission {
         let scratch = &self.work.scratch;
         let mut sources: BTreeSet<PathBuf> =
             changes.iter().filter_map(|it| private.source_of(it)).cloned().collect();
+        sources.extend(
+            changes.iter().filter(|it| self.keeps_users_lines(private, it)).map(|it| it.path.clone()),
+        );
         let mut gone = private.0.clone();
         gone.retain(|path, _| !files.contains_key(path) && !self.work.now.tree.contains_key(path));
         if !gone.is_empty() {

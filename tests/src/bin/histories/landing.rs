@@ -173,6 +173,9 @@ impl History {
             };
             ensure(sessions.iter().any(is_edited), || format!("lost: land took {token}"))?;
         }
+        let landed = self.ask_git(&format!("ls-tree -r --name-only {tip}")).out;
+        let is_work = |name: &&str| sessions.iter().any(|it| it.touched.contains(*name));
+        self.added.extend(landed.lines().filter(is_work).map(str::to_owned));
         self.delivered.extend(new.into_iter().filter(|token| !old.contains(token)));
         Ok(())
     }
