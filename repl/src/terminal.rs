@@ -1,6 +1,7 @@
 //! The user's terminal, which is left sane however fleetsh ends.
 
 use anyhow::{Context, Result};
+use crossterm::event::{self, Event};
 use fleetsh_shared::{
     format::wire::Size,
     text::{head, one_line},
@@ -244,6 +245,19 @@ impl Drop for Raw {
         });
         let _ = termios::tcsetattr(stdin(), SetArg::TCSADRAIN, &self.before);
     }
+}
+
+/// The next key, paste or click, if one is there now.
+pub fn next_event() -> Result<Option<Event>> {
+    if !event::poll(Duration::ZERO)? {
+        return Ok(None);
+    }
+    let event = event::read()?;
+    // crossterm forgets keys that it learns of together with a resize. Setting the modes again announces them anew.
+    if matches!(event, Event::Resize(..)) {
+        termios::tcsetattr(stdin(), SetArg::TCSANOW, &termios::tcgetattr(stdin())?)?;
+    }
+    Ok(Some(event))
 }
 
 /// Whether there is something to read within `patience`.

@@ -7,7 +7,6 @@ use crate::{
     view::keys::key_of,
 };
 use anyhow::Result;
-use crossterm::event::{self, Event};
 use fleetsh_shared::{
     text::one_line,
     view::{
@@ -16,7 +15,7 @@ use fleetsh_shared::{
         transcript::Cell,
     },
 };
-use std::{ops::Range, time::Duration};
+use std::ops::Range;
 
 const ENTER: &str = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h";
 
@@ -163,8 +162,7 @@ pub fn show(session: &SessionDir) -> Result<()> {
         if raw.wait(None, None)?.resized {
             pager.lay_out(&cells);
         }
-        while event::poll(Duration::ZERO)? {
-            let event: Event = event::read()?;
+        while let Some(event) = terminal::next_event()? {
             if key_of(event).is_some_and(|key| !pager.press(key)) {
                 return Ok(());
             }

@@ -9,7 +9,6 @@ use crate::{
     view::keys::key_of,
 };
 use anyhow::{Result, ensure};
-use crossterm::event;
 use fleetsh_shared::{
     format::review::Found,
     model::Time,
@@ -25,7 +24,6 @@ use std::{
     os::unix::net::UnixStream,
     path::Path,
     sync::mpsc,
-    time::Duration,
 };
 
 const MAX_SHOWN: usize = 15;
@@ -153,8 +151,8 @@ pub fn pick(launcher: &Launcher, display: &mut Display) -> Result<Option<String>
             rung.read_exact(&mut [0])?;
             (picker.found, is_searching) = (finished.recv()?, false);
         }
-        while event::poll(Duration::ZERO)? {
-            match key_of(event::read()?) {
+        while let Some(event) = terminal::next_event()? {
+            match key_of(event) {
                 Some(Key::Enter)
                     if let Some((choice, _)) =
                         picker.shown().get(picker.number().unwrap_or(picker.selected)) =>

@@ -259,7 +259,10 @@ impl View {
 
     fn inform(&mut self, text: &str) {
         let text = one_line(text);
-        self.message = (!text.is_empty()).then_some((paint::Tone::Faint, text));
+        // A call that ends late with nothing to say must not wipe the answer to a later key.
+        if !text.is_empty() {
+            self.message = Some((paint::Tone::Faint, text));
+        }
     }
 
     fn show_text(&mut self, text: &str) {
