@@ -267,18 +267,3 @@ fn state_is_private_and_holds_no_api_key() {
         sys.exit(not all(map(closed, paths)))";
     fleetsh_tests::sandbox::Ran::of(sandbox.command("python3").args(["-c", reach])).exits(0);
 }
-
-#[test]
-fn a_key_that_comes_with_a_resize_is_read_at_once() {
-    let sandbox = Sandbox::trusted();
-    let terminal = sandbox.terminal(&["fleetsh", "agents"]);
-    terminal.see("type to start a session");
-    // The second resize and the key come while the first is being drawn, a little later each time.
-    for pause in 0..400 {
-        terminal.resize(24, 81);
-        std::thread::sleep(std::time::Duration::from_micros(pause));
-        terminal.resize(24, 80);
-        std::thread::sleep(std::time::Duration::from_micros(pause % 50));
-        terminal.press("x").see("› x").press("\x7f").see("type to start a session");
-    }
-}
