@@ -64,6 +64,7 @@ impl Entry {
         let settings = trusted_settings(&folder.store, &session)?;
         let Some(submission) = Submission::take(super::worktree_of(folder)?)? else { return Ok(None) };
         let context = users_context(folder, &session, owner)?;
+        // The session says which environment has its secrets. Only its checks get them back, never a commit's message.
         let secrets = Secrets::of(&context.environment);
         Ok(Some(Self {
             gates: concealed_gates(&folder.load_with(secrets.clone())?, &secrets),

@@ -91,6 +91,27 @@ fn the_users_lines_do_not_land_after_the_agent_has_stashed_and_rewritten_their_f
     sandbox.work("one", "git stash -uq; git stash pop -q; sed -i '2s/.*/what the agent says/' notes");
     assert_has(sandbox.run(&["land", "one", "--onto", "side"]).exits(4).err, "commit notes to land");
     assert_eq!(sandbox.subjects("side"), "start");
+    assert_has(sandbox.ok(&["diff", "one"]), "\n my secret\n+what the agent says");
+}
+
+#[test]
+fn a_line_of_the_users_that_the_agent_has_moved_is_merged_once_and_never_lands() {
+    let sandbox = Sandbox::with_mender("seq 20 > file", "false");
+    sandbox.sh("git branch side; echo 0 my secret >> file");
+    sandbox.work("one", "sort -n file > sorted; cat sorted > file; rm sorted");
+    assert_has(sandbox.run(&["land", "one", "--onto", "side"]).exits(4).err, "commit file to land");
+    assert_eq!(sandbox.subjects("side"), "start");
+    sandbox.ok(&["merge", "one"]);
+    assert_eq!(sandbox.sh("grep -n secret file"), "1:0 my secret");
+}
+
+#[test]
+fn an_agent_may_write_a_line_that_the_user_has_also_written() {
+    let sandbox = Sandbox::with_mender("seq 20 > file", "false");
+    sandbox.sh("git branch side; sed -i '1i return None' file");
+    sandbox.work("one", "echo return None >> file");
+    sandbox.ok(&["land", "one", "--onto", "side"]);
+    assert_eq!(sandbox.sh("git show side:file | grep -n return"), "21:return None");
 }
 
 #[test]

@@ -178,6 +178,18 @@ fn nothing_that_the_user_has_not_pushed_is_published() {
 }
 
 #[test]
+fn an_unpushed_line_that_only_an_earlier_commit_of_the_agents_has_is_not_published() {
+    let mut sandbox = Sandbox::with_mender("seq 20 > file", "false");
+    let _forge = Forge::serve(&mut sandbox);
+    sandbox.sh("echo private line >> file; git commit -qam Unpushed");
+    sandbox.work("one", "sed -i -e '$d' -e '1i private line' file; git commit -qam Moved; sed -i 1c0 file; git commit -qam Replaced");
+    sandbox.ok(&["pr", "one"]);
+    let published = sandbox.sh("git -C ../remote.git log --all -p");
+    assert_has(&published, "\n+0\n");
+    assert_lacks(published, "private");
+}
+
+#[test]
 fn what_people_take_out_stays_out_and_a_request_that_is_closed_during_a_turn_stays_closed() {
     let wait = r#"while [ -e "$SANDBOX/hold" ]; do touch "$SANDBOX/mending"; sleep 0.02; done"#;
     let mut sandbox = Sandbox::with_mender("touch file", &format!("{wait}; date +%N >> new"));

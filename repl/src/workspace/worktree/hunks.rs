@@ -1,7 +1,7 @@
 //! Which of the user's changes to a text an agent's copy still has.
 
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices};
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 /// Lines of the old text, and the lines of the new one that replace them.
 type Hunk = (Range<usize>, Range<usize>);
@@ -19,7 +19,7 @@ pub enum Doubt {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Fate {
     Kept,
-    /// The agent has something else in its place: an edit of it, or of the text that was there before it.
+    /// The agent has moved it, or has something else in its place: an edit of it, or of the text that was there before it.
     Replaced,
     Vanished,
 }
@@ -30,6 +30,20 @@ fn lines(text: &[u8]) -> Vec<&[u8]> {
 
 fn compare(old: &[&[u8]], new: &[&[u8]]) -> Vec<DiffOp> {
     capture_diff_slices(Algorithm::Patience, old, new)
+}
+
+/// Which lines of `old` are still in `new`.
+fn intact(old: &[&[u8]], new: &[&[u8]]) -> Vec<bool> {
+    let mut is_intact = vec![false; old.len()];
+    for op in compare(old, new).iter().filter(|op| op.tag() == DiffTag::Equal) {
+        is_intact[op.old_range()].fill(true);
+    }
+    is_intact
+}
+
+/// Anyone may write a blank line or a bracket, so those say nothing of whose a text is.
+fn has_words(line: &[u8]) -> bool {
+    line.iter().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
 }
 
 fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<Hunk> {
@@ -54,15 +68,18 @@ fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<Hunk> {
 pub fn surviving(base: &[u8], carried: &[u8], now: &[u8], doubt: Doubt) -> Vec<u8> {
     let (base, carried, now) = (lines(base), lines(carried), lines(now));
     let (users, agents) = (hunks(&base, &carried), hunks(&base, &now));
-    let mut is_intact = vec![false; carried.len()];
-    for op in compare(&carried, &now).iter().filter(|op| op.tag() == DiffTag::Equal) {
-        is_intact[op.old_range()].fill(true);
-    }
+    let (is_intact, is_in_base_and_now) = (intact(&carried, &now), intact(&base, &now));
+    let written: HashSet<&[u8]> = agents.iter().flat_map(|(_, new)| &now[new.clone()]).copied().collect();
     let fate = |(old, new): &Hunk| {
         let near = || agents.iter().filter(|(theirs, _)| theirs.start <= old.end && old.start <= theirs.end);
         let weight = |at: usize| carried[at].trim_ascii().len() + 1;
-        let (all, intact): (usize, usize) =
-            (new.clone().map(weight).sum(), new.clone().filter(|at| is_intact[*at]).map(weight).sum());
+        let all: usize = new.clone().map(weight).sum();
+        let intact: usize = new.clone().filter(|at| is_intact[*at]).map(weight).sum();
+        let anywhere: usize = new
+            .clone()
+            .filter(|at| has_words(carried[*at]) && written.contains(carried[*at]))
+            .map(weight)
+            .sum();
         let is_overwritten = |(theirs, written): &Hunk| match old.is_empty() {
             true => written.len() > theirs.len(),
             false => theirs.start < old.end && old.start < theirs.end,
@@ -72,6 +89,7 @@ pub fn surviving(base: &[u8], carried: &[u8], now: &[u8], doubt: Doubt) -> Vec<u
         match near().next() {
             Some(_) if intact * 2 > all || is_still_deleted() => Fate::Kept,
             Some(_) if near().any(is_overwritten) => Fate::Replaced,
+            _ if anywhere * 2 > all => Fate::Replaced,
             _ => Fate::Vanished,
         }
     };
@@ -82,6 +100,12 @@ pub fn surviving(base: &[u8], carried: &[u8], now: &[u8], doubt: Doubt) -> Vec<u
         if fate == Fate::Kept || (fate == Fate::Replaced && !is_doubtful) {
             let new = new.filter(|at| doubt != Doubt::Unpicked || is_intact[*at]).map(|at| &carried[at]);
             text.extend(base[at..old.start].iter().chain(new).copied().flatten());
+            at = old.end;
+        } else if new.clone().any(|at| is_intact[at] && has_words(carried[at])) {
+            // The lines that are left are still the user's. Those that are gone may have been wiped.
+            let unchanged = old.clone().filter(|at| is_in_base_and_now[*at]).map(|at| &base[at]);
+            let left = new.filter(|at| is_intact[*at]).map(|at| &carried[at]);
+            text.extend(base[at..old.start].iter().chain(unchanged).chain(left).copied().flatten());
             at = old.end;
         }
     }
@@ -114,6 +138,13 @@ mod tests {
             ("abcdeU", "abcdeUX", Doubt::Wiped, "abcdeU"),
             ("abcdeUVW", "abcdeUXW", Doubt::Wiped, "abcdeUVW"),
             ("abcdeUVW", "abcdeUW", Doubt::Unpicked, "abcdeUW"),
+            ("abcdeUVW", "abcdeUXY", Doubt::Wiped, "abcdeU"),
+            ("aUVWcde", "aUXYcde", Doubt::Wiped, "aUcde"),
+            ("aUVWcde", "abUXYcde", Doubt::Wiped, "abUcde"),
+            ("abcde}VW", "abcde}XY", Doubt::Wiped, "abcde"),
+            ("abcdeU", "Uabcde", Doubt::None, "abcdeU"),
+            ("abcdeU", "Uabcde", Doubt::Wiped, "abcde"),
+            ("abcde}", "}abcde", Doubt::None, "abcde"),
             ("acde", "acdX", Doubt::Wiped, "acde"),
             ("acde", "abcdX", Doubt::None, "abcde"),
             ("UbcdV", "abcdX", Doubt::None, "abcde"),

@@ -7,8 +7,10 @@ use crate::workspace::{
     tree::{self, Change, Tree},
 };
 use anyhow::Result;
-use fleetsh_shared::format::workspace::Blob;
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::PathBuf,
+};
 
 /// An agent may well write one of this size, such as `{}`, by itself.
 const TRIVIAL_BYTES: u64 = 4;
@@ -30,6 +32,18 @@ impl Private {
         let id = &change.after.as_ref()?.id;
         self.0.iter().find(|(_, blob)| blob.id == *id).map(|(path, _)| path)
     }
+}
+
+type LineCounts<'a> = HashMap<&'a [u8], usize>;
+
+fn count_lines(text: &[u8]) -> LineCounts<'_> {
+    let mut counts = LineCounts::new();
+    for line in text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii) {
+        if line.len() as u64 > TRIVIAL_BYTES {
+            *counts.entry(line).or_default() += 1;
+        }
+    }
+    counts
 }
 
 impl Submission {
@@ -67,21 +81,33 @@ impl Submission {
         Ok(Private(private))
     }
 
-    /// A file that was wiped and then differs much from the user's counts as the agent's own. It may still hold some of
-    /// the user's lines, as after `git stash -u`, `git stash pop` and an edit.
-    fn keeps_users_lines(&self, private: &Private, change: &Change) -> bool {
-        let users = private.0.get(&change.path);
-        if users.is_none() || users == self.work.untouched.get(&change.path) {
-            return false;
+    /// The changed files that gain a line of the user's, as when the agent has moved it. `source` is the agent's version,
+    /// in which any further copies of such a line are its own.
+    pub(super) fn with_users_lines(
+        &self,
+        private: &Private,
+        changes: &[Change],
+        source: &Tree,
+    ) -> Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        for Change { path, before, after } in changes.iter().filter(|it| private.0.contains_key(&it.path)) {
+            let versions = [private.0.get(path), source.get(path), before.as_ref(), after.as_ref()];
+            let texts =
+                objects::read_blobs(&self.work.scratch.git, versions.iter().flatten().map(|blob| &*blob.id))?;
+            let [users, source, before, after] = versions.map(|blob| {
+                count_lines(blob.and_then(|blob| texts.get(&blob.id)).map_or(&[], Vec::as_slice))
+            });
+            let is_brought = |line: &&[u8]| {
+                let excess = |of: &LineCounts, over: &LineCounts| {
+                    of.get(line).unwrap_or(&0).saturating_sub(*over.get(line).unwrap_or(&0))
+                };
+                excess(&users, &before) > 0 && excess(&after, &before) > excess(&source, &users)
+            };
+            if users.keys().any(is_brought) {
+                paths.push(path.clone());
+            }
         }
-        let lines = |blob: Option<&Blob>| -> BTreeSet<Vec<u8>> {
-            let read = |blob: &Blob| self.work.scratch.git.bytes(&["cat-file", "blob", &blob.id], &[]).ok();
-            let bytes = blob.and_then(read).unwrap_or_default();
-            bytes.split(|byte| *byte == b'\n').map(|line| line.trim_ascii().to_vec()).collect()
-        };
-        let (users, before, after) =
-            (lines(users), lines(change.before.as_ref()), lines(change.after.as_ref()));
-        users.difference(&before).any(|line| line.len() as u64 > TRIVIAL_BYTES && after.contains(line))
+        Ok(paths)
     }
 
     /// The user's files that these changes bring: byte for byte, moved and edited a little, or in part.
@@ -94,9 +120,7 @@ impl Submission {
         let scratch = &self.work.scratch;
         let mut sources: BTreeSet<PathBuf> =
             changes.iter().filter_map(|it| private.source_of(it)).cloned().collect();
-        sources.extend(
-            changes.iter().filter(|it| self.keeps_users_lines(private, it)).map(|it| it.path.clone()),
-        );
+        sources.extend(self.with_users_lines(private, changes, &self.work.now.tree)?);
         let mut gone = private.0.clone();
         gone.retain(|path, _| !files.contains_key(path) && !self.work.now.tree.contains_key(path));
         if !gone.is_empty() {

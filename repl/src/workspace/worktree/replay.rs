@@ -86,7 +86,8 @@ impl Submission {
         pinned.extend(state.carried.changes.iter().map(|change| path_of(change.path.as_bytes()).to_owned()));
         for original in commits {
             let parent = tree::read(&scratch.git, scratch.git.resolve(&format!("{original}^")).as_deref())?;
-            let changes = tree::changes(&parent, &tree::read(&scratch.git, Some(&original))?);
+            let committed = tree::read(&scratch.git, Some(&original))?;
+            let changes = tree::changes(&parent, &committed);
             let is_left_out = |Change { path, .. }: &&Change| {
                 let is_no_work =
                     self.work.now.tree.contains_key(path) || disk::has_file(&state.repository, path);
@@ -99,7 +100,9 @@ impl Submission {
             let mut next = three_way::merge(scratch, &parent, &reached, &free)?;
             let mut paths: BTreeSet<PathBuf> =
                 taken.into_iter().map(|it| it.path).chain(next.conflicts).collect();
-            paths.extend(markers::gained(scratch, &tree::changes(&reached, &next.tree), &self.conflicted())?);
+            let brought = tree::changes(&reached, &next.tree);
+            paths.extend(markers::gained(scratch, &brought, &self.conflicted())?);
+            paths.extend(self.with_users_lines(private, &brought, &committed)?);
             for path in &paths {
                 tree::set(&mut next.tree, path, result.get(path));
             }
