@@ -156,8 +156,16 @@ pub fn remove_tree(path: &Path) -> Result<()> {
     remove().with_context(|| format!("cannot remove {}", path.display()))
 }
 
-/// What removing it would free. A file that has another name elsewhere frees nothing.
+/// What removing it would free. A file that has another name elsewhere frees nothing, but a checkpoint's
+/// object, whose other names are the pool's and other sessions', is divided among those sessions.
 pub fn bytes_under(path: &Path) -> u64 {
-    let found = WalkDir::new(path).into_iter().flatten().filter_map(|entry| entry.metadata().ok());
-    found.filter(|it| it.is_dir() || it.nlink() == 1).map(|it| it.blocks() * 512).sum()
+    let bytes_of = |entry: walkdir::DirEntry| {
+        let found = entry.metadata().ok()?;
+        let bytes = found.blocks() * 512;
+        if found.is_dir() || found.nlink() <= 1 {
+            return Some(bytes);
+        }
+        entry.path().ancestors().nth(2)?.ends_with("turns/objects").then(|| bytes / (found.nlink() - 1))
+    };
+    WalkDir::new(path).into_iter().flatten().filter_map(bytes_of).sum()
 }

@@ -126,6 +126,39 @@ fn what_another_session_did_during_the_turn_is_left() {
 }
 
 #[test]
+fn sessions_in_one_folder_store_its_files_once_and_the_last_one_takes_them_along() {
+    let sandbox = Sandbox::with_worker("eval \"$1\"");
+    sandbox.sh("head -c 2000000 /dev/urandom > data; cp data $SANDBOX/original");
+    let megabytes = || {
+        sandbox.sh(&format!("du -sk {} | cut -f1", sandbox.state().display())).parse::<u32>().unwrap() / 1000
+    };
+    let ids = ["true", "true", "true", "echo > data"].map(|line| start(&sandbox, "--no-worktree", &[line]).0);
+    assert_eq!(megabytes(), 2);
+    assert_has(sandbox.ok(&["gc"]), "MiB  4 snapshots");
+    sandbox.ok(&["rm", &ids[0], &ids[1], &ids[2]]);
+    sandbox.ok(&["rewind", &ids[3], "0"]);
+    sandbox.sh("cmp data $SANDBOX/original");
+    sandbox.sh(&format!("rm -r {}/undo/*", sandbox.state().display()));
+    sandbox.ok(&["gc"]);
+    assert_eq!(megabytes(), 2);
+    sandbox.ok(&["rm", &ids[3]]);
+    sandbox.sh(&format!("rm -r {}/undo/*", sandbox.state().display()));
+    assert_has(sandbox.ok(&["gc"]), "Freed 1.9 MiB");
+    assert_eq!(megabytes(), 0);
+}
+
+#[test]
+fn a_new_worktrees_files_are_not_read_again_and_an_edit_in_its_first_second_is_seen() {
+    let sandbox = repository();
+    sandbox.sh("echo one > b; echo '* filter=count' > .gitattributes; git add .; git commit -qm Filter");
+    sandbox.sh(&format!("git config filter.count.clean 'pwd >> {}/reads; cat'", sandbox.root.display()));
+    let (id, cwd) = start(&sandbox, "--worktree", &["echo two > b"]);
+    assert_has(sandbox.ok(&["diff", &id, "--turn", "1"]), "-one\n+two");
+    sandbox.sh(&format!("cd {cwd}; : > $SANDBOX/reads; git diff-files -- a .gitattributes"));
+    assert_eq!(sandbox.read("../../reads"), "");
+}
+
+#[test]
 fn an_agents_own_commits_are_taken_back_and_other_peoples_are_not() {
     let sandbox = repository();
     let (id, cwd) = start(

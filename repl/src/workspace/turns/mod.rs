@@ -2,6 +2,7 @@
 //!
 //! The files are looked at before a turn as well as after it, so what the user does between turns belongs to none.
 
+pub mod pool;
 mod rewind;
 mod scan;
 

@@ -2,6 +2,7 @@
 //!
 //! Only what differs from HEAD is read or stored, and no index is kept, so that a look costs what `git status` does.
 
+use super::pool;
 use crate::{
     store::{SessionDir, files},
     workspace::{
@@ -142,10 +143,10 @@ impl Scanner {
         }
         ensure!(bytes <= MAX_BYTES, "more than 128 MiB of files are not committed or ignored");
         let (store, scratch) = (self.store()?, tempfile::tempdir_in(self.folder.store.folder("scratch")?)?);
-        large.extend(
-            Index::open(&self.git.with_objects(&store, &[]), scratch.path().join("index"), ALL_FILES)
-                .read(&small)?,
-        );
+        let index = Index::open(&self.git.with_objects(&store, &[]), scratch.path().join("index"), ALL_FILES);
+        let stored = index.read(&small)?;
+        pool::share(&self.folder.store, &store, stored.values().map(|blob| &*blob.id))?;
+        large.extend(stored);
         Ok((large, bytes))
     }
 

@@ -1,7 +1,7 @@
 //! Making a worktree. Its branch starts at a commit of the user's, and their uncommitted files stay uncommitted.
 
 use super::{
-    Worktree, deletions, dependencies, environment, history,
+    Worktree, deletions, dependencies, environment, file_times, history,
     progress::Progress,
     submodules::{self, Version},
 };
@@ -168,8 +168,12 @@ impl Worktree {
         self.add(start.as_deref())?;
         let dirs = checkout.dirs()?;
         let (filled, carried) = std::thread::scope(|scope| {
-            let filled = scope.spawn(|| {
-                start.as_ref().map(|_| own.text(&["read-tree", "--reset", "-u", "HEAD"])).transpose()
+            let filled = scope.spawn(|| -> Result<()> {
+                if start.is_some() {
+                    own.text(&["read-tree", "--reset", "-u", "HEAD"])?;
+                    file_times::settle(&own)?;
+                }
+                Ok(())
             });
             let carried =
                 (version == Version::Users).then(|| self.record_uncommitted(&dirs, start.as_deref()));

@@ -61,7 +61,7 @@ pub fn nurse(sandbox: &Sandbox) -> bool {
 }
 
 fn check(sandbox: &Sandbox, session: &Session) -> Vec<String> {
-    let (heard, row) = (sandbox.read(&session.record), sandbox.row(&session.id));
+    let (heard, row) = (sandbox.read(&format!("heard-{}", session.id)), sandbox.row(&session.id));
     let fresh = |start: &str| heard.lines().filter(|line| line.starts_with(start)).count();
     let turns = fresh("Task:") as u64;
     let mut rules = vec![

@@ -26,8 +26,6 @@ done"#;
 
 pub struct Session {
     pub id: String,
-    /// The file in which its agent writes what it was told.
-    pub record: String,
     pub max_turns: u64,
     pub loop_times: usize,
     /// Its check passes once it has had this many of its goal's turns.
@@ -42,24 +40,9 @@ fn start(sandbox: &Sandbox, number: usize, faults: u64) -> Session {
     let goal = format!(
         "/goal --max-turns {max_turns} --check 'test $(grep -c ^Task: heard-$FLEETSH_SESSION) -ge {met_after}' it is done"
     );
-    // In one folder, each session's checkpoints would hold the records of all the others, and fill the small disk.
-    let folder = sandbox.project.join(number.to_string());
-    std::fs::create_dir(&folder).unwrap();
-    let arguments = ["--bg", "--agent", ["one-shot", "streaming"][number % 2], &goal];
-    let id = Ran::of(sandbox.command("fleetsh").current_dir(&folder).args(arguments))
-        .exits(0)
-        .out
-        .trim()
-        .to_owned();
+    let id = sandbox.ok(&["--bg", "--agent", ["one-shot", "streaming"][number % 2], &goal]);
     sandbox.ok(&["send", &id, &format!("/loop 4s --times {loop_times} --for forever tick")]);
-    Session {
-        record: format!("{number}/heard-{id}"),
-        id,
-        max_turns,
-        loop_times,
-        met_after,
-        notes: BTreeMap::new(),
-    }
+    Session { id, max_turns, loop_times, met_after, notes: BTreeMap::new() }
 }
 
 fn main() -> ExitCode {
