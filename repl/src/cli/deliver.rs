@@ -110,10 +110,10 @@ impl Follower {
             _ if row.delivering || matches!(row.reason, Reason::NotDelivered | Reason::Stopped) => {}
             WorkState::Pr => return Ok(work.url.unwrap_or_default()),
             WorkState::Landed if self.onto.is_none() || self.onto == work.branch => {
-                return Ok(self
-                    .ending
-                    .clone()
-                    .unwrap_or(format!("Its work is on {} already.", work.branch.unwrap_or_default())));
+                return Ok(self.ending.clone().unwrap_or(format!(
+                    "Its work has landed on {} already.",
+                    work.branch.unwrap_or_default()
+                )));
             }
             WorkState::None => return Ok("It has no work to deliver.".to_owned()),
             _ => return Err("Its work stays in its worktree.".to_owned()),
@@ -181,7 +181,7 @@ pub fn land(store: &Store, Landing { ids, onto, no_wait }: Landing) -> Result<u8
             && let Some(landed) =
                 worktree.landed()?.filter(|it| order.onto.as_ref().is_none_or(|onto| *onto == it.branch))
         {
-            outcomes.push((named(folder), Ok(format!("Its work is on {} already.", landed.branch))));
+            outcomes.push((named(folder), Ok(format!("Its work has landed on {} already.", landed.branch))));
             continue;
         }
         match give_order(folder, &Order { position: Some(position), ..order.clone() }) {

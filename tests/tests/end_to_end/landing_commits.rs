@@ -68,8 +68,8 @@ fn nothing_of_the_users_lands_even_if_the_agent_committed_it() {
 fn work_that_needs_the_users_uncommitted_files_waits_for_them() {
     for (script, check, words) in [
         ("echo more >> helper", "true", "the work builds on your changes"),
-        ("mkdir lib; mv helper lib; echo >> lib/helper", "true", "has a copy of them"),
-        ("cp helper helper.bak", "true", "has a copy of them"),
+        ("mkdir lib; mv helper lib; echo >> lib/helper", "true", "has a copy of your lines"),
+        ("cp helper helper.bak", "true", "has a copy of your lines"),
         ("touch new", "test -e helper", "passes only with your changes"),
     ] {
         let sandbox = Sandbox::with_mender("touch file", "false");
@@ -103,6 +103,61 @@ fn a_line_of_the_users_that_the_agent_has_moved_is_merged_once_and_never_lands()
     assert_eq!(sandbox.subjects("side"), "start");
     sandbox.ok(&["merge", "one"]);
     assert_eq!(sandbox.sh("grep -n secret file"), "1:0 my secret");
+}
+
+#[test]
+fn a_copy_of_the_users_file_waits_even_when_it_is_reformatted_or_added_to() {
+    for (script, source) in [
+        ("cp local.env example.env; seq 40 >> example.env", "local.env"),
+        ("cp local.env sample; echo PORT=80 >> sample", "local.env"),
+        ("mkdir lib; tr '\"' \"'\" < mine.py | sed 's/    /\\t/' > lib/mine.py; rm mine.py", "mine.py"),
+        ("git add -A; git commit -qm a; git mv mine.py b; git commit -qm b; seq 99 >> b", "mine.py"),
+        ("tr '\"' \"'\" < file > other", "file"),
+        ("git mv file other; sed -i \"s/\\\"/'/g\" other", "file"),
+    ] {
+        let sandbox = Sandbox::with_mender("seq 20 > file; echo KEY=sample > sample", "false");
+        sandbox.write("local.env", "API_KEY=hunter2\n");
+        sandbox.write("mine.py", "def mine():\n    token = \"hunter2\"\n    other = \"hunter3\"\n");
+        sandbox.sh("echo 'TOKEN: \"hunter4\"' >> file");
+        sandbox.work("one", script);
+        assert_has(sandbox.run(&["land", "one"]).exits(4).err, &format!("commit {source} to land"));
+        assert_eq!(sandbox.subjects("main"), "start", "{script}");
+    }
+}
+
+#[test]
+fn the_users_edit_stays_private_when_the_branch_has_another_version_of_their_file() {
+    let sandbox = Sandbox::with_mender("seq 20 > file", "false");
+    sandbox.sh("git branch side; echo 21 >> file; git commit -qam Later; echo my secret >> file");
+    sandbox.work("one", "cp file copy");
+    assert_has(sandbox.run(&["land", "one", "--onto", "side"]).exits(4).err, "commit file to land");
+}
+
+#[test]
+fn work_lands_once_the_agent_has_taken_the_users_lines_out() {
+    let sandbox = Sandbox::with_mender("touch file", "false");
+    sandbox.write("local.env", "API_KEY=hunter2\n");
+    sandbox.work(
+        "one",
+        "cp local.env example.env; echo PORT=80 >> example.env; git add example.env; git commit -qm Example",
+    );
+    assert_has(sandbox.run(&["land", "one"]).exits(4).err, "in example.env. Or have the agent take them out");
+    sandbox.ok(&["send", "one", "sed -i s/hunter2// example.env"]);
+    sandbox.until_row("one", |row| row["work"]["state"] == "landed");
+    assert_eq!(sandbox.sh("git show main:example.env"), "API_KEY=\nPORT=80");
+    assert_lacks(sandbox.sh("git log -p main"), "hunter2");
+}
+
+#[test]
+fn a_line_that_anyone_would_write_holds_no_work() {
+    let sandbox = Sandbox::with_mender("seq 20 > file; echo '    return None' > other", "false");
+    sandbox.sh(
+        "git branch side; printf 'def mine():\\n    return None\\n' >> file; echo import os > scratch.py",
+    );
+    sandbox.write("TASKS.md", "- [ ] Add a greeting to the page\n");
+    sandbox.work("one", "git stash -uq; sed -i '1i return None' file; printf 'import os\\nprint(1)\\n' > tool.py; echo '- Add a greeting to the page' >> other");
+    sandbox.ok(&["land", "one", "--onto", "side"]);
+    assert_lacks(sandbox.sh("git log -p side"), "mine");
 }
 
 #[test]

@@ -110,9 +110,13 @@ impl Publisher<'_> {
             }
             Placement::NothingNew => tip.clone(),
             Placement::NeedsUsers(paths) => {
+                bail!("The work builds on your own changes to {}. Commit and push them first", some_of(paths))
+            }
+            Placement::Discloses { sources, found_in } => {
                 bail!(
-                    "The work builds on your own changes to {}, or has a copy of them. Commit and push them first",
-                    some_of(paths)
+                    "The work has a copy of your own changes to {}, in {}. Push them first, or have the agent take them out",
+                    some_of(sources),
+                    some_of(found_in)
                 )
             }
             Placement::Obstructed(Cause::Conflict(paths))

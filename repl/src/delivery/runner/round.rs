@@ -160,11 +160,15 @@ impl Round<'_> {
             Placement::NeedsUsers(paths) => {
                 self.hold(
                     ticket,
-                    format!(
-                        "commit {} to land: the work builds on your changes there, or has a copy of them",
-                        some_of(paths)
-                    ),
+                    format!("commit {} to land: the work builds on your changes there", some_of(paths)),
                 )?;
+            }
+            Placement::Discloses { sources, found_in } => {
+                let (sources, found_in) = (some_of(sources), some_of(found_in));
+                let why = format!(
+                    "commit {sources} to land: the work has a copy of your lines, in {found_in}. Or have the agent take them out, or use `merge`"
+                );
+                self.hold(ticket, why)?;
             }
             Placement::Obstructed(cause) => self.send_back(ticket, cause, parent)?,
         }

@@ -90,7 +90,7 @@ impl Submission {
         let (own, _) = self.replay(
             tip,
             [files, &self.work_on(files, tip)?.tree],
-            &self.private(files, Audience::Local)?,
+            &self.private(tip, files, Audience::Local)?,
         )?;
         let git = self.worktree.checkout();
         own.iter().try_fold(tip.to_owned(), |parent, OwnCommit { original, tree }| {

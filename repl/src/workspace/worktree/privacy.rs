@@ -1,19 +1,28 @@
-//! Telling the user's own files in a session's work, where the agent has moved or copied them.
+//! Telling the user's own files and lines in a session's work, where the agent has moved or copied them.
 
-use super::Submission;
+use super::{
+    Submission,
+    wording::{Line, Lines},
+};
 use crate::workspace::{
-    git::{fields, path_of},
-    objects,
+    Git, objects,
+    snapshot::LARGE_BYTES,
     tree::{self, Change, Tree},
 };
 use anyhow::Result;
+use fleetsh_shared::format::workspace::Blob;
 use std::{
-    collections::{BTreeSet, HashMap},
-    path::PathBuf,
+    collections::{BTreeMap, BTreeSet, HashMap},
+    path::{Path, PathBuf},
 };
 
-/// An agent may well write one of this size, such as `{}`, by itself.
-const TRIVIAL_BYTES: u64 = 4;
+/// An agent may well write a file of this many bytes, such as `{}`, or a line of this many letters, by itself.
+const TRIVIAL: usize = 4;
+/// A file with no more letters than this, such as `import os`, is known only byte for byte.
+const TOO_SHORT_TO_RESEMBLE: usize = 8;
+/// So many lines of the user's are no coincidence, and the branch is not searched for them.
+const MOST_SEARCHED: usize = 50;
+const FILES_READ_AT_ONCE: usize = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Audience {
@@ -23,34 +32,136 @@ pub enum Audience {
     Public,
 }
 
+struct PrivateFile {
+    path: PathBuf,
+    id: String,
+    lines: Lines,
+}
+
 /// Files of the user's that the worktree was made with, and that the branch must not get.
-pub struct Private(Tree);
+pub struct Private {
+    tip: String,
+    files: Vec<PrivateFile>,
+    /// For each line that the user has added, the places in `files` of those that have it.
+    by_line: BTreeMap<Line, Vec<usize>>,
+}
+
+/// A file of the work, `found_in`, that has something of the user's file `source`.
+pub struct Disclosure {
+    pub source: PathBuf,
+    pub found_in: PathBuf,
+}
+
+/// The contents of those that are stored and not large.
+fn read_small<'a>(git: &Git, blobs: impl Iterator<Item = &'a Blob>) -> Result<HashMap<String, Vec<u8>>> {
+    let ids: Vec<&str> = blobs.filter(|blob| !tree::is_submodule(blob)).map(|blob| &*blob.id).collect();
+    objects::read_blobs(git, objects::small(git, &ids, LARGE_BYTES)?)
+}
+
+fn text_of<'a>(texts: &'a HashMap<String, Vec<u8>>, blob: Option<&Blob>) -> &'a [u8] {
+    blob.and_then(|blob| texts.get(&blob.id)).map_or(&[], Vec::as_slice)
+}
 
 impl Private {
+    /// `branch` is the files of `tip`.
+    fn read(git: &Git, tip: &str, branch: &Tree, changes: &[Change]) -> Result<Self> {
+        let mut private = Self { tip: tip.to_owned(), files: Vec::new(), by_line: BTreeMap::new() };
+        for some in changes.chunks(FILES_READ_AT_ONCE) {
+            let texts = read_small(git, some.iter().flat_map(|it| it.blobs().chain(branch.get(&it.path))))?;
+            for Change { path, before, after } in some {
+                let Some(Blob { id, .. }) = after else { continue };
+                let [before, lines, on_branch] = [before.as_ref(), after.as_ref(), branch.get(path)]
+                    .map(|blob| Lines::of(text_of(&texts, blob)));
+                let is_added = |line: &Line| line.letters > TRIVIAL && lines.excess(&before, *line) > 0;
+                let added: Vec<Line> = lines.iter().filter(is_added).collect();
+                // Once the branch has some version of the change, the user has given it.
+                let given = added.iter().filter(|line| on_branch.excess(&before, **line) > 0).count();
+                if given * 2 > added.len() || texts.get(id).is_some_and(|text| text.len() <= TRIVIAL) {
+                    continue;
+                }
+                for line in added {
+                    private.by_line.entry(line).or_default().push(private.files.len());
+                }
+                private.files.push(PrivateFile { path: path.clone(), id: id.clone(), lines });
+            }
+        }
+        Ok(private)
+    }
+
     /// The file of the user's whose very bytes this change brings.
     pub fn source_of(&self, change: &Change) -> Option<&PathBuf> {
         let id = &change.after.as_ref()?.id;
-        self.0.iter().find(|(_, blob)| blob.id == *id).map(|(path, _)| path)
+        self.files.iter().find(|file| file.id == *id).map(|file| &file.path)
     }
-}
 
-type LineCounts<'a> = HashMap<&'a [u8], usize>;
-
-fn count_lines(text: &[u8]) -> LineCounts<'_> {
-    let mut counts = LineCounts::new();
-    for line in text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii) {
-        if line.len() as u64 > TRIVIAL_BYTES {
-            *counts.entry(line).or_default() += 1;
+    /// What of the user's these changes bring. `agents` are the files as the agent has them.
+    pub fn disclosures(&self, git: &Git, changes: &[Change], agents: &Tree) -> Result<Vec<Disclosure>> {
+        let mut found = Vec::new();
+        if self.files.is_empty() {
+            return Ok(found);
         }
+        for some in changes.chunks(FILES_READ_AT_ONCE) {
+            let texts = read_small(git, some.iter().flat_map(|it| it.blobs().chain(agents.get(&it.path))))?;
+            for change in some {
+                let versions = [change.before.as_ref(), change.after.as_ref(), agents.get(&change.path)];
+                let source = match self.source_of(change) {
+                    Some(source) => Some(source),
+                    None => {
+                        self.source_of_lines(git, &change.path, versions.map(|blob| text_of(&texts, blob)))?
+                    }
+                };
+                found.extend(
+                    source.map(|source| Disclosure { source: source.clone(), found_in: change.path.clone() }),
+                );
+            }
+        }
+        Ok(found)
     }
-    counts
+
+    /// The user's file whose added lines this one gains: the same file, or one that it was made from.
+    fn source_of_lines(&self, git: &Git, path: &Path, texts: [&[u8]; 3]) -> Result<Option<&PathBuf>> {
+        let [before, after, agents] = texts.map(Lines::of);
+        let mut suspects: BTreeMap<usize, BTreeSet<Line>> = BTreeMap::new();
+        for line in after.iter().filter(|line| after.excess(&before, *line) > 0) {
+            for at in self.by_line.get(&line).into_iter().flatten() {
+                suspects.entry(*at).or_default().insert(line);
+            }
+        }
+        let is_written_anew = !before.is_mostly_in(&after);
+        for (at, mut gained) in suspects {
+            let PrivateFile { path: source, lines: users, .. } = &self.files[at];
+            if source == path {
+                // Copies of a line beyond the user's are the agent's own.
+                gained.retain(|line| after.excess(&before, *line) > agents.excess(users, *line));
+            } else if !(is_written_anew
+                && users.letters() > TOO_SHORT_TO_RESEMBLE
+                && users.is_mostly_in(&after))
+            {
+                continue;
+            }
+            if gained.len() > MOST_SEARCHED || !self.has_branch_got(git, Lines::find(texts[1], &gained))? {
+                return Ok(Some(source));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A line that the branch has somewhere, as it will have `return None`, gives nothing away.
+    fn has_branch_got(&self, git: &Git, lines: BTreeSet<&[u8]>) -> Result<bool> {
+        for line in lines {
+            if !git.output(&["grep", "-q", "-F", "-f", "-", &self.tip, "--"], line)?.status.success() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
 }
 
 impl Submission {
-    /// `files` are those of the commit that the work goes on top of.
-    pub(super) fn private(&self, files: &Tree, audience: Audience) -> Result<Private> {
+    /// `files` are those of `tip`, the commit that the work goes on top of.
+    pub(super) fn private(&self, tip: &str, files: &Tree, audience: Audience) -> Result<Private> {
         let (git, state) = (&self.work.scratch.git, &self.worktree.state);
-        let mut changes: Vec<Change> = state.carried.changes.iter().map(Change::from_stored).collect();
+        let mut changes: Vec<Change> = Vec::new();
         if let (Audience::Public, Some(start)) = (audience, &state.start) {
             let unpushed = git.text(&[
                 "rev-list",
@@ -64,82 +175,21 @@ impl Submission {
             if let Some(pushed) =
                 unpushed.lines().last().and_then(|oldest| git.resolve(&format!("{oldest}^")))
             {
-                changes.extend(tree::read_changes(git, &["diff-tree", "-r", &pushed, start])?);
+                changes = tree::read_changes(git, &["diff-tree", "-r", &pushed, start])?;
             }
         }
-        // Once the branch has some later version of a file, the user has given it.
-        changes
-            .retain(|change| files.get(&change.path) == change.before.as_ref() && !change.is_of_submodule());
-        let mut private: Tree =
-            changes.into_iter().filter_map(|change| Some((change.path, change.after?))).collect();
-        let ids: Vec<&str> = private.values().map(|blob| &*blob.id).collect();
-        let trivial: BTreeSet<String> =
-            objects::small(git, &ids, TRIVIAL_BYTES)?.into_iter().map(str::to_owned).collect();
+        let mut by_path: BTreeMap<PathBuf, Change> = BTreeMap::new();
+        for change in changes.into_iter().chain(state.carried.changes.iter().map(Change::from_stored)) {
+            by_path
+                .entry(change.path.clone())
+                .and_modify(|first| first.after.clone_from(&change.after))
+                .or_insert(change);
+        }
         let public: BTreeSet<&String> =
-            if private.is_empty() { BTreeSet::new() } else { files.values().map(|it| &it.id).collect() };
-        private.retain(|_, blob| !trivial.contains(&blob.id) && !public.contains(&blob.id));
-        Ok(Private(private))
-    }
-
-    /// The changed files that gain a line of the user's, as when the agent has moved it. `source` is the agent's version,
-    /// in which any further copies of such a line are its own.
-    pub(super) fn with_users_lines(
-        &self,
-        private: &Private,
-        changes: &[Change],
-        source: &Tree,
-    ) -> Result<Vec<PathBuf>> {
-        let mut paths = Vec::new();
-        for Change { path, before, after } in changes.iter().filter(|it| private.0.contains_key(&it.path)) {
-            let versions = [private.0.get(path), source.get(path), before.as_ref(), after.as_ref()];
-            let texts =
-                objects::read_blobs(&self.work.scratch.git, versions.iter().flatten().map(|blob| &*blob.id))?;
-            let [users, source, before, after] = versions.map(|blob| {
-                count_lines(blob.and_then(|blob| texts.get(&blob.id)).map_or(&[], Vec::as_slice))
-            });
-            let is_brought = |line: &&[u8]| {
-                let excess = |of: &LineCounts, over: &LineCounts| {
-                    of.get(line).unwrap_or(&0).saturating_sub(*over.get(line).unwrap_or(&0))
-                };
-                excess(&users, &before) > 0 && excess(&after, &before) > excess(&source, &users)
-            };
-            if users.keys().any(is_brought) {
-                paths.push(path.clone());
-            }
-        }
-        Ok(paths)
-    }
-
-    /// The user's files that these changes bring: byte for byte, moved and edited a little, or in part.
-    pub(super) fn disclosed(
-        &self,
-        private: &Private,
-        files: &Tree,
-        changes: &[Change],
-    ) -> Result<Vec<PathBuf>> {
-        let scratch = &self.work.scratch;
-        let mut sources: BTreeSet<PathBuf> =
-            changes.iter().filter_map(|it| private.source_of(it)).cloned().collect();
-        sources.extend(self.with_users_lines(private, changes, &self.work.now.tree)?);
-        let mut gone = private.0.clone();
-        gone.retain(|path, _| !files.contains_key(path) && !self.work.now.tree.contains_key(path));
-        if !gone.is_empty() {
-            let missing = objects::missing(&scratch.git, gone.values().map(|blob| &*blob.id))?;
-            gone.retain(|_, blob| !missing.contains(&blob.id));
-            let added = changes
-                .iter()
-                .filter(|it| it.before.is_none())
-                .filter_map(|it| Some((it.path.clone(), it.after.clone()?)));
-            let trees = [scratch.write_tree(&gone)?, scratch.write_tree(&added.collect())?];
-            let renames =
-                ["diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", &trees[0], &trees[1]];
-            sources.extend(
-                fields(&scratch.git.bytes(&renames, &[])?)
-                    .skip(1)
-                    .step_by(3)
-                    .map(|path| path_of(path).to_owned()),
-            );
-        }
-        Ok(sources.into_iter().collect())
+            if by_path.is_empty() { BTreeSet::new() } else { files.values().map(|it| &it.id).collect() };
+        let is_private = |change: &Change| {
+            !change.is_of_submodule() && change.after.as_ref().is_some_and(|blob| !public.contains(&blob.id))
+        };
+        Private::read(git, tip, files, &by_path.into_values().filter(is_private).collect::<Vec<_>>())
     }
 }

@@ -102,7 +102,9 @@ impl Submission {
                 taken.into_iter().map(|it| it.path).chain(next.conflicts).collect();
             let brought = tree::changes(&reached, &next.tree);
             paths.extend(markers::gained(scratch, &brought, &self.conflicted())?);
-            paths.extend(self.with_users_lines(private, &brought, &committed)?);
+            paths.extend(
+                private.disclosures(&scratch.git, &brought, &committed)?.into_iter().map(|it| it.found_in),
+            );
             for path in &paths {
                 tree::set(&mut next.tree, path, result.get(path));
             }

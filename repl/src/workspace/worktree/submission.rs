@@ -17,7 +17,7 @@ use fleetsh_shared::{
     },
     text::listed,
 };
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 pub struct Submission {
     pub worktree: Worktree,
@@ -32,6 +32,11 @@ pub enum Placement {
     Fits(Series),
     /// The work builds on these files as only the user has them.
     NeedsUsers(Vec<PathBuf>),
+    /// These files of the work have lines that only the user's `sources` have.
+    Discloses {
+        sources: BTreeSet<PathBuf>,
+        found_in: Vec<PathBuf>,
+    },
     Obstructed(Cause),
 }
 
@@ -116,6 +121,12 @@ impl Submission {
         let merged = three_way::merge(scratch, &base, &files, &changes)?;
         if !merged.conflicts.is_empty() {
             let (users, mut paths) = (self.with_carried(&files)?, merged.conflicts.clone());
+            // Where the agent has renamed a file, the conflict is under a name that the user does not have.
+            if three_way::merge(scratch, &base, &users, &changes)?.conflicts.is_empty() {
+                paths.extend(changes.iter().filter(|it| it.after.is_none()).map(|it| it.path.clone()));
+                paths.sort();
+                paths.dedup();
+            }
             paths.retain(|path| users.get(path) != files.get(path));
             let conflict = || Placement::Obstructed(Cause::Conflict(names(&merged.conflicts)));
             return Ok(if paths.is_empty() { conflict() } else { Placement::NeedsUsers(paths) });
@@ -128,10 +139,11 @@ impl Submission {
         if !marked.is_empty() {
             return Ok(Placement::Obstructed(Cause::Markers(names(&marked))));
         }
-        let private = self.private(&files, audience)?;
-        let disclosed = self.disclosed(&private, &files, &changes)?;
-        if !disclosed.is_empty() {
-            return Ok(Placement::NeedsUsers(disclosed));
+        let private = self.private(tip, &files, audience)?;
+        let disclosures = private.disclosures(&scratch.git, &changes, &work.now.tree)?;
+        if !disclosures.is_empty() {
+            let (sources, found_in) = disclosures.into_iter().map(|it| (it.source, it.found_in)).unzip();
+            return Ok(Placement::Discloses { sources, found_in });
         }
         let (own, reached) = self.replay(tip, [&files, &merged.tree], &private)?;
         let rest = (reached != merged.tree).then(|| self.publish(&merged.tree, tip)).transpose()?;
