@@ -63,10 +63,15 @@ impl Display {
         }
     }
 
+    /// Lays out what comes next for the width that the window has now, and gives that.
+    fn follow_window(&mut self) -> usize {
+        self.transcript.width = terminal::size().cols.into();
+        self.transcript.width
+    }
+
     /// Replaces the live lines with the new transcript and then `live`, whose last line is left open.
     pub fn draw(&mut self, live: &[String]) -> Result<()> {
-        let width = usize::from(terminal::size().cols);
-        self.transcript.width = width;
+        let width = self.follow_window();
         let rows: usize = self.live.iter().map(|line| line.div_ceil(width).max(1)).sum();
         let erase = if rows > 1 { format!("\r\x1b[{}A\x1b[J", rows - 1) } else { "\r\x1b[J".to_owned() };
         let finished: String = self.waiting.drain(..).map(|line| line + "\n").collect();
@@ -86,8 +91,8 @@ impl Display {
     }
 
     /// What is still arriving and the status, for above the prompt.
-    pub fn header(&self, row: &Row, now: Time) -> Vec<String> {
-        let (width, mut lines) = (self.transcript.width.saturating_sub(1), Vec::new());
+    pub fn header(&mut self, row: &Row, now: Time) -> Vec<String> {
+        let (width, mut lines) = (self.follow_window().saturating_sub(1), Vec::new());
         // A request shows the call that it is about.
         if row.request.is_none() {
             lines = self.transcript.preview();

@@ -211,7 +211,6 @@ impl Repl {
         let is_busy = row.is_some_and(|row| row.status.is_at_work());
         let socket = self.session.as_ref().map(|session| session.connection.socket());
         let columns = terminal::size().cols;
-        self.display.transcript.width = columns.into();
         let mut lines = self.display.header(row.unwrap_or(&self.blank), chrono::Utc::now());
         // Keys that were typed before a request showed were not meant for it.
         if !editor_first && !terminal::is_readable(&std::io::stdin(), Duration::ZERO) {

@@ -23,7 +23,7 @@ use fleetsh_shared::{
     command::{Line, Verb},
     format::schedule::{Run, Schedule, ScheduleGate},
     goal::command::GoalCommand,
-    model::{Refusal, Time},
+    model::{DAY_AND_TIME, Refusal, Time},
     tasks::{cron::Cron, recurrence, timetable::Trigger},
     text::one_line,
     view::rows::label,
@@ -34,7 +34,7 @@ const TIMES_SHOWN: usize = 3;
 const RUNS_SHOWN: usize = 5;
 
 fn local(at: Time) -> String {
-    at.with_timezone(&Local).format("%a %Y-%m-%d %H:%M").to_string()
+    at.with_timezone(&Local).format(DAY_AND_TIME).to_string()
 }
 
 /// Refuses now what would fail at every run.

@@ -185,3 +185,11 @@ fn a_held_key_approves_nothing_and_neither_does_one_before_the_end_of_a_request_
     assert!(view.draw(80, 24, None, at(0)).concat().contains("touch hidden"));
     assert!(view.press(Key::Ctrl('y'), at(9000)).is_some());
 }
+
+#[test]
+fn a_call_that_ends_late_with_nothing_to_say_leaves_the_message() {
+    let mut view = three();
+    view.finished(Call::Merge(Address::local("a")), Ok("There was nothing new to merge.\n".to_owned()));
+    view.finished(Call::Merge(Address::local("b")), Ok("\n".to_owned()));
+    assert!(screen(&mut view, 80, 24).contains("There was nothing new to merge."));
+}

@@ -267,3 +267,24 @@ fn state_is_private_and_holds_no_api_key() {
         sys.exit(not all(map(closed, paths)))";
     fleetsh_tests::sandbox::Ran::of(sandbox.command("python3").args(["-c", reach])).exits(0);
 }
+
+#[test]
+fn a_key_that_comes_with_a_resize_is_read_at_once() {
+    use nix::sys::termios::{FlowArg, tcflow};
+    let sandbox = Sandbox::trusted();
+    let terminal = sandbox.terminal(&["fleetsh", "agents"]);
+    terminal.see("type to start a session");
+    let about = |name: &str| std::fs::read_to_string(format!("/proc/{}/{name}", terminal.pid())).unwrap();
+    let is_writing = || about("syscall").starts_with(&format!("{} ", nix::libc::SYS_write));
+    let has_signal = || !about("status").contains("ShdPnd:\t0000000000000000");
+    // With output stopped, the second resize and the key both come while the first is being drawn.
+    let tty = std::fs::File::open(format!("/proc/{}/fd/0", terminal.pid())).unwrap();
+    tcflow(&tty, FlowArg::TCOOFF).unwrap();
+    terminal.resize(24, 81);
+    until_true("the drawing to block", is_writing);
+    terminal.resize(24, 80);
+    until_true("the resize to be noted", || !has_signal() && is_writing());
+    terminal.press("x");
+    tcflow(&tty, FlowArg::TCOON).unwrap();
+    terminal.see("› x");
+}

@@ -56,7 +56,7 @@ fn comment_rewind_and_land(terminal: &Terminal, model: &Model, sandbox: &Sandbox
         .press("[")
         .see("turn 3 of 4");
     terminal.press("r").see("Rewind it to after turn 3?").press("y").see("Rewound 2 files");
-    terminal.press("l").see("Land it on main?").press("y").see(", landed");
+    terminal.press("l").see("Land it on main?").press("y").see(", landed").see_no("l land");
     assert_eq!(
         sandbox.sh("git ls-tree --name-only main; git show main:a.py | sed -n 2p"),
         "a.py\nb.py\nready\ntwo"

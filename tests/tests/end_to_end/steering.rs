@@ -110,15 +110,18 @@ fn up_takes_the_last_line_back_to_edit_and_the_agent_never_has_it() {
 fn esc_runs_no_line_that_waits_and_gives_it_back() {
     for agent in ["claude", "codex"] {
         let (model, sandbox, terminal, id) = in_endless_step(agent, Turn::new().say("Again."));
-        terminal.enter("use kumquats").press("!touch ran\r").see("↳ queued: !touch ran").press(ESC);
-        terminal.see("Interrupted.").see("Taken back: !touch ran").see_last("› !touch ran");
+        terminal.enter("use kumquats");
+        if agent == "codex" {
+            fleetsh_tests::until_true("Codex to accept the line", || {
+                sandbox.events(&id, "prompt").iter().any(|event| event["text"] == "use kumquats")
+            });
+        }
+        terminal.press("!touch ran\r").see("↳ queued: !touch ran").press(ESC);
+        // Codex has accepted the line, but its own record shows that its model never had it.
+        terminal.see("Interrupted.").see("Taken back: !touch ran").see("Taken back: use kumquats");
         sandbox.until_row(&id, |row| row["pending"] == false);
+        terminal.see_last("› !touch ran").press("\x03").see_last("›").enter("go on").see_idle_after("Again.");
         assert_lacks(model.all_sent(), "kumquats");
-        terminal.press("\x03").see_last("›").enter("go on").see_idle_after("Again.");
-        // Codex keeps a line that it has accepted by then, and the transcript shows it as sent.
-        let is_back = terminal.text().contains("Taken back: use kumquats");
-        assert!(is_back || agent == "codex");
-        assert_eq!(times_heard(&model, "kumquats"), usize::from(!is_back));
         assert!(!sandbox.has("ran"));
     }
 }

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     format::{Row, review::Weight},
-    model::GoalStatus,
+    model::{GoalStatus, WorkState},
     text::{count, fit, one_line, spelled_out, tail, wrap},
     verify::guard::paths::extension,
     view::{
@@ -227,7 +227,12 @@ impl ReviewScreen {
             _ if !comments.is_empty() => &*send,
             Some(_) => "r rewind to here",
             None if row.goal.as_ref().is_some_and(|goal| goal.state == GoalStatus::Review) => "a accept",
-            None if row.work.is_some() => "l land",
+            None if row.work.as_ref().is_some_and(|work| {
+                !matches!(work.state, WorkState::Landed | WorkState::Queued | WorkState::None)
+            }) =>
+            {
+                "l land"
+            }
             None => "n next file",
         };
         hint_line(&["? keys", "c comment", next, "q back", "[ ] turns", "Tab next session"], width)
