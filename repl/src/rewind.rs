@@ -102,6 +102,9 @@ pub fn turn_named(folder: &SessionDir, typed: &str) -> Result<u32> {
         .map_err(|_| Refusal::usage(format!("`{typed}` is no turn. Give its number, or best.")))?;
     match (turns.first(), turns.last()) {
         (Some(first), Some(last)) if (first.number - 1..=last.number).contains(&number) => Ok(number),
+        (Some(first), Some(last)) if first.number == last.number => {
+            bail!("There is no turn {number}: this session has a checkpoint of turn {} only", last.number)
+        }
         (Some(first), Some(last)) => bail!(
             "There is no turn {number}: this session has checkpoints of turns {} to {}",
             first.number,
@@ -173,7 +176,12 @@ pub fn rewind(folder: &SessionDir, turn: &str) -> Result<String> {
     };
     let rewound = turns.rewind(number, resumption)?;
     let words = format!("Rewound {} to {when}.", count(rewound.files.len() as u64, "file"));
-    client::call(folder, &ToHost::FilesReplaced { text: format!("The work is as it was {when}.") })?;
+    let but = if rewound.left.is_empty() {
+        String::new()
+    } else {
+        format!(", but for {}", one_line(&some_of(&rewound.left)))
+    };
+    client::call(folder, &ToHost::FilesReplaced { text: format!("The work is as it was {when}{but}.") })?;
     undo::prune(&folder.store)?;
     let files: String = rewound.files.iter().map(|file| format!("\n  {file}")).collect();
     Ok(format!("{words} `fleetsh undo` takes that back.{files}{}", left_out(&rewound.left)))

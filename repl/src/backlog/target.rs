@@ -103,7 +103,7 @@ pub fn prepare(folder: &BacklogDir, backlog: &Backlog) -> Result<Option<String>>
     };
     let start = git.resolve(&format!("{}^{{commit}}", backlog.flags.base.as_deref().unwrap_or("HEAD")));
     if let Some(start) = start.filter(|start| backlog.owns_branch && is_merged(start)) {
-        branch.move_to(&tip, &start, &[], "fleetsh: backlog")?;
+        branch.move_to(&folder.store, &tip, &start, &[], "fleetsh: backlog")?;
     }
     let changed = git.bytes(&["--no-optional-locks", "status", "--porcelain", "-z", "--no-renames"], &[])?;
     let is_list = |path: &[u8]| {

@@ -56,7 +56,7 @@ pub fn digest_if_away(store: &Store) -> Result<()> {
 
 pub fn search(store: &Store, text: &str, form: Form) -> Result<()> {
     if text.trim().is_empty() || text.len() > MAX_SEARCH_BYTES {
-        return Err(Refusal::usage("search takes a text of up to 1,000 bytes.").into());
+        return Err(Refusal::usage("Give the text to search for, in at most 1,000 bytes.").into());
     }
     let found = search::search(store, text.trim())?;
     if form == Form::Json {

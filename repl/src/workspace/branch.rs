@@ -7,8 +7,10 @@ use super::{
     Git, disk,
     git::{fields, nul_separated, path_of},
     tree::{self, Change, split_entry},
+    turns::overlap::note_writes,
     worktree::some_of,
 };
+use crate::store::Store;
 use anyhow::{Result, ensure};
 use fleetsh_shared::format::workspace::Blob;
 use std::{
@@ -121,7 +123,7 @@ impl Branch {
 
     /// Moves it from one commit to another, or changes nothing. The files of `left` stay as they are, and
     /// only the index takes their change. A move that was cut off can be made again.
-    pub fn move_to(&self, from: &str, to: &str, left: &[PathBuf], reason: &str) -> Result<()> {
+    pub fn move_to(&self, store: &Store, from: &str, to: &str, left: &[PathBuf], reason: &str) -> Result<()> {
         if self.tip().is_some_and(|tip| tip == to) {
             return Ok(());
         }
@@ -131,7 +133,9 @@ impl Branch {
         ensure!(checkouts.busy.is_none(), "it would upset {}", checkouts.busy.unwrap_or_default());
         ensure!(overlap.edited.is_empty(), "it would overwrite your changes to {}", some_of(&overlap.edited));
         ensure!(self.tip().is_some_and(|tip| tip == from), "{} has moved", self.name);
+        let paths: Vec<&Path> = changes.iter().map(|change| &*change.path).collect();
         let moved = checkouts.dirty.keys().try_for_each(|folder| {
+            note_writes(store, folder, &paths);
             update_files(&Git::at(folder), [from, to], &changes, &[left, &overlap.equal].concat())
         });
         let moved =

@@ -5,10 +5,11 @@ use super::{
     objects::{self, Scratch},
     snapshot::{ALL_FILES, Index, SMALL_FILES, Stores},
     tree::{self, Change, Tree},
+    turns::Turns,
     worktree::Worktree,
 };
 use crate::store::SessionDir;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use fleetsh_shared::{
     format::{baseline::Files, delivery::Size},
     text::one_line,
@@ -47,7 +48,7 @@ impl Diff {
     }
 }
 
-/// In a worktree, all of the session's work. Elsewhere, since the goal's start, or else the last commit.
+/// In a worktree, the session's work. Elsewhere, since the goal's start, or else the last commit, or else its first turn.
 pub fn of(folder: &SessionDir, style: Style) -> Result<Diff> {
     if let Some(worktree) = Worktree::open(folder)? {
         let Some(work) = worktree.work(style.stores())? else {
@@ -55,7 +56,7 @@ pub fn of(folder: &SessionDir, style: Style) -> Result<Diff> {
             let scratch = Scratch::new(&folder.store, &worktree.state().repository, &folder.path)?;
             return render(&scratch, landed.layer.changes.iter().map(Change::from_stored).collect(), style);
         };
-        return render(&work.scratch, work.all(), style);
+        return render(&work.scratch, worktree.since_landing(&work)?.unwrap_or_else(|| work.all()), style);
     }
     let session = folder.load()?;
     let workspace = Workspace::of(folder, &session.spec);
@@ -67,8 +68,15 @@ pub fn of(folder: &SessionDir, style: Style) -> Result<Diff> {
                 session.goal().is_none_or(|goal| goal.is_open()),
                 "The snapshot of this session's goal has expired"
             );
-            let git = Git::find(&workspace.cwd)
-                .context("This session has had no goal and is not in a git repository, so there is nothing to compare with")?;
+            let Some(git) = Git::find(&workspace.cwd) else {
+                let turns = Turns::of(folder, &workspace.cwd);
+                let entries = turns.entries()?;
+                ensure!(
+                    !entries.is_empty(),
+                    "This session has had no turn and is not in a git repository, so there is nothing to compare with"
+                );
+                return turns.diff_of(&entries, style);
+            };
             (git.clone(), git.head())
         }
     };

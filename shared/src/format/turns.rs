@@ -13,6 +13,8 @@ pub struct Scan {
     pub changes: Vec<(BlobChange, String)>,
     /// The permissions of those that not everyone may read.
     pub private: Vec<(Name, u32)>,
+    /// Those that have CRLF on the disk.
+    pub crlf: Vec<Name>,
 }
 
 /// `state.json`.
@@ -43,10 +45,12 @@ pub struct TurnEntry {
     pub seq: u64,
     pub title: String,
     pub changes: Vec<BlobChange>,
-    /// Files that only seem new: they were moved here from where no checkpoint has them.
-    pub moved_in: Vec<Name>,
+    /// Files that a rewind leaves: they were moved here from where no checkpoint has them, or may be another's work.
+    pub doubtful: Vec<Name>,
     /// The permissions of the private files that it deleted.
     pub private: Vec<(Name, u32)>,
+    /// The files that had CRLF before it changed them.
+    pub crlf: Vec<Name>,
     /// Why it cannot be taken back.
     pub obstacle: Option<String>,
     pub point: Option<Point>,

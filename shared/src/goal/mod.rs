@@ -237,6 +237,14 @@ impl Goal {
         }
     }
 
+    /// The reason is part of the receipt, which would otherwise vouch for files that are gone.
+    pub fn note_replaced_files(&mut self) {
+        self.outdate_review();
+        if matches!(self.state, State::Achieved) {
+            self.reason = Some("The files have been rewound since it was verified.".to_owned());
+        }
+    }
+
     /// Keeps what a verification has found so far. `inspected` is the files' fingerprint, if they
     /// have just been inspected.
     pub fn note_progress(&mut self, verifier: &Verifier, inspected: Option<u64>) {

@@ -113,16 +113,106 @@ fn a_file_that_a_turn_moved_into_sight_is_kept_and_a_private_one_comes_back_priv
     assert_has(sandbox.ok(&["rewind", &id]), "1  taken back");
 }
 
-#[test]
-fn what_another_session_did_during_the_turn_is_left() {
-    let sandbox = repository();
-    let id = sandbox.ok(&["--bg", "touch ours; until [ -e $SANDBOX/go ]; do sleep 0.02; done"]);
+/// Gives a session whose turn made `ours`, and then lasted until `meanwhile` was done.
+fn during_a_turn(sandbox: &Sandbox, meanwhile: impl FnOnce()) -> String {
+    sandbox.sh("rm -f ours $SANDBOX/go");
+    let id =
+        sandbox.ok(&["--bg", "--no-worktree", "touch ours; until [ -e $SANDBOX/go ]; do sleep 0.02; done"]);
     sandbox.until_file("ours");
-    start(&sandbox, "--no-worktree", &["touch theirs"]);
+    meanwhile();
     sandbox.write("../../go", "");
     sandbox.wait(&id, 0);
-    assert_has(sandbox.ok(&["rewind", &id, "0"]), "another session's too: theirs");
-    assert_eq!(sandbox.sh("ls"), "a\ntheirs");
+    id
+}
+
+#[test]
+fn what_another_session_did_during_the_turn_is_left_even_once_that_is_removed() {
+    for (prepare, folder) in [("true", "."), ("rm -rf .git", "."), ("rm -rf .git", "inner")] {
+        let sandbox = repository();
+        sandbox.sh(&format!("{prepare}; mkdir -p {folder}"));
+        let id = during_a_turn(&sandbox, || {
+            sandbox.sh(&format!("cd {folder}; fleetsh --bg --no-worktree --name other 'touch theirs'"));
+            sandbox.wait("other", 0);
+            sandbox.ok(&["rm", "other"]);
+        });
+        let said = sandbox.ok(&["rewind", &id, "0"]);
+        assert_has(&said, "another session's too: ");
+        assert!(
+            said.ends_with("theirs") && sandbox.has(&format!("{folder}/theirs")) && !sandbox.has("ours"),
+            "{said}"
+        );
+    }
+}
+
+#[test]
+fn what_fleetsh_wrote_during_the_turn_is_left() {
+    let sandbox = repository();
+    for (verb, file) in [("merge", "merged"), ("land", "landed")] {
+        let (other, _) = start(&sandbox, "--worktree", &[&format!("touch {file}")]);
+        let id = during_a_turn(&sandbox, || drop(sandbox.ok(&[verb, &other])));
+        assert_has(sandbox.ok(&["rewind", &id, "0"]), &format!("too: {file}"));
+        assert!(sandbox.has(file) && !sandbox.has("ours"));
+    }
+    let (other, _) = start(&sandbox, "--no-worktree", &["touch rewound"]);
+    let id = during_a_turn(&sandbox, || drop(sandbox.ok(&["rewind", &other, "0"])));
+    sandbox.ok(&["rewind", &id, "0"]);
+    assert!(!sandbox.has("rewound"));
+}
+
+#[test]
+fn the_users_crlf_survives_a_rewind_and_a_merge_where_git_converts_it() {
+    let sandbox = repository();
+    sandbox.sh("echo '* text=auto' > .gitattributes; for name in gone edited tracked; do printf 'a\\r\\nb\\r\\n' > $name; done; git add tracked .gitattributes; git commit -qm Text");
+    let (id, _) = start(&sandbox, "--no-worktree", &["rm gone; echo c > edited; echo c >> tracked"]);
+    sandbox.ok(&["rewind", &id, "0"]);
+    assert_eq!(["gone", "edited", "tracked"].map(|name| sandbox.read(name)), ["a\r\nb\r\n"; 3]);
+    let (id, _) = start(&sandbox, "--worktree", &["echo c >> tracked"]);
+    sandbox.ok(&["merge", &id]);
+    assert_eq!(sandbox.read("tracked"), "a\r\nb\r\nc\r\n");
+}
+
+#[test]
+fn a_file_that_a_turn_overwrote_and_ignored_comes_back() {
+    for script in ["true", "git commit -qam Ignore"] {
+        let sandbox = repository();
+        sandbox.write("notes", "mine\n");
+        let (id, _) = start(
+            &sandbox,
+            "--no-worktree",
+            &[&format!("echo notes >> .gitignore; echo agent > notes; {script}")],
+        );
+        sandbox.ok(&["rewind", &id, "0"]);
+        assert_eq!(sandbox.read("notes"), "mine\n");
+    }
+}
+
+#[test]
+fn gc_keeps_a_worktree_whose_work_was_rewound() {
+    let sandbox = repository();
+    let (id, cwd) = start(&sandbox, "--worktree", &["touch x"]);
+    sandbox.ok(&["rewind", &id, "0"]);
+    sandbox.until_gone("fleetsh");
+    sandbox.ok(&["gc"]);
+    sandbox.ok(&["undo"]);
+    assert!(sandbox.has(&format!("{cwd}/x")));
+}
+
+#[test]
+fn after_a_rewind_the_receipt_says_so_and_diff_shows_what_would_land() {
+    let sandbox = repository();
+    let (id, _) = start(&sandbox, "--worktree", &["echo 1 > x", "echo 2 > y", "/goal --check 'test -e y'"]);
+    sandbox.ok(&["land", &id]);
+    sandbox.ok(&["rewind", &id, "1"]);
+    assert_has(sandbox.ok(&["receipt", &id]), "The files have been rewound since it was verified.");
+    assert_eq!(sandbox.ok(&["diff", &id, "--stat"]), " y | 1 -\n 1 file changed, 1 deletion(-)");
+}
+
+#[test]
+fn outside_git_diff_shows_what_the_turns_changed() {
+    let sandbox = repository();
+    sandbox.sh("rm -rf .git");
+    let (id, _) = start(&sandbox, "--no-worktree", &["echo 1 > x; touch y", "echo 2 >> x; rm y"]);
+    assert_eq!(sandbox.ok(&["diff", &id, "--stat"]), " x | 2 ++\n 1 file changed, 2 insertions(+)");
 }
 
 #[test]

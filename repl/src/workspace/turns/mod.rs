@@ -2,6 +2,7 @@
 //!
 //! The files are looked at before a turn as well as after it, so what the user does between turns belongs to none.
 
+pub mod overlap;
 pub mod pool;
 mod rewind;
 mod scan;
@@ -9,6 +10,7 @@ mod scan;
 use super::{
     diff::{self, Diff, Style},
     disk,
+    git::path_of,
     objects::{self, Scratch},
     tree::Change,
 };
@@ -25,7 +27,7 @@ use fleetsh_shared::{
     model::Time,
 };
 pub use rewind::Rewound;
-use scan::Scanner;
+use scan::{Moment, Scanner, name_of};
 use std::{
     collections::BTreeMap,
     fs::File,
@@ -85,6 +87,10 @@ impl Turns {
         self.state().open.is_some()
     }
 
+    fn began_at(&self) -> Option<Time> {
+        Some(self.state().open?.at)
+    }
+
     pub fn origin(&self) -> Option<Point> {
         self.state().origin
     }
@@ -135,7 +141,10 @@ impl Turns {
             title,
             ..TurnEntry::default()
         };
-        match Scanner::of(&self.folder, &self.cwd).and_then(|scanner| scanner.scan(&state.scan)) {
+        let look = |scanner: Scanner| {
+            self.announce(&scanner).and_then(|()| scanner.scan(&state.scan, Moment::Before))
+        };
+        match Scanner::of(&self.folder, &self.cwd).and_then(look) {
             Ok((scan, bytes)) => (state.scan, state.bytes) = (scan, state.bytes + bytes),
             Err(error) => entry.obstacle = Some(format!("it has no checkpoint, since {error:#}")),
         }
@@ -144,7 +153,7 @@ impl Turns {
 
     fn close(&self, entry: &mut TurnEntry, state: &mut TurnState, last_seen: Option<Time>) -> Result<()> {
         let scanner = Scanner::of(&self.folder, &self.cwd)?;
-        let (scan, bytes) = scanner.scan(&state.scan)?;
+        let (scan, bytes) = scanner.scan(&state.scan, Moment::After)?;
         let written_at = |change: &Change| {
             scanner
                 .git
@@ -161,7 +170,12 @@ impl Turns {
             .filter(|it| last_seen.is_none() || written_at(it) <= last_seen)
             .map(Change::to_stored)
             .collect();
-        entry.moved_in = scanner.moved_in(&changes, entry.at);
+        entry.doubtful = scanner.moved_in(&changes, entry.at);
+        entry.doubtful.extend(self.overlapping(&scanner, &changes).iter().map(|path| name_of(path)));
+        entry.crlf = std::mem::take(&mut state.scan.crlf);
+        entry.crlf.retain(|name| {
+            changes.binary_search_by(|it| it.path.as_path().cmp(path_of(name.as_bytes()))).is_ok()
+        });
         entry.private = std::mem::take(&mut state.scan.private);
         entry
             .private
@@ -192,7 +206,8 @@ impl Turns {
             &TurnEntry { point, ended: chrono::Utc::now(), ..entry },
             Durability::Cached,
         )?;
-        self.save(&state)
+        self.save(&state)?;
+        self.withdraw()
     }
 
     /// The turns stay listed, and say why they cannot be taken back.
@@ -215,12 +230,24 @@ impl Turns {
         self.drop_contents("its checkpoint has expired").map(drop)
     }
 
+    /// Whether a rewind has put files aside, which an undo or another rewind would bring back.
+    pub fn has_rewound_files(&self) -> Result<bool> {
+        Ok(self.entries()?.iter().any(|entry| entry.rewind.is_some() && !entry.changes.is_empty()))
+    }
+
     pub fn diff(&self, number: u32, style: Style) -> Result<Diff> {
         anyhow::ensure!(number > 0, "Turns count from 1");
+        let mut entries = self.entries()?;
+        entries.retain(|entry| entry.number == number && entry.rewind.is_none());
+        self.diff_of(&entries, style)
+    }
+
+    /// From each file as a turn first found it to how the last one left it.
+    pub fn diff_of(&self, entries: &[TurnEntry], style: Style) -> Result<Diff> {
         let mut changes: BTreeMap<PathBuf, Change> = BTreeMap::new();
-        for entry in self.entries()?.iter().filter(|entry| entry.number == number && entry.rewind.is_none()) {
+        for entry in entries {
             if let (Some(why), true) = (&entry.obstacle, entry.changes.is_empty()) {
-                bail!("Turn {number} cannot be shown: {why}");
+                bail!("Turn {} cannot be shown: {why}", entry.number);
             }
             for change in entry.changes.iter().map(Change::from_stored) {
                 changes

@@ -1,10 +1,14 @@
 //! Taking turns back, by merging the reverse of each into the files as they are now.
 
-use super::{Turns, scan::Scanner};
+use super::{
+    Turns, overlap,
+    scan::{Scanner, name_of},
+};
 use crate::{
     store::files::{self, Durability},
     workspace::{
         git::path_of,
+        line_endings,
         objects::{self, Scratch},
         three_way,
         tree::{self, Change, Tree},
@@ -16,12 +20,12 @@ use anyhow::{Result, bail, ensure};
 use fleetsh_shared::{
     format::{
         turns::{Resumption, TurnEntry},
-        workspace::UndoStep,
+        workspace::{Blob, UndoStep},
     },
     text::one_line,
 };
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
@@ -85,31 +89,32 @@ fn restore_privacy(entries: &[TurnEntry], changes: &[Change], staging: &Path) ->
     Ok(())
 }
 
-impl Turns {
-    /// The turns that other sessions took in the same folder.
-    fn of_neighbours(&self, top: &Path) -> Vec<TurnEntry> {
-        let store = &self.folder.store;
-        let others =
-            store.session_ids().into_iter().filter(|id| *id != self.folder.id).map(|id| store.session(&id));
-        let near =
-            others.filter(|other| other.stored_row().is_ok_and(|row| Path::new(&row.cwd).starts_with(top)));
-        near.flat_map(|other| Self::of(&other, "").entries().unwrap_or_default()).collect()
-    }
-
-    /// Takes out the changes that cannot safely be reversed, and gives their files.
-    fn set_aside(&self, entries: &mut [TurnEntry], top: &Path) -> BTreeSet<PathBuf> {
-        let (neighbours, mut left) = (self.of_neighbours(top), BTreeSet::new());
-        for entry in entries {
-            let overlapping = neighbours.iter().filter(|it| it.at < entry.ended && entry.at < it.ended);
-            let theirs = overlapping.flat_map(|it| &it.changes).map(|it| &it.path);
-            let unsafe_names: BTreeSet<&[u8]> =
-                theirs.chain(&entry.moved_in).map(|name| name.as_bytes()).collect();
-            let aside = entry.changes.extract_if(.., |it| unsafe_names.contains(it.path.as_bytes()));
-            left.extend(aside.map(|it| path_of(it.path.as_bytes()).to_owned()));
+/// Gives back the CRLF of the files that are again as a turn found them.
+fn restore_line_endings(entries: &[TurnEntry], changes: &[Change], staging: &Path) -> Result<()> {
+    let restored: BTreeMap<&Path, &Option<Blob>> = changes.iter().map(|it| (&*it.path, &it.after)).collect();
+    for entry in entries {
+        let had_crlf: BTreeSet<&Path> = entry.crlf.iter().map(|name| path_of(name.as_bytes())).collect();
+        for Change { path, before, .. } in entry.changes.iter().map(Change::from_stored) {
+            if had_crlf.contains(&*path) && restored.get(&*path) == Some(&&before) {
+                line_endings::restore_crlf(&staging.join(path))?;
+            }
         }
-        left
     }
+    Ok(())
+}
 
+/// Takes out the changes that cannot safely be reversed, and gives their files.
+fn set_aside(entries: &mut [TurnEntry]) -> BTreeSet<PathBuf> {
+    let mut left = BTreeSet::new();
+    for entry in entries {
+        let doubtful: BTreeSet<&[u8]> = entry.doubtful.iter().map(|name| name.as_bytes()).collect();
+        let aside = entry.changes.extract_if(.., |it| doubtful.contains(it.path.as_bytes()));
+        left.extend(aside.map(|it| path_of(it.path.as_bytes()).to_owned()));
+    }
+    left
+}
+
+impl Turns {
     /// The changes that would bring the files to how they were after that turn, and the files that they leave out.
     pub(in crate::workspace) fn changes_back_to(
         &self,
@@ -118,7 +123,7 @@ impl Turns {
     ) -> Result<(Vec<Change>, Vec<PathBuf>)> {
         let (scanner, mut entries) =
             (Scanner::of(&self.folder, &self.cwd)?, after(&self.entries()?, number).to_vec());
-        let mut left = self.set_aside(&mut entries, &scanner.git.top);
+        let mut left = set_aside(&mut entries);
         let touched: Vec<Change> = entries.iter().flat_map(reverse_of).collect();
         let paths: BTreeSet<&Path> = touched.iter().map(|change| &*change.path).collect();
         let id_length = touched.iter().flat_map(Change::blobs).next().map_or(0, |blob| blob.id.len());
@@ -153,7 +158,14 @@ impl Turns {
             changes.iter().flat_map(Change::blobs).map(|blob| &*blob.id),
         )?;
         let staging = combine::stage(&scratch, &changes, top, (top, &Tree::new()))?;
-        restore_privacy(after(&self.entries()?, number), &changes, &staging)?;
+        let entries = self.entries()?;
+        restore_line_endings(after(&entries, number), &changes, &staging)?;
+        restore_privacy(after(&entries, number), &changes, &staging)?;
+        let crlf = changes
+            .iter()
+            .filter(|it| line_endings::has_crlf(&top.join(&it.path)))
+            .map(|it| name_of(&it.path))
+            .collect();
         let private =
             scanner.private_among(changes.iter().filter(|it| it.after.is_none()).map(|it| &*it.path));
         let listed =
@@ -173,6 +185,7 @@ impl Turns {
         ];
         let description = format!("rewind of {} to turn {number}", one_line(&self.folder.row().name));
         let mut undoable = Entry::begin(record, &home, &command, description, steps)?;
+        overlap::note_writes(store, top, &paths);
         undo::files::apply(top, &paths, &staging).map_err(|error| {
             error.context("The rewind stopped part of the way. Run it again, or run `fleetsh undo`")
         })?;
@@ -181,6 +194,7 @@ impl Turns {
             rewind: Some(command),
             rewound_to: Some(number),
             private,
+            crlf,
             at: chrono::Utc::now(),
             title: format!("Rewound to turn {number}"),
             changes: changes.iter().map(Change::to_stored).collect(),

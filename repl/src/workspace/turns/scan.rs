@@ -8,7 +8,7 @@ use crate::{
     workspace::{
         Git,
         git::{fields, nul_separated, path_of},
-        objects,
+        line_endings, objects,
         snapshot::{ALL_FILES, Index, LARGE_BYTES},
         tree::{self, Change, Tree},
     },
@@ -34,6 +34,12 @@ use std::{
 const MAX_FILES: usize = 10_000;
 const MAX_BYTES: u64 = 128 << 20;
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Moment {
+    Before,
+    After,
+}
+
 /// Reads the folder that a session works in, or the checkout that holds it.
 pub struct Scanner {
     pub git: Git,
@@ -54,7 +60,7 @@ fn stamp_of(file: &Metadata) -> String {
     )
 }
 
-fn name_of(path: &Path) -> Name {
+pub fn name_of(path: &Path) -> Name {
     path.as_os_str().as_encoded_bytes().to_vec().into()
 }
 
@@ -151,10 +157,17 @@ impl Scanner {
     }
 
     /// Files whose stamps are the same as in `earlier` are not read again. Also gives how many bytes it has stored.
-    pub fn scan(&self, earlier: &Scan) -> Result<(Scan, u64)> {
+    pub fn scan(&self, earlier: &Scan, moment: Moment) -> Result<(Scan, u64)> {
         let head = self.is_checkout.then(|| self.git.head()).flatten();
         let base = self.git.or_empty_tree(head.as_deref())?;
-        let candidates = self.candidates(&base)?;
+        let mut candidates = self.candidates(&base)?;
+        if moment == Moment::After {
+            // The turn may have changed a file, and then had it ignored.
+            for (change, _) in earlier.changes.iter().filter(|(change, _)| change.before.is_none()) {
+                let path = path_of(change.path.as_bytes());
+                candidates.entry(path.to_owned()).or_default();
+            }
+        }
         ensure!(candidates.len() <= MAX_FILES, "more than {MAX_FILES} files are not committed or ignored");
 
         // File times are coarse, so a file written just now can change again under the same stamp.
@@ -176,6 +189,12 @@ impl Scanner {
                 .then_some((path.to_owned(), change.after.clone()?))
         });
         let mut now: Tree = known.collect();
+        let had_crlf: BTreeSet<&Path> = earlier.crlf.iter().map(|name| path_of(name.as_bytes())).collect();
+        let has_crlf = |path: &&Path| match now.contains_key(*path) {
+            true => had_crlf.contains(path),
+            false => line_endings::has_crlf(&self.git.top.join(path)),
+        };
+        let crlf = stamps.keys().copied().filter(has_crlf).map(name_of).collect();
         let (read, bytes) =
             self.read(stamps.keys().copied().filter(|path| !now.contains_key(*path)), base.len())?;
         now.extend(read);
@@ -189,7 +208,7 @@ impl Scanner {
             .filter(|it| it.blobs().next().is_some())
             .map(|it| (it.to_stored(), stamps[&*it.path].clone()));
         let private = self.private_among(candidates.keys().map(|path| &**path));
-        Ok((Scan { head, changes: changes.collect(), private }, bytes))
+        Ok((Scan { head, changes: changes.collect(), private, crlf }, bytes))
     }
 
     pub fn private_among<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Vec<(Name, u32)> {

@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use fleetsh_shared::format::workspace::FileChange;
 use std::{collections::HashSet, os::unix::ffi::OsStrExt, path::Path};
 
-fn path(change: &FileChange) -> &Path {
+pub(super) fn path(change: &FileChange) -> &Path {
     path_of(change.path.as_bytes())
 }
 

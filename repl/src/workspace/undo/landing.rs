@@ -54,7 +54,7 @@ pub fn land(
     let description = format!("landing of {} on {}", listed(&names, 5), branch.name);
     let steps = vec![UndoStep::Landing(step.clone())];
     let mut entry = Entry::begin(new_folder(store)?, repository, command, description, steps)?;
-    match branch.move_to(before, after, &left, REASON) {
+    match branch.move_to(store, before, after, &left, REASON) {
         Ok(()) => finish(store, &mut entry, &step),
         Err(error) => entry.discard().and(Err(error)),
     }
@@ -86,7 +86,7 @@ pub fn recover(store: &Store) -> Result<Vec<PathBuf>> {
         for (step, mut entry) in cut_off().filter(|(step, _)| step.repository == seen.repository) {
             let branch = Branch::new(&step.repository, &step.branch);
             if branch.contains(&step.after)
-                || branch.move_to(&step.before, &step.after, &left(&step), REASON).is_ok()
+                || branch.move_to(store, &step.before, &step.after, &left(&step), REASON).is_ok()
             {
                 finish(store, &mut entry, &step)?;
             } else {
@@ -160,6 +160,6 @@ pub fn undo(store: &Store, step: &BranchMove) -> Result<()> {
         }
     }
     let branch = Branch::new(Path::new(&step.repository), &step.branch);
-    let moved = branch.move_to(&step.after, &step.before, &left(step), "fleetsh: undo");
+    let moved = branch.move_to(store, &step.after, &step.before, &left(step), "fleetsh: undo");
     worktrees.iter().try_for_each(Worktree::measure).and(moved)
 }

@@ -2,8 +2,8 @@
 
 use super::work::Work;
 use crate::workspace::{
-    disk,
-    objects::Scratch,
+    disk, line_endings,
+    objects::{self, Scratch},
     snapshot::{Index, LARGE_BYTES, SMALL_FILES, Snapshot},
     three_way::{self, Merged},
     tree::{self, Change, Tree},
@@ -60,6 +60,15 @@ pub fn stage(
     if !stored.is_empty() {
         let git = scratch.index_of(&stored)?.in_checkout(top);
         git.text(&["checkout-index", "--all", &format!("--prefix={}/", staging.display())])?;
+    }
+    let has_crlf =
+        |change: &&Change| change.after.is_some() && line_endings::has_crlf(&top.join(&change.path));
+    for Change { path, before, .. } in changes.iter().filter(has_crlf) {
+        // Unless git converts the file, the CRs are part of its contents, and the change decides about them.
+        let stored = objects::read_blobs(&scratch.git, before.iter().map(|blob| &*blob.id))?;
+        if stored.values().any(|text| !text.contains(&b'\r')) {
+            line_endings::restore_crlf(&staging.join(path))?;
+        }
     }
     for path in changes.iter().map(|change| &change.path) {
         // A private file stays private, whichever side made it so.

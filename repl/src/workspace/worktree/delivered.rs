@@ -149,6 +149,13 @@ impl Worktree {
         paths
     }
 
+    /// What a further landing would bring, if there has been one and the work has changed since.
+    pub(in crate::workspace) fn since_landing(&self, work: &Work) -> Result<Option<Vec<Change>>> {
+        let Some(landed) = self.landed()? else { return Ok(None) };
+        let changes = self.deliverable(work, &self.untouched_since(work, Some(&landed))?)?;
+        Ok((!changes.is_empty()).then_some(changes))
+    }
+
     /// Whether all of its work has landed.
     pub(super) fn is_landed(&self, work: &Work) -> Result<bool> {
         let Some(landed) = self.landed()? else { return Ok(false) };

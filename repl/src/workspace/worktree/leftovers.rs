@@ -6,6 +6,7 @@ use crate::workspace::{
     git::{OWN_EMAIL, fields, path_of},
     snapshot::SMALL_FILES,
     tree::is_submodule,
+    turns::Turns,
 };
 use anyhow::Result;
 use fleetsh_shared::model::Time;
@@ -139,7 +140,12 @@ impl Worktree {
 
     /// Whether giving the worktree up would lose nothing at all.
     pub fn is_unused(&self) -> Result<bool> {
-        Ok(self.has_no_work()? && !(self.exists() && self.holds_something_of_the_users()?))
+        let is_needed = || {
+            Ok::<_, anyhow::Error>(
+                self.holds_something_of_the_users()? || Turns::of(&self.folder, "").has_rewound_files()?,
+            )
+        };
+        Ok(self.has_no_work()? && !(self.exists() && is_needed()?))
     }
 
     /// Whether it holds nothing but what it was made with.

@@ -13,6 +13,7 @@ use crate::{
         markers, objects,
         snapshot::SMALL_FILES,
         tree::{self, Change},
+        turns::overlap,
         undo::{self, Entry},
     },
 };
@@ -187,6 +188,7 @@ impl Worktree {
         let description =
             format!("merge of {} ({})", one_line(&self.folder.row().name), count(paths.len() as u64, "file"));
         let mut entry = Entry::begin(record, &top, &new_id(), description, steps)?;
+        overlap::note_writes(&store, &top, &paths);
         undo::files::apply(&top, &paths, staging).map_err(|error| {
             error.context("The merge stopped part of the way. Run it again, or run `fleetsh undo`")
         })?;
