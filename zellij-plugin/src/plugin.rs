@@ -199,8 +199,11 @@ impl Plugin {
     fn act(&mut self, action: Action) {
         match action {
             Action::Call(call) => {
-                let visit =
-                    self.visit.as_ref().filter(|_| matches!(call, Call::Start { .. } | Call::Complete(_)));
+                let visit = if matches!(call, Call::Start { .. } | Call::Complete(_)) {
+                    self.visit.as_ref()
+                } else {
+                    None
+                };
                 let (cwd, arguments) = (visit.map(|visit| visit.cwd.clone()), call.arguments());
                 self.run(Pending::View(call), &arguments, cwd.as_deref());
             }

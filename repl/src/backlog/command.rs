@@ -177,12 +177,12 @@ impl Giving {
         let typed = self.file.clone().ok_or_else(|| Refusal::usage("Name the file that has the list."))?;
         let name = if self.is_piped() { "the piped list".to_owned() } else { typed.display().to_string() };
         let refusal = |error: anyhow::Error| Refusal::usage(format!("{name}: {error}"));
-        let (text, file) = match piped.filter(|_| self.is_piped()) {
-            Some(piped) => (read_bounded(piped).map_err(refusal)?, None),
+        let (text, file) = match piped {
+            Some(piped) if self.is_piped() => (read_bounded(piped).map_err(refusal)?, None),
             None if self.is_piped() => {
                 return Err(Refusal::usage("Nothing is piped in here. Name a file.").into());
             }
-            None => {
+            _ => {
                 let in_home = typed.strip_prefix("~").map(|rest| launcher.store.home.join(rest));
                 let path = in_home.unwrap_or(launcher.context.cwd.join(&typed));
                 let text = File::open(&path).map_err(Into::into).and_then(read_bounded).map_err(refusal)?;

@@ -85,8 +85,8 @@ fn launcher_for(task: &Task, backlog: &Backlog, of_backlog: &Launcher) -> Launch
         .is_none_or(|own| common.agent.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(own)));
     let flags = SessionFlags {
         agent: task.agent.clone().or(common.agent),
-        model: task.model.clone().or(common.model.filter(|_| has_common_agent)),
-        effort: common.effort.filter(|_| has_common_agent),
+        model: task.model.clone().or(if has_common_agent { common.model } else { None }),
+        effort: if has_common_agent { common.effort } else { None },
         name: Some(task.name.clone()),
         base: Some(format!("refs/heads/{}", backlog.branch)),
         land: backlog.route == Route::Land,

@@ -45,7 +45,8 @@ impl Observer {
     pub fn look(&mut self) -> Result<Look<'_>> {
         let row_of = |id: &SessionId| {
             let session = self.folder.store.session(id);
-            Some(session.row()).filter(|_| session.path.is_dir())
+            let row = session.row();
+            session.path.is_dir().then_some(row)
         };
         let stamp = Stamp::of(&self.folder);
         let list = match self.list.take().filter(|(known, _)| *known == stamp) {

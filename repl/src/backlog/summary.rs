@@ -121,13 +121,8 @@ fn advice(report: &BacklogReport) -> Vec<String> {
         }
         _ => {}
     }
-    let commits = || {
-        report
-            .tasks
-            .iter()
-            .filter(|_| report.route == Route::Land)
-            .filter_map(|task| Some((&*task.session, task.commit.as_deref()?)))
-    };
+    let landed = if report.route == Route::Land { &report.tasks[..] } else { &[] };
+    let commits = || landed.iter().filter_map(|task| Some((&*task.session, task.commit.as_deref()?)));
     let tip = branch.tip();
     let tips: Vec<&str> = tip.as_deref().into_iter().chain(["HEAD"]).collect();
     let missing = task::missing(&branch, &tips, commits()).unwrap_or_default();

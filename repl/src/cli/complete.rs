@@ -68,9 +68,9 @@ fn offers(store: &Store, mut command: &Command, before: &[String], current: &str
             it.get_long().is_some_and(|long| *word == format!("--{long}"))
                 || it.get_short().is_some_and(|short| *word == format!("-{short}"))
         });
-        match (awaited.take(), command.find_subcommand(word).filter(|_| place == 0)) {
+        match (awaited.take(), command.find_subcommand(word)) {
             (Some(_), _) => {}
-            (_, Some(verb)) => command = verb,
+            (_, Some(verb)) if place == 0 => command = verb,
             _ if word.starts_with('-') => awaited = flag.filter(|flag| flag.get_action().takes_values()),
             _ => place += 1,
         }

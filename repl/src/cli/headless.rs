@@ -114,7 +114,7 @@ pub fn run(
     is_owner.then(|| session.ask(&ToHost::Stop)).transpose()?;
     let row = if ended.exit_code.is_some() { ended } else { session.row.clone() };
     output.finish(
-        Row { pid: row.pid.filter(|_| !is_owner), exit_code: Some(code), ..row },
+        Row { pid: if is_owner { None } else { row.pid }, exit_code: Some(code), ..row },
         (is_command && is_new).then_some(&session.folder),
     )?;
     Ok(code)

@@ -151,7 +151,7 @@ impl SessionFlags {
             name: self.name.or(earlier.name),
             model: self.model.or(earlier.model),
             effort: self.effort.or(earlier.effort),
-            permission_mode: self.permission_mode.or(earlier.permission_mode.filter(|_| !sets_mode)),
+            permission_mode: self.permission_mode.or(if sets_mode { None } else { earlier.permission_mode }),
             dangerously_skip_permissions: self.dangerously_skip_permissions
                 || (!sets_mode && earlier.dangerously_skip_permissions),
             add_dir: list(self.add_dir, earlier.add_dir),

@@ -164,7 +164,7 @@ impl Launcher {
             id,
             name: self.flags.name.as_deref().map_or_else(|| Ok("session".to_owned()), name::checked)?,
             named: self.flags.name.is_some(),
-            agent: agent.filter(|_| kind == SessionKind::WithAgent),
+            agent: if kind == SessionKind::WithAgent { agent } else { None },
             cwd: self.context.cwd.to_str().context("The folder's name is not valid UTF-8")?.to_owned(),
             created: Utc::now(),
             background: matches!(mode, LaunchMode::Background | LaunchMode::Scheduled),

@@ -36,9 +36,11 @@ pub fn take(prompt: &str, folder: &Path) -> (String, Vec<Image>) {
         end += part.len();
         let starts_word = |before: &&str| before.ends_with(char::is_whitespace) || end == 1;
         let before = part.strip_suffix('@').filter(|before| starts_word(before) && parts.peek().is_some());
-        let image = before
-            .filter(|_| images.len() < MAX_IMAGES)
-            .and_then(|_| read(&folder.join(path_at(&prompt[end..]))));
+        let image = if before.is_some() && images.len() < MAX_IMAGES {
+            read(&folder.join(path_at(&prompt[end..])))
+        } else {
+            None
+        };
         text += if image.is_some() { before.unwrap_or(part) } else { part };
         images.extend(image);
     }

@@ -32,7 +32,7 @@ impl Membership {
             let (limits, log) = (self.backlog.limits()?, self.log.read(&self.backlog)?);
             let untold = spent.minus(log.spent_by(&self.session).unwrap_or_default());
             let hold = limits.hold(log.total().unwrap_or_default() + untold);
-            anyhow::Ok(hold.filter(|_| !log.has_landed(&self.session)))
+            anyhow::Ok(if hold.is_some() && log.has_landed(&self.session) { None } else { hold })
         };
         look().unwrap_or_else(|error| Some(BacklogHold::Unreadable(format!("{error:#}"))))
     }

@@ -45,8 +45,11 @@ impl Notice {
             // That the project's folder has gone may be the very news.
             context.cwd = "/".into();
         }
-        let desktop = desktop_command(&context, &format!("fleetsh: {name}"), &text)
-            .filter(|_| settings.desktop.unwrap_or(true));
+        let desktop = if settings.desktop.unwrap_or(true) {
+            desktop_command(&context, &format!("fleetsh: {name}"), &text)
+        } else {
+            None
+        };
         let commands = desktop.into_iter().chain(settings.command.as_deref().map(process::sh)).collect();
         Self { context, commands, input: serde_json::to_string(row).ok() }
     }

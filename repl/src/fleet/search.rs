@@ -39,7 +39,10 @@ impl Needle {
     }
 
     fn excerpt(&self, line: &[u8]) -> Option<String> {
-        let line = str::from_utf8(line).ok().filter(|_| self.kind.is_match(line))?;
+        if !self.kind.is_match(line) {
+            return None;
+        }
+        let line = str::from_utf8(line).ok()?;
         let text = match Record::parse(line).ok()??.event {
             // The others are fleetsh's own words.
             Event::Prompt { text, origin: Origin::User | Origin::Task(_) } => text,

@@ -109,7 +109,7 @@ impl DurableSession {
             // A session keeps the agent that its first prompt went to.
             self.session.spec.agent = world.agent().map(str::to_owned);
         }
-        let key = key.filter(|_| result.is_ok());
+        let key = if result.is_ok() { key } else { None };
         let must_sync = key.is_some()
             || outcome.effects.iter().any(Effect::is_irreversible)
             || self.session.status() != status_before;

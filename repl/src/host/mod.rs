@@ -158,7 +158,7 @@ impl Host {
             durable,
             executor: Executor::new(
                 &mailbox,
-                TurnWatch::new(last_seen.filter(|_| Turns::of(&folder, "").is_open())),
+                TurnWatch::new(if Turns::of(&folder, "").is_open() { last_seen } else { None }),
             ),
             clients: Clients::default(),
             live: LiveOutput::default(),

@@ -159,7 +159,7 @@ impl HostWorld {
             return Ok(());
         }
         let by_judge = by == Spender::Judge;
-        let judge = self.settings.judge.agent.as_deref().filter(|_| by_judge);
+        let judge = if by_judge { self.settings.judge.agent.as_deref() } else { None };
         let agent = judge.unwrap_or(worker).to_owned();
         ledger::add(
             &self.store,

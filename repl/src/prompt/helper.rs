@@ -62,7 +62,10 @@ fn suggestion(line: &str) -> Option<Suggestion> {
             completion: None,
         });
     }
-    let rest = words(before, word).first().filter(|_| word.starts_with("--"))?.strip_prefix(word)?;
+    if !word.starts_with("--") {
+        return None;
+    }
+    let rest = words(before, word).first()?.strip_prefix(word)?;
     Some(Suggestion { shown: faint(rest), completion: Some(rest.to_owned()) })
 }
 
@@ -129,7 +132,7 @@ impl Hinter for PromptHelper {
             .as_ref()
             .filter(|menu| !menu.is_empty())
             .map(drawn)
-            .or_else(|| suggestion(line).filter(|_| position == line.len()));
+            .or_else(|| if position == line.len() { suggestion(line) } else { None });
         let reading = state.reading.as_mut()?;
         reading.mirror(line, position);
         reading.hint = hint.as_ref().map(|hint| hint.shown.clone()).unwrap_or_default();

@@ -142,10 +142,10 @@ impl Reading {
 
     /// Of Shift-Enter as `ESC [ 27;2;13~`, the editor leaves `13~` to be read as typing.
     fn finish_sequence(&mut self, key: KeyEvent) -> Option<Cmd> {
-        let mut digits = self
-            .sequence_end
-            .take()
-            .filter(|_| self.last_key_at.is_some_and(|at| at.elapsed() < SAME_KEY_WITHIN))?;
+        let mut digits = self.sequence_end.take()?;
+        if self.last_key_at?.elapsed() >= SAME_KEY_WITHIN {
+            return None;
+        }
         match key {
             KeyEvent(KeyCode::Char('~'), _) if !digits.is_empty() => Some(Cmd::Noop),
             KeyEvent(KeyCode::Char(c), Modifiers::NONE) => {

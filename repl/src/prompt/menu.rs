@@ -61,11 +61,10 @@ impl Menu {
             };
             (if is_for_models { models() } else { commands(word, &offers.commands) }, Some(interest))
         } else {
-            let query = word
-                .strip_prefix('@')
-                .filter(|_| !typed.starts_with('!'))?
-                .trim_start_matches('"')
-                .trim_start_matches("./");
+            if typed.starts_with('!') {
+                return None;
+            }
+            let query = word.strip_prefix('@')?.trim_start_matches('"').trim_start_matches("./");
             let (files, item) = (catalogue.files().unwrap_or_default(), |path: &String| Offer {
                 name: path.clone(),
                 ..Offer::default()
@@ -89,11 +88,10 @@ impl Menu {
 
     /// A menu that is made anew for the same word keeps its place.
     pub fn follow(&mut self, earlier: &Self) {
-        let name = earlier
-            .items
-            .get(earlier.selected)
-            .filter(|_| earlier.was_moved && earlier.word == self.word)
-            .map(|it| &it.name);
+        let name = match earlier.items.get(earlier.selected) {
+            Some(item) if earlier.was_moved && earlier.word == self.word => Some(&item.name),
+            _ => None,
+        };
         if let Some(at) = self.items.iter().position(|item| Some(&item.name) == name) {
             (self.selected, self.was_moved) = (at, true);
         }

@@ -123,7 +123,7 @@ impl Repl {
         }
         // The host has stored the program's end by the time it answers.
         session.ask(&ToHost::Detach)?;
-        let code = session.row.exit_code.filter(|_| !session.row.has_agent);
+        let code = if session.row.has_agent { None } else { session.row.exit_code };
         self.take_messages()?;
         Ok(code.map_or(Flow::Stay, Flow::Exit))
     }

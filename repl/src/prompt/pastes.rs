@@ -61,8 +61,9 @@ impl Pastes {
     /// What to put in the line, after `before`.
     pub fn take(&mut self, pasted: &str, before: &str) -> String {
         let text = pasted.replace("\r\n", "\n").replace('\r', "\n");
-        let Some(path) = image_in(&text).filter(|_| !before.starts_with('!')) else {
-            return self.fold(&text);
+        let path = match image_in(&text) {
+            Some(path) if !before.starts_with('!') => path,
+            _ => return self.fold(&text),
         };
         let (name, space) = (
             path.file_name().unwrap_or_default().to_string_lossy(),

@@ -243,7 +243,11 @@ impl Profile {
                 _ => Steering::None,
             },
             takes_reasons: is_claude,
-            modes: self.modes.keys().copied().filter(|_| is_acp || !self.flags.mode.is_empty()).collect(),
+            modes: if is_acp || !self.flags.mode.is_empty() {
+                self.modes.keys().copied().collect()
+            } else {
+                Default::default()
+            },
         }
     }
 

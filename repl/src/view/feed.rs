@@ -174,10 +174,11 @@ impl Feed {
                 Some(_) if self.has_untold_progress => SHORTEST_GAP,
                 Some(_) => patience.saturating_sub(started.elapsed()),
             };
-            match self.listener.changed_within(wait).filter(|_| !is_due(self.all_read_at, LOOK_AT_ALL_EVERY))
-            {
-                Some(ids) => self.read(ids.into_iter().map(Into::into)),
-                None => self.read_all(),
+            match self.listener.changed_within(wait) {
+                Some(ids) if !is_due(self.all_read_at, LOOK_AT_ALL_EVERY) => {
+                    self.read(ids.into_iter().map(Into::into))
+                }
+                _ => self.read_all(),
             }
             if is_due(self.processes_read_at, LOOK_AT_PROCESSES_EVERY) {
                 self.read_processes();

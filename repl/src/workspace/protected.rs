@@ -45,9 +45,11 @@ impl Violations {
 /// The folder or file that a pattern starts with; empty if it starts with a wildcard.
 fn fixed_part<'a>(pattern: &'a str, cwd: &Path) -> &'a str {
     let pattern = pattern.trim_start_matches("./");
-    match pattern.find(['*', '?', '[', '{']).filter(|_| !cwd.join(pattern).exists()) {
-        Some(at) => pattern[..at].rsplit_once('/').map_or("", |(folder, _)| folder),
-        None => pattern,
+    match pattern.find(['*', '?', '[', '{']) {
+        Some(at) if !cwd.join(pattern).exists() => {
+            pattern[..at].rsplit_once('/').map_or("", |(folder, _)| folder)
+        }
+        _ => pattern,
     }
 }
 

@@ -208,7 +208,11 @@ pub fn row(session: &Session) -> Row {
         background: spec.background,
         last_response: plain(session.history.last_response()),
         prompt: session.history.prompt().map(str::to_owned),
-        question: session.history.question().filter(|_| reason == Reason::Replied).map(str::to_owned),
+        question: if reason == Reason::Replied {
+            session.history.question().map(str::to_owned)
+        } else {
+            None
+        },
         last_activity: session.history.last_activity(),
         goal,
         loops: session.timers.rows(),

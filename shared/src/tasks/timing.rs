@@ -41,8 +41,9 @@ pub fn leading(text: &str) -> Result<(Option<Cadence>, &str), Refusal> {
     let lower = head(text, 100).to_lowercase();
     let (word, next) = (first_word(&lower).0, first_word(first_word(&lower).1).0);
     let is_named = ["every", "each", "hourly", "daily", "weekly", "monthly"].contains(&word);
+    let leading = if is_numeric(word) || is_named { Span::leading(text) } else { None };
     // Guessing at what was probably meant as a time would start the wrong loop.
-    match Span::leading(text).filter(|_| is_numeric(word) || is_named) {
+    match leading {
         Some((interval, rest)) => {
             recurrence::refuse_more_time(rest)?;
             Ok((Some(Cadence::Every(interval)), rest))

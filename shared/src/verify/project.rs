@@ -72,8 +72,10 @@ pub fn checks(project: &dyn Project, kind: Kind) -> Vec<ProjectCheck> {
             || project.has(&format!("{folder}.git"))
             || !(0..MAX_LEVELS).any(|up| project.has(&format!("{folder}{}.git", "../".repeat(up))))
         {
-            for check in checks.iter_mut().filter(|_| !folder.is_empty()) {
-                check.command = format!("cd {} && {}", folder.trim_end_matches('/'), check.command);
+            if !folder.is_empty() {
+                for check in &mut checks {
+                    check.command = format!("cd {} && {}", folder.trim_end_matches('/'), check.command);
+                }
             }
             return checks;
         }
@@ -275,10 +277,10 @@ fn takes_paths(line: &str) -> bool {
 
 /// The test command for the tests under `path` alone, where its runner allows that.
 pub fn narrowed(project: &dyn Project, command: &str, path: &str) -> Option<String> {
-    let path = Some(path)
-        .filter(|_| !command.starts_with("cd "))?
-        .trim_start_matches("./")
-        .trim_end_matches(['*', '/']);
+    if command.starts_with("cd ") {
+        return None;
+    }
+    let path = path.trim_start_matches("./").trim_end_matches(['*', '/']);
     let (quoted, words) = (shell_words::quote(path), shell_words::split(command).ok()?);
     if takes_paths(command) {
         return Some(format!("{command} {quoted}"));

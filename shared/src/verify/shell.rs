@@ -63,7 +63,12 @@ fn words(stage: &str) -> Vec<String> {
 pub fn simple_commands(line: &str) -> Vec<Vec<String>> {
     let (mut commands, mut waiting) = (Vec::new(), vec![(line, 0)]);
     while let Some((text, depth)) = waiting.pop() {
-        match if depth == 0 { Some(text) } else { subshell(text).filter(|_| depth < MAX_DEPTH) } {
+        let list = match depth {
+            0 => Some(text),
+            1..MAX_DEPTH => subshell(text),
+            _ => None,
+        };
+        match list {
             Some(list) => {
                 let stages = pipelines(list).into_iter().flatten().rev();
                 waiting.extend(stages.map(|stage| (&list[stage], depth + 1)));

@@ -27,11 +27,11 @@ impl View {
             foot.truncate(height - 3);
             let room = height - 1 - foot.len();
             self.page_lines = room.saturating_sub(3).max(1);
-            let mut body = match self.review.as_mut().filter(|_| self.page == Page::Review) {
-                Some(review) => {
-                    review.body(width, room, &self.comments, self.highlighter.filter(|_| palette.is_some()))
+            let mut body = match &mut self.review {
+                Some(review) if self.page == Page::Review => {
+                    review.body(width, room, &self.comments, palette.and(self.highlighter))
                 }
-                None => self.body(width, room, now),
+                _ => self.body(width, room, now),
             };
             body.resize(room, Line::default());
             lines.extend(body.into_iter().chain(foot));
@@ -41,7 +41,10 @@ impl View {
     }
 
     fn reviewed(&self) -> Option<(&ReviewScreen, &Row)> {
-        let review = self.review.as_ref().filter(|_| self.page == Page::Review)?;
+        if self.page != Page::Review {
+            return None;
+        }
+        let review = self.review.as_ref()?;
         Some((review, self.fleet.row(&review.address)?))
     }
 
@@ -92,9 +95,11 @@ impl View {
         let line = forms
             .find(|line| line.width() + kept <= width)
             .unwrap_or_else(|| build("", ["!", "▸", "✓"], " ", false));
-        match self.fleet.longest_blocked().and_then(|address| self.fleet.row(address)).filter(|_| is_bar) {
-            Some(row) => line.and(Tone::Urgent, format!("  {}: {}", one_line(&row.name), rows::label(row))),
-            None => self.with_plans(line, width, now),
+        match self.fleet.longest_blocked().and_then(|address| self.fleet.row(address)) {
+            Some(row) if is_bar => {
+                line.and(Tone::Urgent, format!("  {}: {}", one_line(&row.name), rows::label(row)))
+            }
+            _ => self.with_plans(line, width, now),
         }
     }
 
@@ -211,7 +216,10 @@ impl View {
         }
         let mut group = None;
         for (index, address) in self.fleet.order.iter().enumerate().skip(self.first_row) {
-            let Some(row) = self.fleet.row(address).filter(|_| lines.len() < height) else { break };
+            if lines.len() >= height {
+                break;
+            }
+            let Some(row) = self.fleet.row(address) else { break };
             if group.replace(row.group()) != Some(row.group()) {
                 lines.push(
                     Line::new(Tone::Strong, self.heading(row.group()))

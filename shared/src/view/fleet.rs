@@ -129,7 +129,7 @@ impl Fleet {
     /// Where its transcript holds the filter. While that is typed on, the last search still narrows the list.
     pub fn excerpt(&self, address: &Address) -> Option<&str> {
         let is_current = address.host.is_none() && self.filter.trim().starts_with(&self.searched);
-        self.found.get(&address.id).filter(|_| is_current).map(String::as_str)
+        if is_current { self.found.get(&address.id).map(String::as_str) } else { None }
     }
 
     pub fn arrange(&mut self) {

@@ -184,7 +184,10 @@ impl View {
             .request
             .as_ref()
             .filter(|it| self.page == Page::Peek && it.kind != RequestKind::Question)?;
-        answer::parse(self.input.trim(), request).filter(|_| self.typed_for.as_ref() == Some(&request.id))
+        if self.typed_for.as_ref() != Some(&request.id) {
+            return None;
+        }
+        answer::parse(self.input.trim(), request)
     }
 
     fn press_while_typing(&mut self, key: Key) -> Option<Action> {

@@ -48,7 +48,10 @@ pub fn base_of(worktree: &Worktree, onto: Option<&str>) -> Result<String> {
     let branch = worktree.target(onto.or(open.as_ref().map(|it| &*it.branch)))?;
     let is_remote =
         branch.tip().is_none() && branch.git.resolve(&format!("refs/remotes/{}", branch.name)).is_some();
-    let name = branch.name.split_once('/').filter(|_| is_remote).map_or(&*branch.name, |(_, name)| name);
+    let name = match branch.name.split_once('/') {
+        Some((_, name)) if is_remote => name,
+        _ => &branch.name,
+    };
     if let Some(open) = open.filter(|open| open.branch != name) {
         bail!("Its pull request is for {}. Change the base on GitHub, or close it first", open.branch);
     }
@@ -230,7 +233,8 @@ impl Publisher<'_> {
     /// One that is open already is taken up, so that a call which was cut off opens no second.
     fn open_request(&self, owner: Option<String>, fork_point: &str, commit: &str) -> Result<PullRequest> {
         let (Forge { gh, remotes }, body) = (&self.forge, self.body());
-        let of_fork = remotes.push.address.as_ref().filter(|_| remotes.push.name != remotes.base.name);
+        let of_fork =
+            if remotes.push.name == remotes.base.name { None } else { remotes.push.address.as_ref() };
         let owner = of_fork
             .map(|address| address.owner.clone())
             .or(owner)

@@ -104,9 +104,11 @@ fn choices(field: &Value) -> Vec<(String, Value)> {
         .iter()
         .chain(items(&field["anyOf"]))
         .map(|it| (it["title"].as_str().unwrap_or(text(&it["const"])).to_owned(), it["const"].clone()));
-    let yes_no = [("yes".to_owned(), true.into()), ("no".to_owned(), false.into())]
-        .into_iter()
-        .filter(|_| field["type"] == "boolean");
+    let yes_no = if field["type"] == "boolean" {
+        vec![("yes".to_owned(), true.into()), ("no".to_owned(), false.into())]
+    } else {
+        Vec::new()
+    };
     titled
         .chain(items(&field["enum"]).iter().map(|it| (text(it).to_owned(), it.clone())))
         .chain(yes_no)
@@ -208,11 +210,9 @@ impl Pending {
                         .find(|(shown, _)| shown.eq_ignore_ascii_case(typed))
                         .map(|(_, value)| value);
                     chosen
-                        .or_else(|| {
-                            typed
-                                .parse()
-                                .ok()
-                                .filter(|_| matches!(text(&field["type"]), "number" | "integer"))
+                        .or_else(|| match text(&field["type"]) {
+                            "number" | "integer" => typed.parse().ok(),
+                            _ => None,
                         })
                         .unwrap_or(typed.into())
                 };

@@ -120,7 +120,11 @@ impl Call {
             "(Bash completed with no output)" => String::new(),
             words => words.to_owned(),
         };
-        let exit_code = if failed { stated } else { Some(0) }.filter(|_| is_shell);
+        let exit_code = match (is_shell, failed) {
+            (false, _) => None,
+            (true, true) => stated,
+            (true, false) => Some(0),
+        };
         Event::ToolEnded { id: id.to_owned(), failed, exit_code, output, lines_cut: None }
     }
 }
@@ -173,7 +177,11 @@ impl Calls {
             let before = details["originalFile"].as_str().map(|file| file.replace("\r\n", "\n"));
             events.push(call.event(
                 id,
-                diff_from(&call.tool, &call.input, before.as_deref()).filter(|_| block["is_error"] != true),
+                if block["is_error"] == true {
+                    None
+                } else {
+                    diff_from(&call.tool, &call.input, before.as_deref())
+                },
             ));
         }
         let ending = call.ending(id, block, details);

@@ -96,7 +96,7 @@ pub fn facts(message: &Value, model: &str) -> Facts {
     let counts = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
     let used = Some(sum(&message["message"]["usage"], &counts)).filter(|used| *used > 0);
     Facts {
-        model: message["model"].as_str().filter(|_| message["subtype"] == "init").map(str::to_owned),
+        model: if message["subtype"] == "init" { message["model"].as_str().map(str::to_owned) } else { None },
         own_mode: text(&message["permissionMode"]).parse().ok(),
         context_tokens: used.or(message["compact_metadata"]["post_tokens"].as_u64()),
         context_size: message["modelUsage"][model]["contextWindow"].as_u64(),

@@ -69,7 +69,10 @@ impl Pending {
     }
 
     fn question(&self) -> Option<&Value> {
-        items(&self.input["questions"]).get(self.answers.len()).filter(|_| self.tool == "AskUserQuestion")
+        if self.tool != "AskUserQuestion" {
+            return None;
+        }
+        items(&self.input["questions"]).get(self.answers.len())
     }
 
     pub fn request(&self) -> Request {
@@ -96,7 +99,8 @@ impl Pending {
         }
         let diff = proposed_diff(&self.tool, &self.input);
         let kind = if diff.is_some() { RequestKind::Edit } else { RequestKind::Permission };
-        let words = self.input["command"].as_str().filter(|_| self.tool == "Bash").map(str::to_owned);
+        let words =
+            if self.tool == "Bash" { self.input["command"].as_str().map(str::to_owned) } else { None };
         let title = format!("{}: {}", self.tool, head(&summary(&self.input), 200));
         let body = diff.or(words).unwrap_or_else(|| format!("{:#}", self.input));
         let always = self.allowance.as_ref().map(|(allowance, _)| allowance.clone());

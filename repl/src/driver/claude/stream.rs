@@ -132,9 +132,13 @@ impl Stream {
     fn release_prompt(&mut self) {
         let is_ready =
             (self.poll != Poll::Baseline || !self.waits_for_baseline) && self.mode_ceiling.is_none();
-        let Some(text) = self.prompt.as_ref().filter(|_| self.is_held && is_ready) else { return };
-        self.write(&self.user_message(text));
-        self.is_held = false;
+        if self.is_held
+            && is_ready
+            && let Some(text) = &self.prompt
+        {
+            self.write(&self.user_message(text));
+            self.is_held = false;
+        }
     }
 
     fn user_message(&self, text: &str) -> Value {

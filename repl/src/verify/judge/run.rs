@@ -164,7 +164,7 @@ impl Judge {
             .zip(child.stdout.take())
             .zip(child.stderr.take())
             .context("it has no pipes")?;
-        let early_answer = profile.answer.as_ref().filter(|_| profile.envelope.is_some());
+        let early_answer = if profile.envelope.is_some() { profile.answer.as_ref() } else { None };
         let read = async {
             let mut chunk = vec![0; 16 << 10];
             while let Ok(read @ 1..) = out.read(&mut chunk).await {

@@ -257,8 +257,10 @@ impl Turns {
             }
         }
         // A worktree that has been given up shares its objects with the user's checkout.
-        let home =
-            self.folder.row().checkout.filter(|_| !self.cwd.is_dir()).map_or(self.cwd.clone(), PathBuf::from);
+        let home = match self.folder.row().checkout {
+            Some(checkout) if !self.cwd.is_dir() => checkout.into(),
+            _ => self.cwd.clone(),
+        };
         let scratch =
             Scratch::of(&self.folder.store, &Scanner::of(&self.folder, &home)?.git, &self.folder.path)?;
         diff::render(&scratch, changes.into_values().filter(|it| it.before != it.after).collect(), style)

@@ -49,7 +49,10 @@ fn open_turns(store: &Store) -> impl Iterator<Item = OpenTurn> {
 
 impl OpenTurn {
     fn top(&self) -> &Path {
-        self.place.parent().filter(|_| self.place.ends_with(".git")).unwrap_or(&self.place)
+        match self.place.parent() {
+            Some(top) if self.place.ends_with(".git") => top,
+            _ => &self.place,
+        }
     }
 
     /// Plain folders may lie inside each other. A checkout's files are its own.

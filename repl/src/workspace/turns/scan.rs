@@ -268,7 +268,10 @@ impl Scanner {
 
     /// Whether HEAD has gained commits that are not of this turn's making.
     pub fn has_foreign_commits(&self, first: &Scan, second: &Scan, since: Time) -> Result<bool> {
-        let Some(new) = second.head.as_ref().filter(|_| first.head != second.head) else { return Ok(false) };
+        let new = match &second.head {
+            Some(new) if first.head != second.head => new,
+            _ => return Ok(false),
+        };
         let range = first.head.as_ref().map_or(new.clone(), |old| format!("{old}..{new}"));
         let own = format!(
             "--exclude={}",

@@ -43,10 +43,9 @@ impl ForkedFiles {
         let no_commit = "A fork needs a repository with a commit";
         let mut forked = match Worktree::open(folder)? {
             Some(worktree) => {
-                let work = worktree
-                    .work(ALL_FILES)?
-                    .filter(|_| cwd.is_dir())
-                    .context("The session's worktree has gone, so there is nothing to fork")?;
+                let gone = "The session's worktree has gone, so there is nothing to fork";
+                ensure!(cwd.is_dir(), gone);
+                let work = worktree.work(ALL_FILES)?.context(gone)?;
                 ensure!(
                     !worktree.is_unfinished(&work),
                     "The session is in the middle of a merge or a rebase. Have it finish that first"

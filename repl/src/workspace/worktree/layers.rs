@@ -132,7 +132,10 @@ impl Overlay<'_> {
         if old.is_none() && blended.is_empty() && !after.is_empty() {
             return Ok(None);
         }
-        let mode = old.filter(|_| now.mode != new.mode).map_or(&new.mode, |old| &old.mode).clone();
+        let mode = match old {
+            Some(old) if now.mode != new.mode => old.mode.clone(),
+            _ => new.mode.clone(),
+        };
         let id = if blended == after { new.id.clone() } else { self.scratch.write_blob(&blended)? };
         Ok(Some(Blob { mode, id }))
     }

@@ -46,8 +46,9 @@ impl Submission {
     /// Those that `tip` lacks, oldest first. One that amends a commit of the user's, with their words, is not the agent's.
     fn own_commits(&self, tip: &str) -> Result<Vec<String>> {
         let (git, history) = (&self.work.scratch.git, &self.work.history);
-        let Some(head) = self.head.as_deref().filter(|_| history.has_own_commits) else {
-            return Ok(Vec::new());
+        let head = match &self.head {
+            Some(head) if history.has_own_commits => &**head,
+            _ => return Ok(Vec::new()),
         };
         let log = |more: &[&str]| {
             git.text(&[&["log", "--ignore-missing", "--format=%H %ae %at %s"], more, &["--"]].concat())

@@ -44,7 +44,7 @@ pub fn fill(root: &Path, users_top: &Path, version: Version) -> Result<()> {
             Ok(url) => own.text(&["config", "remote.origin.url", &url])?,
             Err(_) => own.text(&["remote", "remove", "origin"])?,
         };
-        let commit = users.head().filter(|_| version == Version::Users);
+        let commit = if version == Version::Users { users.head() } else { None };
         own.text(&["checkout", "-q", "--detach", commit.as_deref().unwrap_or(recorded)])?;
         if version == Version::Users {
             super::create::carry(&users.top, &own.top, uncommitted(&users)?.iter())?;

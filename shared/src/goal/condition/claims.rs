@@ -234,9 +234,11 @@ fn enforce(sentence: &mut Sentence, claim: &Claim, project: &dyn Project, readin
             }
             _ => None,
         };
-        match gate.filter(|_| !is_lenient) {
-            Some(command) => reading.add_check(Check { times, ..Check::new(command, Expect::Success) }),
-            None => reading.add_check(Check::new(command, Expect::Evidence)),
+        match gate {
+            Some(command) if !is_lenient => {
+                reading.add_check(Check { times, ..Check::new(command, Expect::Success) })
+            }
+            _ => reading.add_check(Check::new(command, Expect::Evidence)),
         }
     }
     reading.guesses = true;

@@ -171,7 +171,7 @@ fn read_group(
             end: verb.end,
         })
     };
-    let predicate = predicate(sentence, last + 1).or_else(|| shared().filter(|_| opens_clause));
+    let predicate = predicate(sentence, last + 1).or_else(|| if opens_clause { shared() } else { None });
     let end = predicate.as_ref().map_or(last + 1, |it| it.end);
     let is_plural = predicate.as_ref().is_some_and(|it| it.is_plural(sentence));
     let is_evidence = allows_failure(sentence, last..end);

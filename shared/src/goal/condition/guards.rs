@@ -38,8 +38,8 @@ fn guard_at(reader: &Reader, at: usize, follows_guard: bool) -> Option<(Objects,
     let follows_git = at > 0 && sentence.code(at - 1).is_some_and(|command| command.starts_with("git "));
     if let Some(start) = sentence
         .after(at, words::CONFINES)
-        .or(sentence.after(at, words::SHOWS_ONLY).filter(|_| follows_git))
-        .or(sentence.after(at, words::STAY_WITHIN).filter(|_| sentence.clause_start(at) == at))
+        .or(if follows_git { sentence.after(at, words::SHOWS_ONLY) } else { None })
+        .or(if sentence.clause_start(at) == at { sentence.after(at, words::STAY_WITHIN) } else { None })
     {
         return allowing(reader.list(start));
     }
@@ -147,11 +147,10 @@ pub fn implied_by(check: &Check) -> Vec<Protect> {
     };
     // A pathspec that leaves things out is not a list of paths.
     let is_plain = named.iter().all(|path| !path.starts_with([':', '-']) && *path != ".");
-    named
-        .into_iter()
-        .filter(|_| is_plain)
-        .map(|path| protect(path.trim_end_matches('/').to_owned()))
-        .collect()
+    if !is_plain {
+        return Vec::new();
+    }
+    named.into_iter().map(|path| protect(path.trim_end_matches('/').to_owned())).collect()
 }
 
 /// `scopes` are the tests that the condition is about, which "other tests" leaves out.
@@ -160,9 +159,9 @@ pub fn read(sentence: &mut Sentence, scopes: &[String], project: &dyn Project, r
     while at < sentence.len() {
         let reader = Reader { sentence, project };
         let is_said_of_the_work = !sentence.is_taken(at) && !sentence.is_about_a_thing(at);
-        let Some((objects, sense)) =
-            guard_at(&reader, at, !reading.protect.is_empty()).filter(|_| is_said_of_the_work)
-        else {
+        let guard =
+            if is_said_of_the_work { guard_at(&reader, at, !reading.protect.is_empty()) } else { None };
+        let Some((objects, sense)) = guard else {
             at += 1;
             continue;
         };
@@ -171,19 +170,20 @@ pub fn read(sentence: &mut Sentence, scopes: &[String], project: &dyn Project, r
         let exceptions = excepted.and_then(|start| reader.list(start));
         end = exceptions.as_ref().map_or(end, |it| it.end);
         // An "only" that goes on past its paths allows more than they say.
-        let next = sentence.after(end, &[",? and|or|plus", ","]).filter(|_| sense == Sense::Allows);
-        let allows_more = next.is_some_and(|next| {
-            !sentence.is_taken(next) && !sentence.is_at(next, words::OPENS_ANOTHER_CLAUSE)
-        });
+        let next = sentence.after(end, &[",? and|or|plus", ","]);
+        let allows_more = sense == Sense::Allows
+            && next.is_some_and(|next| {
+                !sentence.is_taken(next) && !sentence.is_at(next, words::OPENS_ANOTHER_CLAUSE)
+            });
         let is_understood = excepted.is_some() == exceptions.is_some() && !allows_more;
-        match protections(objects, sense, exceptions, scopes).filter(|_| is_understood) {
-            Some(protections) => {
+        match protections(objects, sense, exceptions, scopes) {
+            Some(protections) if is_understood => {
                 reading.protect.extend(protections);
                 reading.has_prose |= !is_whole;
                 sentence
                     .take(sentence.skip_back(at, &["do|does|must|should|you|leave|leaving|keeping"])..end);
             }
-            None => reading.leave_to_judge(sentence.clause(at..end)),
+            _ => reading.leave_to_judge(sentence.clause(at..end)),
         }
         at = end;
     }

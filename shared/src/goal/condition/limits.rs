@@ -40,9 +40,8 @@ fn amount_at(sentence: &Sentence, at: usize) -> Option<Amount> {
     let joined = word
         .strip_suffix("-turn")
         .or(["max_turns=", "max-turns=", "turns="].iter().find_map(|name| word.strip_prefix(name)));
-    if let Some(count) =
-        joined.and_then(number).or(number(word).filter(|_| sentence.before(at, words::NAMES_TURNS).is_some()))
-    {
+    let named = number(word).and_then(|count| sentence.before(at, words::NAMES_TURNS).and(Some(count)));
+    if let Some(count) = joined.and_then(number).or(named) {
         return Some(turns(&count.to_string(), at + 1));
     }
     let digits = number(word).map_or(word.to_owned(), |number| number.to_string());
@@ -122,8 +121,8 @@ fn cue(sentence: &Sentence, at: usize, amount: &Amount) -> Option<Cue> {
         let abroad = (at.saturating_sub(3)..at).find(|it| {
             sentence.word(*it).contains(|c: char| c.is_alphabetic() && !c.is_ascii() && !is_unspaced(c))
         });
-        let start = sentence.before(at, words::LEADS_TO_TURNS).or(abroad).filter(|_| amount.is_in_turns)?;
-        Some(Cue { start, end: amount.end, says_stop: true })
+        let start = sentence.before(at, words::LEADS_TO_TURNS).or(abroad)?;
+        amount.is_in_turns.then_some(Cue { start, end: amount.end, says_stop: true })
     };
     whole
         .or_else(|| {
@@ -201,7 +200,8 @@ pub fn read(sentence: &mut Sentence, reading: &mut Reading) -> Result<Vec<Stated
     let mut stated = read_flags(sentence)?;
     let (mut at, mut last_end) = (0, None);
     while at < sentence.len() {
-        let Some(amount) = amount_at(sentence, at).filter(|_| !sentence.is_taken(at)) else {
+        let amount = if sentence.is_taken(at) { None } else { amount_at(sentence, at) };
+        let Some(amount) = amount else {
             at += 1;
             continue;
         };

@@ -91,7 +91,7 @@ impl Reader<'_, '_> {
         let is_other = sentence.is_at(at, &["other|otro|outro|autre|andere"]);
         at = sentence.skip(at + usize::from(is_other), words::BEFORE_A_PATH);
         let after_tests =
-            sentence.after(at, words::TEST_FILES).filter(|_| !sentence.is_at(at + 1, words::FOLDER));
+            if sentence.is_at(at + 1, words::FOLDER) { None } else { sentence.after(at, words::TEST_FILES) };
         let place =
             sentence.after(after_tests.unwrap_or(at), words::PLACES).map(|end| sentence.skip(end, &["the"]));
         // In "nothing in migrations changes", the word is a place even if there is none of that name.
@@ -166,9 +166,9 @@ impl Reader<'_, '_> {
                             && !sentence.is_at(*it, &["@be|@must|@no|only|@change|keep|fix|update|add"])
                     };
                     let words = (at..sentence.len()).take(MAX_OTHER_WORDS).take_while(is_plain).count();
-                    match separator(at + words).filter(|_| words > 0) {
-                        Some(next) => (at, has_skipped) = (next, true),
-                        None => break,
+                    match separator(at + words) {
+                        Some(next) if words > 0 => (at, has_skipped) = (next, true),
+                        _ => break,
                     }
                 }
             }

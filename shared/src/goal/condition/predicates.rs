@@ -113,7 +113,10 @@ pub fn verb_after(sentence: &Sentence, mut end: usize) -> Option<(Range<usize>, 
         // Two words may be an item, but more are likely to be a clause of their own.
         let is_item =
             longest - next < 3 || sentence.code(next).is_some() || programs::is_known(sentence.word(next));
-        end = Some(longest).filter(|_| is_item)?;
+        if !is_item {
+            return None;
+        }
+        end = longest;
     }
     None
 }

@@ -134,7 +134,10 @@ impl<'a> Sentence<'a> {
     /// Past a remark in brackets, if one starts here.
     pub fn skip_brackets(&self, at: usize) -> usize {
         let close = (at..self.len()).take(8 * LONGEST_PHRASE).find(|it| self.word(*it) == ")");
-        close.filter(|_| self.word(at) == "(").map_or(at, |close| close + 1)
+        match close {
+            Some(close) if self.word(at) == "(" => close + 1,
+            _ => at,
+        }
     }
 
     pub fn clause_start(&self, at: usize) -> usize {

@@ -151,8 +151,10 @@ impl Lexer<'_> {
             let is_path = word == "." || word.ends_with("/...") || word.ends_with("/..") || word == "..";
             let is_closed = word.matches('(').count() >= word.matches(')').count();
             let emphasis = word.strip_suffix("**").filter(|bare| !bare.ends_with('/'));
-            let stop = word.strip_suffix([',', ';', '.', '!', '?', ':', '”', '"']).filter(|_| !is_path);
-            match emphasis.or(stop).or(word.strip_suffix(')').filter(|_| !is_closed)) {
+            let stop =
+                if is_path { None } else { word.strip_suffix([',', ';', '.', '!', '?', ':', '”', '"']) };
+            let bracket = if is_closed { None } else { word.strip_suffix(')') };
+            match emphasis.or(stop).or(bracket) {
                 Some(shorter) if !shorter.is_empty() => word = shorter,
                 _ => break,
             }
@@ -179,7 +181,8 @@ impl Lexer<'_> {
             _ => "",
         };
         let opener = ticks.max(c.len_utf8());
-        let inner = rest[opener..].split_once(closer).map(|(inner, _)| inner).filter(|_| !closer.is_empty());
+        let inner =
+            if closer.is_empty() { None } else { rest[opener..].split_once(closer).map(|(inner, _)| inner) };
         let length = opener + inner.map_or(0, str::len) + closer.len();
         let follows_command = || {
             let follows_flag = self.tokens.last().is_some_and(|token| token.lower.starts_with('-'));

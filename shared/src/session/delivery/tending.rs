@@ -59,7 +59,7 @@ impl Tending {
         self.wait(now);
         let is_news = self.trouble != trouble;
         self.trouble.clone_from(&trouble);
-        trouble.filter(|_| is_news)
+        if is_news { trouble } else { None }
     }
 
     pub fn note_change(&mut self, now: Time) {

@@ -180,8 +180,8 @@ fn move_to(session: &mut Session, next: &Candidate, back: Back, why: &str, cx: &
 
 /// Reads the goal's diff before the next agent's first turn. Gives whether that has begun.
 pub fn start_hand_over(session: &mut Session, cx: &mut Context) -> bool {
-    let Some(goal) = session.active_goal().filter(|_| session.failover.wants_diff()) else { return false };
-    if !matches!(goal.active_stage(), Some(Stage::Ready { .. })) {
+    let Some(goal) = session.active_goal() else { return false };
+    if !session.failover.wants_diff() || !matches!(goal.active_stage(), Some(Stage::Ready { .. })) {
         return false;
     }
     let probe = Probe::Diff { condition: goal.terms().criteria.condition.clone() };

@@ -82,7 +82,8 @@ fn added_words(changes: &[Change]) -> HashSet<&str> {
         let fresh: Vec<&Case> = new.cases.iter().filter(|case| !known.contains(&case.digest)).collect();
         added.extend(fresh.iter().flat_map(|case| &case.words).map(String::as_str));
         // Words around the cases count only where some case can use them.
-        for (survey, step) in [(new, 1), (old, -1)].into_iter().filter(|_| !fresh.is_empty()) {
+        let surveys = if fresh.is_empty() { Vec::new() } else { vec![(new, 1), (old, -1)] };
+        for (survey, step) in surveys {
             let inside = survey.cases.iter().flat_map(|case| &case.words).map(|word| (word, -step));
             for (word, step) in survey.words.iter().map(|word| (word, step)).chain(inside) {
                 *around.entry(word).or_default() += step;

@@ -190,11 +190,10 @@ impl<'a> Editor<'a> {
             'M' if !is_altered(change) || only_loses_imports(change) => return None,
             _ => (only_adds, Some(ALTERED)),
         };
-        let renamed = change
-            .before
-            .as_ref()
-            .filter(|_| paths::is_code(&change.path))
-            .and_then(|old| self.renames.apply(old));
+        let renamed = match &change.before {
+            Some(old) if paths::is_code(&change.path) => self.renames.apply(old),
+            _ => None,
+        };
         let edit = renamed.map_or_else(|| undone(change), |text| edit(change, Action::Write(text)));
         Some((Edit { only_drops_new_tests, ..edit }, cause))
     }

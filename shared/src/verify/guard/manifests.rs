@@ -162,8 +162,8 @@ pub fn revert(change: &Change, scripts_changed: bool, changes: &[Change]) -> Rev
     };
     let old = if change.before.is_some() { parse(name, change.old()) } else { Some(Value::Null) };
     // A new package brings its own settings, and one that was deleted has no checks left to bend.
-    let (Some(old), Some(mut new)) = (old, parse(name, change.current()).filter(|_| change.after.is_some()))
-    else {
+    let new = if change.after.is_some() { parse(name, change.current()) } else { None };
+    let (Some(old), Some(mut new)) = (old, new) else {
         return if scripts_changed { Reverted::Whole } else { Reverted::Unneeded };
     };
     let of = |document: &Value, key: &str| document.pointer(&format!("/{key}")).cloned();

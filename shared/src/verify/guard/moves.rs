@@ -45,9 +45,9 @@ fn declared(source: &str) -> HashSet<&str> {
     for line in source.lines().map(str::trim).filter(|line| !line.starts_with("//")) {
         is_gated |= line.starts_with("#[cfg(")
             && ["feature", "any()", "false"].iter().any(|gate| line.contains(gate));
-        let name =
-            line.split(';').next().and_then(|item| item.rsplit_once("mod ")).filter(|_| line.contains(';'));
-        names.extend(name.filter(|_| !is_gated).map(|(_, name)| name.trim()));
+        if !is_gated && let Some((item, _)) = line.split_once(';') {
+            names.extend(item.rsplit_once("mod ").map(|(_, name)| name.trim()));
+        }
         is_gated &= line.starts_with("#[") && line.ends_with(']');
     }
     names

@@ -81,7 +81,8 @@ pub fn rules(path: &str, text: &str) -> BTreeMap<String, Rule> {
     let (mut rules, mut open) = (BTreeMap::<String, Rule>::new(), Vec::new());
     let text =
         with_variables(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace("\\\n", " "));
-    for line in text.lines().filter(|_| is_just || files_of("make").contains(&file_name(path))) {
+    let recipes = if is_just || files_of("make").contains(&file_name(path)) { &*text } else { "" };
+    for line in recipes.lines() {
         if line.starts_with([' ', '\t']) {
             for name in &open {
                 let rule = rules.entry(String::clone(name)).or_default();
@@ -171,7 +172,8 @@ impl Tracer<'_> {
         *self.trace.muffled.entry(source.to_owned()).or_default() +=
             MUFFLERS.iter().map(|mark| packed.matches(mark).count()).sum::<usize>();
         self.trace.installs |= programs::installs(script);
-        for words in commands.iter().filter(|_| depth < MAX_DEPTH) {
+        let followed = if depth < MAX_DEPTH { &commands[..] } else { &[] };
+        for words in followed {
             let words = programs::unwrapped(words);
             let Some((program, arguments)) = words.split_first() else { continue };
             let operand = programs::operands(arguments).next();
@@ -270,10 +272,10 @@ impl Tracer<'_> {
             self.trace.texts.insert(path.clone(), text);
         }
         while let Some(name) = wanted.pop() {
-            let Some(rule) = rules.get(&name).filter(|_| self.visited.insert((path.clone(), name.clone())))
-            else {
+            let Some(rule) = rules.get(&name) else { continue };
+            if !self.visited.insert((path.clone(), name.clone())) {
                 continue;
-            };
+            }
             wanted.extend(rule.needs.iter().cloned());
             // `npm-run-all lint test` and Composer's `@test` name other scripts.
             let named = rule

@@ -82,7 +82,10 @@ impl Renames {
 
     /// `None` if the text has none of the old names.
     pub fn apply(&self, text: &str) -> Option<String> {
-        let renamed = |(piece, is_name)| self.0.get(piece).filter(|_| is_name).map_or(piece, String::as_str);
+        let renamed = |(piece, is_name)| match self.0.get(piece) {
+            Some(name) if is_name => name.as_str(),
+            _ => piece,
+        };
         let text_now: String = text.split_inclusive('\n').flat_map(pieces).map(renamed).collect();
         (text_now != text).then_some(text_now)
     }
@@ -101,7 +104,10 @@ pub fn only_loses_imports(change: &Change) -> bool {
 /// The old text with the new one's import lines in place of its own, if it has as many.
 pub fn with_imports_of(old: &str, new: &str) -> String {
     let imports = |text| str::split_inclusive(text, '\n').filter(|line| is_import(line));
-    let mut replacements = imports(new).filter(|_| imports(old).count() == imports(new).count());
+    if imports(old).count() != imports(new).count() {
+        return old.to_owned();
+    }
+    let mut replacements = imports(new);
     old.split_inclusive('\n')
         .map(|line| if is_import(line) { replacements.next().unwrap_or(line) } else { line })
         .collect()

@@ -106,10 +106,10 @@ impl ReviewScreen {
             (Kind::Removed, _) => (Tone::Bad, '-'),
             (Kind::Context, _) => (Tone::Faint, ' '),
         };
-        let highlighter = highlighters
-            .filter(|_| line.kind == Kind::Added)
-            .zip(file)
-            .and_then(|(of, file)| of(extension(&file.path)));
+        let highlighter = match (highlighters, file) {
+            (Some(of), Some(file)) if line.kind == Kind::Added => of(extension(&file.path)),
+            _ => None,
+        };
         let code = highlighter.map_or_else(|| Line::new(tone, &text), |mut highlight| highlight(&text));
         let first = format!("{:>5} {sign}", line.number);
         let gutters = [first.clone()].into_iter().chain(std::iter::repeat(" ".repeat(first.len())));
@@ -174,7 +174,7 @@ impl ReviewScreen {
         comments: &Comments,
         highlighters: Highlighters,
     ) -> Vec<Line> {
-        let line = self.cursor.checked_sub(self.starts().1).filter(|_| self.cursor > 0);
+        let line = if self.cursor > 0 { self.cursor.checked_sub(self.starts().1) } else { None };
         self.is_wide = width >= WIDE_FROM;
         self.cursor = line.map_or(self.cursor.min(self.starts().1), |line| self.starts().1 + line);
         let own_width = if self.is_wide { width - PANEL_WIDTH - 2 } else { width };

@@ -41,7 +41,10 @@ pub struct Patch {
 }
 
 fn path_of(name: &str) -> Option<String> {
-    Some(name.trim_end_matches('\t').trim_matches('"').get(2..).filter(|_| name != "/dev/null")?.to_owned())
+    if name == "/dev/null" {
+        return None;
+    }
+    Some(name.trim_end_matches('\t').trim_matches('"').get(2..)?.to_owned())
 }
 
 impl Patch {

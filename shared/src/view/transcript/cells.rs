@@ -109,8 +109,8 @@ impl Cells {
 
     /// Those that are not settled yet.
     pub fn live(&self) -> Vec<Cell> {
-        let open = self.open.iter().filter(|_| self.detail != Detail::Full);
-        let open = open.map(|(_, call)| Cell::Call(Call { diff: None, ..call.clone() }));
+        let open = if self.detail == Detail::Full { &[] } else { &self.open[..] };
+        let open = open.iter().map(|(_, call)| Cell::Call(Call { diff: None, ..call.clone() }));
         self.steps.clone().map(Cell::Steps).into_iter().chain(open).collect()
     }
 
@@ -187,12 +187,11 @@ impl Cells {
     }
 
     fn end_call(&mut self, id: &str, failure: Option<String>, output: &str, lines_cut: usize) -> Vec<Cell> {
-        let call = self
-            .open
-            .extract_if(.., |(open, _)| open == id)
-            .next()
-            .map(|(_, call)| call)
-            .or_else(|| self.late.remove(id).filter(|_| !output.is_empty() || failure.is_some()));
+        let call =
+            self.open.extract_if(.., |(open, _)| open == id).next().map(|(_, call)| call).or_else(|| {
+                let late = self.late.remove(id)?;
+                (!output.is_empty() || failure.is_some()).then_some(late)
+            });
         let output = output
             .strip_prefix("Exit code ")
             .map_or(output, |rest| rest.split_once('\n').map_or("", |(_, rest)| rest));
@@ -268,11 +267,9 @@ impl Cells {
         if self.detail != Detail::Full {
             cells.extend(open.iter().map(|(_, call)| self.call_cell(call.clone())));
         }
-        self.late.extend(
-            open.into_iter()
-                .filter(|_| *end == TurnEnd::Finished)
-                .map(|(id, call)| (id, Call { diff: None, ..call })),
-        );
+        if *end == TurnEnd::Finished {
+            self.late.extend(open.into_iter().map(|(id, call)| (id, Call { diff: None, ..call })));
+        }
         self.shown_diffs.clear();
         cells.extend(match end {
             TurnEnd::Interrupted => Some(note(Tone::Faint, "", "Interrupted.")),

@@ -153,10 +153,12 @@ fn has_stored_login(user: &Table, context: &ExecContext) -> bool {
 fn log_in_by_key(launch: &mut Launch, user: &Table) -> Result<()> {
     let (context, environment) = (&launch.context, &launch.context.environment);
     let has_key = [OWN_KEY, GENERAL_KEY].iter().any(|name| environment.get_os(name).is_some());
-    let program = context.find_program(environment.get("CODEX_PATH").unwrap_or("codex"));
-    let Some(program) = program.filter(|_| has_key && !has_stored_login(user, context)) else {
+    let Some(program) = context.find_program(environment.get("CODEX_PATH").unwrap_or("codex")) else {
         return Ok(());
     };
+    if !has_key || has_stored_login(user, context) {
+        return Ok(());
+    }
     let script = format!(
         "#!/bin/sh\nexec {} -c cli_auth_credentials_store=ephemeral \"$@\"\n",
         shell_words::quote(&program.to_string_lossy())
