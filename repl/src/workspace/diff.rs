@@ -6,7 +6,7 @@ use super::{
     snapshot::{ALL_FILES, Index, SMALL_FILES, Stores},
     tree::{self, Change, Tree},
     turns::Turns,
-    worktree::Worktree,
+    worktree::{Worktree, some_of},
 };
 use crate::store::SessionDir;
 use anyhow::{Result, ensure};
@@ -15,6 +15,7 @@ use fleetsh_shared::{
     text::one_line,
 };
 use similar::TextDiff;
+use std::path::PathBuf;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Style {
@@ -30,6 +31,8 @@ pub struct Diff {
     pub bytes: Vec<u8>,
     /// Changed files whose old contents were not kept, each after its A, M or D.
     pub left_out: Vec<String>,
+    /// Changed files that somebody else may have written.
+    pub doubtful: Vec<PathBuf>,
 }
 
 impl Style {
@@ -40,7 +43,11 @@ impl Style {
 
 impl Diff {
     pub fn note(&self) -> String {
-        self.left_out.iter().map(|file| format!("Not shown line by line: {}\n", one_line(file))).collect()
+        let left_out =
+            self.left_out.iter().map(|file| format!("Not shown line by line: {}\n", one_line(file)));
+        let doubt = (!self.doubtful.is_empty())
+            .then(|| format!("May not be this session's work: {}\n", one_line(&some_of(&self.doubtful))));
+        left_out.chain(doubt).collect()
     }
 
     pub fn text(&self) -> String {
@@ -138,7 +145,7 @@ pub(super) fn render(scratch: &Scratch, changes: Vec<Change>, style: Style) -> R
     let arguments =
         [&["diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv"], format, &[&trees[0], &trees[1]]]
             .concat();
-    Ok(Diff { bytes: scratch.git.bytes(&arguments, &[])?, left_out })
+    Ok(Diff { bytes: scratch.git.bytes(&arguments, &[])?, left_out, doubtful: Vec::new() })
 }
 
 /// Only tests, settings and source files have their old text kept.

@@ -150,6 +150,10 @@ fn what_fleetsh_wrote_during_the_turn_is_left() {
     for (verb, file) in [("merge", "merged"), ("land", "landed")] {
         let (other, _) = start(&sandbox, "--worktree", &[&format!("touch {file}")]);
         let id = during_a_turn(&sandbox, || drop(sandbox.ok(&[verb, &other])));
+        assert_has(
+            sandbox.ok(&["diff", &id, "--turn", "1"]),
+            &format!("May not be this session's work: {file}\n"),
+        );
         assert_has(sandbox.ok(&["rewind", &id, "0"]), &format!("too: {file}"));
         assert!(sandbox.has(file) && !sandbox.has("ours"));
     }

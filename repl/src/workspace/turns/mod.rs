@@ -29,7 +29,7 @@ use fleetsh_shared::{
 pub use rewind::Rewound;
 use scan::{Moment, Scanner, name_of};
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::File,
     path::{Path, PathBuf},
 };
@@ -263,6 +263,10 @@ impl Turns {
         };
         let scratch =
             Scratch::of(&self.folder.store, &Scanner::of(&self.folder, &home)?.git, &self.folder.path)?;
-        diff::render(&scratch, changes.into_values().filter(|it| it.before != it.after).collect(), style)
+        changes.retain(|_, change| change.before != change.after);
+        let doubtful: BTreeSet<&Path> =
+            entries.iter().flat_map(|entry| &entry.doubtful).map(|name| path_of(name.as_bytes())).collect();
+        let doubtful = changes.keys().filter(|path| doubtful.contains(&***path)).cloned().collect();
+        Ok(Diff { doubtful, ..diff::render(&scratch, changes.into_values().collect(), style)? })
     }
 }
