@@ -122,17 +122,38 @@ impl Git {
             output => output,
         };
         // Git gives up on reading a worktree that another git is just making, before it has changed anything.
+        let met_new_worktree = |output: &Output| {
+            output.status.code() == Some(128)
+                && String::from_utf8_lossy(&output.stderr).contains("/commondir")
+        };
         for pause in PAUSES_FOR_NEW_WORKTREE {
-            if output.status.code() != Some(128)
-                || !String::from_utf8_lossy(&output.stderr).contains("/commondir")
-            {
+            if !met_new_worktree(&output) {
                 break;
             }
             std::thread::sleep(pause);
             output = self.run(arguments, input)?;
         }
+        if met_new_worktree(&output) {
+            self.complete_half_made_worktrees()?;
+            output = self.run(arguments, input)?;
+        }
         ensure!(!is_killed(&output), "git {} was killed twice", arguments[0].as_ref().display());
         Ok(output)
+    }
+
+    /// A git that is killed while it adds a worktree can leave `commondir` empty. Every git that reads the
+    /// repository's worktrees then fails, the user's too, until the file has what git always writes there.
+    fn complete_half_made_worktrees(&self) -> Result<()> {
+        let common = self.run(&["rev-parse", "--git-common-dir"], &[])?.stdout;
+        let worktrees = self.top.join(path_of(common.trim_ascii_end())).join("worktrees");
+        for file in
+            std::fs::read_dir(worktrees).into_iter().flatten().flatten().map(|it| it.path().join("commondir"))
+        {
+            if file.metadata().is_ok_and(|found| found.len() == 0) {
+                std::fs::write(file, "../..\n")?;
+            }
+        }
+        Ok(())
     }
 
     fn run(&self, arguments: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Output> {

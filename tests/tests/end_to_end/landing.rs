@@ -392,3 +392,13 @@ fn a_worktree_that_another_git_is_just_making_holds_nothing_up() {
     sandbox.ok(&["land", &id]);
     assert!(sandbox.has("../../met") && sandbox.has("b"));
 }
+
+#[test]
+fn a_worktree_that_a_kill_left_half_made_holds_nothing_up() {
+    let sandbox = Sandbox::with_repository("echo a > a");
+    sandbox.sh("d=.git/worktrees/new; mkdir -p $d; echo /new/.git > $d/gitdir; : > $d/commondir; ! git worktree list");
+    let id = sandbox.ok(&["--bg", "--worktree", "echo b > b"]);
+    sandbox.wait(&id, 0);
+    sandbox.ok(&["land", &id]);
+    assert_has(sandbox.sh("git worktree list"), &id);
+}

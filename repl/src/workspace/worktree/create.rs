@@ -198,7 +198,9 @@ impl Worktree {
         let (git, root, branch) = (self.checkout(), self.state.root.to_string_lossy(), &self.state.branch);
         let add = ["worktree", "add", "-q", "--no-checkout"];
         if let Some(start) = start {
-            return git.text(&[&add[..], &["--no-track", "-b", branch, &root, start]].concat()).map(drop);
+            // With `-b`, an attempt that has to be repeated would find its own branch in the way.
+            git.text(&["branch", "--no-track", branch, start])?;
+            return git.text(&[&add[..], &[&root, branch]].concat()).map(drop);
         }
         // Before 2.42, git cannot add a worktree to a repository that has no commit.
         let empty = git.commit(&git.text(&["mktree"])?, &[], "Empty")?;

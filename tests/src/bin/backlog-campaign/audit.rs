@@ -51,6 +51,14 @@ pub fn settle_and_check(sandbox: &Sandbox, mut user: User, tasks: &[Task]) -> Ve
         sleep(Duration::from_millis(100));
     }
     let mut problems = std::mem::take(&mut user.problems);
+    for row in sandbox.rows().iter().filter(|row| row["status"] == "running") {
+        let id = row["id"].as_str().unwrap();
+        let (name, log) = (
+            sandbox.read(&format!("../../names/{id}")),
+            sandbox.sh(&format!("fleetsh logs {id} | tail -20")),
+        );
+        problems.push(format!("{} is still at work, on the task {name:?}:\n{log}", row["name"]));
+    }
     problems.extend(sandbox.processes().iter().map(|process| format!("still running: {}", process.command)));
     problems.extend(
         sandbox.read("../../early").lines().map(|name| format!("{name} started without a parent's work")),

@@ -21,7 +21,8 @@ while read -r line; do case $line in
     echo '{"type":"system","subtype":"init","session_id":"s"}'
     echo '{"type":"assistant","message":{"content":[{"type":"tool_use","id":"t","name":"Bash","input":{}}]}}'
     name=$(echo "$line" | grep -o 'made/t[0-9]*' | head -1 | cut -d/ -f2)
-    [ -s "$SANDBOX/names/$FLEETSH_SESSION" ] || echo "$name" > "$SANDBOX/names/$FLEETSH_SESSION"
+    # A kill may hit only the subshell, which leaves no name. The next prompt has it again.
+    [ -s "$SANDBOX/names/$FLEETSH_SESSION" ] || [ -z "$name" ] || echo "$name" > "$SANDBOX/names/$FLEETSH_SESSION"
     name=$(cat "$SANDBOX/names/$FLEETSH_SESSION")
     sleep 0.3; sh "$SANDBOX/tasks/$name" >&2 < /dev/null
     calls=$((calls + 1)); echo "$name" >> "$SANDBOX/calls"
