@@ -142,3 +142,17 @@ fn a_full_path_protects_the_worktrees_copy() {
     let goal = format!("/goal --max-turns 1 --protect {}/keep --check true", sandbox.project.display());
     assert_has(sandbox.run(&["-p", "--worktree", &goal]).exits(3).err, "Protected files were changed");
 }
+
+#[test]
+fn a_worktree_is_made_again_though_a_killed_git_has_left_its_locks() {
+    let sandbox = Sandbox::with_repository("echo a > a");
+    let id = sandbox.ok(&["--bg", "--worktree", "true"]);
+    let cwd = sandbox.wait(&id, 0)["cwd"].as_str().unwrap().to_owned();
+    sandbox.until_gone("fleetsh");
+    sandbox.sh(&format!("touch .git/packed-refs.lock .git/refs/heads/fleetsh/{id}.lock"));
+    sandbox.ok(&["gc"]);
+    assert!(!sandbox.has(&cwd));
+    sandbox.ok(&["send", &id, "touch b"]);
+    sandbox.wait(&id, 0);
+    assert!(sandbox.has(&format!("{cwd}/b")));
+}

@@ -199,7 +199,8 @@ impl Worktree {
         let add = ["worktree", "add", "-q", "--no-checkout"];
         if let Some(start) = start {
             // With `-b`, an attempt that has to be repeated would find its own branch in the way.
-            git.text(&["branch", "--no-track", branch, start])?;
+            // The session's earlier branch is still there if a stale `packed-refs.lock` kept git from deleting it.
+            git.text(&["branch", "--force", "--no-track", branch, start])?;
             return git.text(&[&add[..], &[&root, branch]].concat()).map(drop);
         }
         // Before 2.42, git cannot add a worktree to a repository that has no commit.

@@ -48,6 +48,8 @@ impl Worktree {
         disk::remove_tree(&self.state.root)?;
         if let (Ok(dirs), Some(name)) = (git.dirs(), self.state.root.file_name()) {
             let _lock = super::lock(&self.folder.store, &self.state.repository)?;
+            // Nothing works on this branch any more, so only a git that was killed can have left its lock.
+            disk::remove_tree(&dirs.common.join(format!("refs/heads/{}.lock", self.state.branch)))?;
             forget(&git, Some(&dirs.common.join("worktrees").join(name)), &self.state.branch)?;
         }
         Ok(())
