@@ -134,6 +134,14 @@ fn the_users_edit_stays_private_when_the_branch_has_another_version_of_their_fil
 }
 
 #[test]
+fn a_short_file_of_the_users_waits_when_it_is_moved_and_only_its_spacing_changes() {
+    let sandbox = Sandbox::with_mender("touch file", "false");
+    sandbox.write("password", "hunter2\n");
+    sandbox.work("one", "mv password moved; echo >> moved");
+    assert_has(sandbox.run(&["land", "one"]).exits(4).err, "commit password to land");
+}
+
+#[test]
 fn work_lands_once_the_agent_has_taken_the_users_lines_out() {
     let sandbox = Sandbox::with_mender("touch file", "false");
     sandbox.write("local.env", "API_KEY=hunter2\n");

@@ -18,7 +18,7 @@ use std::{
 
 /// An agent may well write a file of this many bytes, such as `{}`, or a line of this many letters, by itself.
 const TRIVIAL: usize = 4;
-/// A file with no more letters than this, such as `import os`, is known only byte for byte.
+/// A file with no more letters than this, such as `import os`, is known only in a copy that has no other wording.
 const TOO_SHORT_TO_RESEMBLE: usize = 8;
 /// So many lines of the user's are no coincidence, and the branch is not searched for them.
 const MOST_SEARCHED: usize = 50;
@@ -134,7 +134,7 @@ impl Private {
                 // Copies of a line beyond the user's are the agent's own.
                 gained.retain(|line| after.excess(&before, *line) > agents.excess(users, *line));
             } else if !(is_written_anew
-                && users.letters() > TOO_SHORT_TO_RESEMBLE
+                && (users.letters() > TOO_SHORT_TO_RESEMBLE || users.letters() == after.letters())
                 && users.is_mostly_in(&after))
             {
                 continue;
