@@ -37,6 +37,26 @@ fn in_turn(
     (model, sandbox, terminal, id)
 }
 
+/// The screen cannot tell this, since a line looks the same while it is being typed as once Codex has it.
+fn until_codex_accepts(agent: &str, sandbox: &Sandbox, id: &str) {
+    if agent == "codex" {
+        fleetsh_tests::until_true("Codex to accept the line", || {
+            sandbox.events(id, "prompt").iter().any(|event| event["text"] == "use kumquats")
+        });
+    }
+}
+
+/// Lets the first step end, and waits for the reply. Codex stops waiting for a command once it is steered, and replies
+/// while that still runs. Were the command to end sooner, Codex might take its next step before it had the line.
+fn finish(agent: &str, sandbox: &Sandbox, terminal: &Terminal, id: &str, reply: &str) {
+    if agent == "codex" {
+        terminal.see(reply);
+    }
+    sandbox.write("go", "");
+    terminal.see(reply);
+    sandbox.until_row(id, |row| row["status"] == "done");
+}
+
 /// How often the conversation that the model was last sent holds the word.
 fn times_heard(model: &Model, word: &str) -> usize {
     let requests = [model.requests(Kind::Prompt), model.requests(Kind::ToolResult)].concat();
@@ -49,8 +69,8 @@ fn enter_steers_the_turn_and_tab_waits_for_the_next() {
         let (model, sandbox, terminal, id) =
             in_first_step(agent, [Turn::new().say("Steered."), Turn::new().say("Next.")]);
         terminal.press("then plums\t").see("↳ queued: then plums").enter("use kumquats").see(shown);
-        sandbox.write("go", "");
-        terminal.see("Steered.\n\n› then plums").see_idle_after("Next.");
+        finish(agent, &sandbox, &terminal, &id, "Next.");
+        assert_has(terminal.text().split("› then plums").next().unwrap(), "Steered.");
         assert!(!sandbox.has("second"), "{agent}");
         assert_eq!(
             (sandbox.events(&id, "turn_ended").len(), times_heard(&model, "kumquats")),
@@ -67,8 +87,7 @@ fn send_now_steers_and_says_so_when_it_cannot() {
         let is_queued =
             sandbox.run(&["send", "--now", &id, "use kumquats"]).exits(0).err.contains("it is queued");
         terminal.see(if is_queued { "↳ queued: use kumquats" } else { "use kumquats" });
-        sandbox.write("go", "");
-        terminal.see_idle_after("Heard.");
+        finish(agent, &sandbox, &terminal, &id, "Heard.");
         assert_eq!([is_queued, sandbox.has("second")], [agent == "gemini"; 2], "{agent}");
     }
 }
@@ -111,11 +130,7 @@ fn esc_runs_no_line_that_waits_and_gives_it_back() {
     for agent in ["claude", "codex"] {
         let (model, sandbox, terminal, id) = in_endless_step(agent, Turn::new().say("Again."));
         terminal.enter("use kumquats");
-        if agent == "codex" {
-            fleetsh_tests::until_true("Codex to accept the line", || {
-                sandbox.events(&id, "prompt").iter().any(|event| event["text"] == "use kumquats")
-            });
-        }
+        until_codex_accepts(agent, &sandbox, &id);
         terminal.press("!touch ran\r").see("↳ queued: !touch ran").press(ESC);
         // Codex has accepted the line, but its own record shows that its model never had it.
         terminal.see("Interrupted.").see("Taken back: !touch ran").see("Taken back: use kumquats");
@@ -146,6 +161,7 @@ fn a_steered_line_arrives_once_through_a_crash_before_or_after_the_model_has_it(
         } else {
             "› use kumquats\n"
         });
+        until_codex_accepts(agent, &sandbox, &id);
         if has_it {
             sandbox.write("go", "");
             model.until_paused(1);
