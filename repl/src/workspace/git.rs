@@ -1,6 +1,6 @@
 //! The `git` program, kept away from the user's index, branch and stash.
 
-use crate::process::ExecContext;
+use crate::{process::ExecContext, store::files};
 use anyhow::{Context, Result, ensure};
 use nix::sys::signal::Signal;
 use std::{
@@ -146,9 +146,7 @@ impl Git {
     fn complete_half_made_worktrees(&self) -> Result<()> {
         let common = self.run(&["rev-parse", "--git-common-dir"], &[])?.stdout;
         let worktrees = self.top.join(path_of(common.trim_ascii_end())).join("worktrees");
-        for file in
-            std::fs::read_dir(worktrees).into_iter().flatten().flatten().map(|it| it.path().join("commondir"))
-        {
+        for file in files::paths_in(&worktrees).iter().map(|it| it.join("commondir")) {
             if file.metadata().is_ok_and(|found| found.len() == 0) {
                 std::fs::write(file, "../..\n")?;
             }

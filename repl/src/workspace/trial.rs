@@ -63,12 +63,12 @@ impl TrialCheckout {
 
     /// Puts HEAD on a branch of this name while `act` runs, since many hooks ask for one.
     pub fn on_branch<T>(&self, name: &str, act: impl FnOnce() -> Result<T>) -> Result<T> {
-        let name = format!("refs/heads/{name}");
-        self.git.text(&["update-ref", &name, "HEAD"])?;
-        self.git.text(&["symbolic-ref", "HEAD", &name])?;
+        let full_name = format!("refs/heads/{name}");
+        self.git.text(&["update-ref", &full_name, "HEAD"])?;
+        self.git.text(&["symbolic-ref", "HEAD", &full_name])?;
         let result = act();
         self.git.text(&["update-ref", "--no-deref", "HEAD", "HEAD"])?;
-        self.git.text(&["update-ref", "-d", &name])?;
+        super::own_branches::delete(&self.git, &[name])?;
         result
     }
 

@@ -152,7 +152,26 @@ fn a_worktree_is_made_again_though_a_killed_git_has_left_its_locks() {
     sandbox.sh(&format!("touch .git/packed-refs.lock .git/refs/heads/fleetsh/{id}.lock"));
     sandbox.ok(&["gc"]);
     assert!(!sandbox.has(&cwd));
+    assert_eq!(sandbox.sh("git branch --list 'fleetsh/*'"), "");
     sandbox.ok(&["send", &id, "touch b"]);
     sandbox.wait(&id, 0);
     assert!(sandbox.has(&format!("{cwd}/b")));
+}
+
+#[test]
+fn a_branch_that_git_has_packed_goes_with_its_session_and_one_that_is_checked_out_stays() {
+    let sandbox = Sandbox::with_repository("echo a > a");
+    let ids = [(); 2].map(|()| sandbox.ok(&["--bg", "--worktree", "touch b"]));
+    let cwds = ids.each_ref().map(|id| sandbox.wait(id, 0)["cwd"].as_str().unwrap().to_owned());
+    sandbox.sh(&format!(
+        "git pack-refs --all; for cwd in {}; do git -C $cwd commit -qm More --allow-empty; done
+        git switch -q --ignore-other-worktrees fleetsh/{}",
+        cwds.join(" "),
+        ids[1]
+    ));
+    sandbox.ok(&["rm", "--force", &ids[0], &ids[1]]);
+    assert_eq!(
+        sandbox.sh("git branch --list 'fleetsh/*' --format='%(refname:lstrip=3) %(subject)'"),
+        format!("{} More", ids[1])
+    );
 }

@@ -6,6 +6,7 @@ use crate::{
     workspace::{
         Git, Workspace, disk,
         git::{fields, nul_separated, path_of},
+        own_branches,
         snapshot::SMALL_FILES,
         tree,
         undo::{self, Entry},
@@ -132,8 +133,8 @@ fn forget(git: &Git, git_dir: Option<&Path>, branch: &str) -> Result<()> {
         // Git removes this too when it is empty.
         let _ = git_dir.parent().map(std::fs::remove_dir);
     }
-    // The user may have deleted it, or have it checked out.
-    let _ = git.text(&["branch", "-D", branch, &super::committing_branch(branch)]);
+    // The user may have it checked out, or have deleted the repository.
+    let _ = own_branches::delete(git, &[&super::committing_branch(branch), branch]);
     Ok(())
 }
 
