@@ -44,18 +44,20 @@ pub fn read_blobs<'a>(git: &Git, ids: impl IntoIterator<Item = &'a str>) -> Resu
     Ok(blobs)
 }
 
+/// The bytes in each of those that are stored.
+pub fn sizes<'a>(git: &Git, ids: impl IntoIterator<Item = &'a str>) -> Result<HashMap<&'a str, u64>> {
+    let ids: Vec<&str> = ids.into_iter().collect();
+    if ids.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let listing = git.text_from(&["cat-file", "--batch-check=%(objectsize)"], &lines(ids.iter().copied()))?;
+    Ok(ids.into_iter().zip(listing.lines()).filter_map(|(id, size)| Some((id, size.parse().ok()?))).collect())
+}
+
 /// Those that are stored, and have at most this many bytes.
 pub fn small<'a>(git: &Git, ids: &[&'a str], most: u64) -> Result<Vec<&'a str>> {
-    let listing = if ids.is_empty() {
-        String::new()
-    } else {
-        git.text_from(&["cat-file", "--batch-check=%(objectsize)"], &lines(ids.iter().copied()))?
-    };
-    let sized = ids.iter().zip(listing.lines());
-    Ok(sized
-        .filter(|(_, size)| size.parse().is_ok_and(|size: u64| size <= most))
-        .map(|(id, _)| *id)
-        .collect())
+    let sizes = sizes(git, ids.iter().copied())?;
+    Ok(ids.iter().copied().filter(|id| sizes.get(id).is_some_and(|size| *size <= most)).collect())
 }
 
 /// Those that are known only by their hashes.

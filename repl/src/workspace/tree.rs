@@ -80,6 +80,18 @@ pub fn changes(before: &Tree, after: &Tree) -> Vec<Change> {
     changes
 }
 
+/// One change for each file, from how the first of its changes found it to how the last left it.
+pub fn in_sum(changes: impl IntoIterator<Item = Change>) -> Vec<Change> {
+    let mut by_path: BTreeMap<PathBuf, Change> = BTreeMap::new();
+    for change in changes {
+        by_path
+            .entry(change.path.clone())
+            .and_modify(|first| first.after.clone_from(&change.after))
+            .or_insert(change);
+    }
+    by_path.into_values().filter(|change| change.before != change.after).collect()
+}
+
 /// Splits an entry of `ls-tree` or `ls-files --stage` into the words before its tab, and its path.
 pub fn split_entry(entry: &[u8]) -> Option<(Vec<&str>, &Path)> {
     let tab = memchr::memchr(b'\t', entry)?;

@@ -134,11 +134,29 @@ fn the_users_edit_stays_private_when_the_branch_has_another_version_of_their_fil
 }
 
 #[test]
-fn a_short_file_of_the_users_waits_when_it_is_moved_and_only_its_spacing_changes() {
+fn a_file_of_the_users_that_is_short_large_or_binary_waits_when_it_is_moved_and_edited() {
+    for (make, work) in [
+        ("echo hunter2", "mv mine moved; echo >> moved"),
+        ("echo hunter2", "mv mine moved; echo admin >> moved"),
+        ("echo hunter2", "cp mine copy; echo admin >> copy"),
+        ("seq 900000", "mv mine moved; echo more >> moved"),
+        ("seq 900000", "head -500000 mine > copy"),
+        ("seq 9000 | tr '\\n' '\\0'", "mv mine moved; echo more >> moved"),
+    ] {
+        let sandbox = Sandbox::with_mender("touch file", "false");
+        sandbox.sh(&format!("{make} > mine"));
+        sandbox.work("one", work);
+        assert_has(sandbox.run(&["land", "one"]).exits(4).err, "commit mine to land");
+    }
+}
+
+#[test]
+fn a_large_file_of_the_agents_own_lands_beside_one_of_the_users() {
     let sandbox = Sandbox::with_mender("touch file", "false");
-    sandbox.write("password", "hunter2\n");
-    sandbox.work("one", "mv password moved; echo >> moved");
-    assert_has(sandbox.run(&["land", "one"]).exits(4).err, "commit password to land");
+    sandbox.sh("seq 900000 > mine");
+    sandbox.work("one", "seq 2000000 2700000 > own");
+    sandbox.ok(&["land", "one"]);
+    assert_eq!(sandbox.sh("git ls-tree --name-only main"), "file\nown");
 }
 
 #[test]
@@ -158,7 +176,8 @@ fn work_lands_once_the_agent_has_taken_the_users_lines_out() {
 
 #[test]
 fn a_line_that_anyone_would_write_holds_no_work() {
-    let sandbox = Sandbox::with_mender("seq 20 > file; echo '    return None' > other", "false");
+    let sandbox =
+        Sandbox::with_mender("seq 20 > file; printf 'import os\\n    return None\\n' > other", "false");
     sandbox.sh(
         "git branch side; printf 'def mine():\\n    return None\\n' >> file; echo import os > scratch.py",
     );

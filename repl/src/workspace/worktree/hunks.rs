@@ -1,6 +1,7 @@
 //! Which of the user's changes to a text an agent's copy still has.
 
-use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices};
+use super::wording::is_letter;
+use similar::{Algorithm, DiffTag, capture_diff_slices};
 use std::{collections::HashSet, ops::Range};
 
 /// Lines of the old text, and the lines of the new one that replace them.
@@ -28,28 +29,24 @@ fn lines(text: &[u8]) -> Vec<&[u8]> {
     text.split_inclusive(|byte| *byte == b'\n').collect()
 }
 
-fn compare(old: &[&[u8]], new: &[&[u8]]) -> Vec<DiffOp> {
-    capture_diff_slices(Algorithm::Patience, old, new)
-}
-
-/// Which lines of `old` are still in `new`.
-fn intact(old: &[&[u8]], new: &[&[u8]]) -> Vec<bool> {
-    let mut is_intact = vec![false; old.len()];
-    for op in compare(old, new).iter().filter(|op| op.tag() == DiffTag::Equal) {
-        is_intact[op.old_range()].fill(true);
+/// Which lines of `old` these changes to it leave.
+fn intact(old: &[&[u8]], changes: &[Hunk]) -> Vec<bool> {
+    let mut is_intact = vec![true; old.len()];
+    for (replaced, _) in changes {
+        is_intact[replaced.clone()].fill(false);
     }
     is_intact
 }
 
 /// Anyone may write a blank line or a bracket, so those say nothing of whose a text is.
 fn has_words(line: &[u8]) -> bool {
-    line.iter().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
+    line.iter().any(is_letter)
 }
 
 fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<Hunk> {
     let mut hunks: Vec<Hunk> = Vec::new();
     let (mut old_at, mut new_at) = (0, 0);
-    for op in compare(old, new) {
+    for op in capture_diff_slices(Algorithm::Patience, old, new) {
         let (old, new) = (old_at..old_at + op.old_range().len(), new_at..new_at + op.new_range().len());
         (old_at, new_at) = (old.end, new.end);
         match hunks.last_mut() {
@@ -68,7 +65,7 @@ fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<Hunk> {
 pub fn surviving(base: &[u8], carried: &[u8], now: &[u8], doubt: Doubt) -> Vec<u8> {
     let (base, carried, now) = (lines(base), lines(carried), lines(now));
     let (users, agents) = (hunks(&base, &carried), hunks(&base, &now));
-    let (is_intact, is_in_base_and_now) = (intact(&carried, &now), intact(&base, &now));
+    let (is_intact, is_in_base_and_now) = (intact(&carried, &hunks(&carried, &now)), intact(&base, &agents));
     let written: HashSet<&[u8]> = agents.iter().flat_map(|(_, new)| &now[new.clone()]).copied().collect();
     let fate = |(old, new): &Hunk| {
         let near = || agents.iter().filter(|(theirs, _)| theirs.start <= old.end && old.start <= theirs.end);

@@ -1,7 +1,7 @@
 //! Telling the user's own files and lines in a session's work, where the agent has moved or copied them.
 
 use super::{
-    Submission,
+    Submission, large_copies,
     wording::{Line, Lines},
 };
 use crate::workspace::{
@@ -18,8 +18,7 @@ use std::{
 
 /// An agent may well write a file of this many bytes, such as `{}`, or a line of this many letters, by itself.
 const TRIVIAL: usize = 4;
-/// A file with no more letters than this, such as `import os`, is known only in a copy that has no other wording.
-const TOO_SHORT_TO_RESEMBLE: usize = 8;
+
 /// So many lines of the user's are no coincidence, and the branch is not searched for them.
 const MOST_SEARCHED: usize = 50;
 const FILES_READ_AT_ONCE: usize = 32;
@@ -39,9 +38,14 @@ struct PrivateFile {
 }
 
 /// Files of the user's that the worktree was made with, and that the branch must not get.
+#[derive(Default)]
 pub struct Private {
     tip: String,
+    /// The user's checkout.
+    top: PathBuf,
     files: Vec<PrivateFile>,
+    /// Those of them that are large, or whose copies may be.
+    large: Tree,
     /// For each line that the user has added, the places in `files` of those that have it.
     by_line: BTreeMap<Line, Vec<usize>>,
 }
@@ -64,12 +68,13 @@ fn text_of<'a>(texts: &'a HashMap<String, Vec<u8>>, blob: Option<&Blob>) -> &'a 
 
 impl Private {
     /// `branch` is the files of `tip`.
-    fn read(git: &Git, tip: &str, branch: &Tree, changes: &[Change]) -> Result<Self> {
-        let mut private = Self { tip: tip.to_owned(), files: Vec::new(), by_line: BTreeMap::new() };
+    fn read(git: &Git, top: &Path, tip: &str, branch: &Tree, changes: &[Change]) -> Result<Self> {
+        let mut private = Self { tip: tip.to_owned(), top: top.to_owned(), ..Self::default() };
         for some in changes.chunks(FILES_READ_AT_ONCE) {
             let texts = read_small(git, some.iter().flat_map(|it| it.blobs().chain(branch.get(&it.path))))?;
             for Change { path, before, after } in some {
-                let Some(Blob { id, .. }) = after else { continue };
+                let Some(blob @ Blob { id, .. }) = after else { continue };
+                let is_new_to_branch = branch.get(path) == before.as_ref();
                 let [before, lines, on_branch] = [before.as_ref(), after.as_ref(), branch.get(path)]
                     .map(|blob| Lines::of(text_of(&texts, blob)));
                 let is_added = |line: &Line| line.letters > TRIVIAL && lines.excess(&before, *line) > 0;
@@ -78,6 +83,9 @@ impl Private {
                 let given = added.iter().filter(|line| on_branch.excess(&before, **line) > 0).count();
                 if given * 2 > added.len() || texts.get(id).is_some_and(|text| text.len() <= TRIVIAL) {
                     continue;
+                }
+                if is_new_to_branch && texts.get(id).is_none_or(|text| text.len() as u64 > LARGE_BYTES / 2) {
+                    private.large.insert(path.clone(), blob.clone());
                 }
                 for line in added {
                     private.by_line.entry(line).or_default().push(private.files.len());
@@ -96,10 +104,13 @@ impl Private {
 
     /// What of the user's these changes bring. `agents` are the files as the agent has them.
     pub fn disclosures(&self, git: &Git, changes: &[Change], agents: &Tree) -> Result<Vec<Disclosure>> {
-        let mut found = Vec::new();
         if self.files.is_empty() {
-            return Ok(found);
+            return Ok(Vec::new());
         }
+        let mut found: Vec<Disclosure> = large_copies::find(git, &self.top, &self.large, changes)?
+            .into_iter()
+            .map(|[source, copy]| Disclosure { source: source.clone(), found_in: copy.clone() })
+            .collect();
         for some in changes.chunks(FILES_READ_AT_ONCE) {
             let texts = read_small(git, some.iter().flat_map(|it| it.blobs().chain(agents.get(&it.path))))?;
             for change in some {
@@ -133,10 +144,7 @@ impl Private {
             if source == path {
                 // Copies of a line beyond the user's are the agent's own.
                 gained.retain(|line| after.excess(&before, *line) > agents.excess(users, *line));
-            } else if !(is_written_anew
-                && (users.letters() > TOO_SHORT_TO_RESEMBLE || users.letters() == after.letters())
-                && users.is_mostly_in(&after))
-            {
+            } else if !(is_written_anew && users.is_mostly_in(&after)) {
                 continue;
             }
             if gained.len() > MOST_SEARCHED || !self.has_branch_got(git, Lines::find(texts[1], &gained))? {
@@ -178,18 +186,14 @@ impl Submission {
                 changes = tree::read_changes(git, &["diff-tree", "-r", &pushed, start])?;
             }
         }
-        let mut by_path: BTreeMap<PathBuf, Change> = BTreeMap::new();
-        for change in changes.into_iter().chain(state.carried.changes.iter().map(Change::from_stored)) {
-            by_path
-                .entry(change.path.clone())
-                .and_modify(|first| first.after.clone_from(&change.after))
-                .or_insert(change);
-        }
+        changes =
+            tree::in_sum(changes.into_iter().chain(state.carried.changes.iter().map(Change::from_stored)));
         let public: BTreeSet<&String> =
-            if by_path.is_empty() { BTreeSet::new() } else { files.values().map(|it| &it.id).collect() };
+            if changes.is_empty() { BTreeSet::new() } else { files.values().map(|it| &it.id).collect() };
         let is_private = |change: &Change| {
             !change.is_of_submodule() && change.after.as_ref().is_some_and(|blob| !public.contains(&blob.id))
         };
-        Private::read(git, tip, files, &by_path.into_values().filter(is_private).collect::<Vec<_>>())
+        changes.retain(is_private);
+        Private::read(git, &state.repository, tip, files, &changes)
     }
 }

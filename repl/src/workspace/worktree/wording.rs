@@ -3,6 +3,10 @@
 use fleetsh_shared::text::fingerprint;
 use std::collections::{BTreeMap, BTreeSet};
 
+const LONG_LINE_BYTES: usize = 300;
+/// On average.
+const BYTES_IN_A_PIECE: u16 = 61;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Line {
     fingerprint: u64,
@@ -12,13 +16,27 @@ pub struct Line {
 /// How often each comes.
 pub struct Lines {
     counts: BTreeMap<Line, usize>,
+    /// A line that is repeated counts once.
     letters: usize,
 }
 
+pub fn is_letter(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || !byte.is_ascii()
+}
+
+/// One edit would hide all of a long line, as of JSON or a binary file, so it is cut in pieces. The bytes decide where,
+/// and so an edit moves no later cut.
+fn pieces(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut recent: u16 = 0;
+    line.split_inclusive(move |byte| {
+        recent = (recent << 2).wrapping_add(u16::from(*byte) * 251);
+        line.len() > LONG_LINE_BYTES && recent.is_multiple_of(BYTES_IN_A_PIECE)
+    })
+}
+
 fn split(text: &[u8]) -> impl Iterator<Item = (Line, &[u8])> {
-    text.split(|byte| *byte == b'\n').map(|written| {
-        let letters: Vec<u8> =
-            written.iter().copied().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii()).collect();
+    text.split(|byte| *byte == b'\n').flat_map(pieces).map(|written| {
+        let letters: Vec<u8> = written.iter().copied().filter(is_letter).collect();
         (Line { fingerprint: fingerprint(&letters), letters: letters.len() }, written.trim_ascii())
     })
 }
@@ -39,11 +57,6 @@ impl Lines {
 
     pub fn iter(&self) -> impl Iterator<Item = Line> {
         self.counts.keys().copied()
-    }
-
-    /// A line that is repeated counts once.
-    pub fn letters(&self) -> usize {
-        self.letters
     }
 
     /// How many more times this has the line than `other` does.
