@@ -187,6 +187,10 @@ pub fn rewind(folder: &SessionDir, turn: &str) -> Result<String> {
     Ok(format!("{words} `fleetsh undo` takes that back.{files}{}", left_out(&rewound.left)))
 }
 
+pub fn announce_undo(folder: &SessionDir) -> Result<()> {
+    client::call(folder, &ToHost::FilesReplaced { text: "The rewind was undone.".to_owned() }).map(drop)
+}
+
 /// What was said up to the end of that turn, for an agent that cannot be given the conversation itself.
 fn account_of(folder: &SessionDir, turns: &Turns, number: Option<u32>) -> Result<String> {
     let next = turns

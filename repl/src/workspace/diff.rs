@@ -9,13 +9,13 @@ use super::{
     worktree::{Worktree, some_of},
 };
 use crate::store::SessionDir;
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use fleetsh_shared::{
     format::{baseline::Files, delivery::Size},
     text::one_line,
 };
 use similar::TextDiff;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Style {
@@ -55,7 +55,7 @@ impl Diff {
     }
 }
 
-/// In a worktree, the session's work. Elsewhere, since the goal's start, or else the last commit, or else its first turn.
+/// In a worktree, the session's work. Elsewhere, all since the goal's start, or else its turns, or else all since the last commit.
 pub fn of(folder: &SessionDir, style: Style) -> Result<Diff> {
     if let Some(worktree) = Worktree::open(folder)? {
         let Some(work) = worktree.work(style.stores())? else {
@@ -63,35 +63,51 @@ pub fn of(folder: &SessionDir, style: Style) -> Result<Diff> {
             let scratch = Scratch::new(&folder.store, &worktree.state().repository, &folder.path)?;
             return render(&scratch, landed.layer.changes.iter().map(Change::from_stored).collect(), style);
         };
-        return render(&work.scratch, worktree.since_landing(&work)?.unwrap_or_else(|| work.all()), style);
+        let further = worktree.since_landing(&work)?.filter(|changes| !changes.is_empty());
+        return render(&work.scratch, further.unwrap_or_else(|| work.all()), style);
     }
     let session = folder.load()?;
     let workspace = Workspace::of(folder, &session.spec);
-    let (git, since) = match workspace.baseline()?.map(|baseline| baseline.files) {
-        Some(Files::Git { top, tree }) => (Git::at(top), Some(tree)),
-        Some(files @ Files::Plain { .. }) => return outside_git(&workspace, &files, style),
+    match workspace.baseline()?.map(|baseline| baseline.files) {
+        Some(Files::Git { top, tree }) => {
+            let (scratch, changes) = changes_since(folder, top.as_ref(), Some(&tree), style)?;
+            render(&scratch, changes, style)
+        }
+        Some(files @ Files::Plain { .. }) => outside_git(&workspace, &files, style),
         None => {
             ensure!(
                 session.goal().is_none_or(|goal| goal.is_open()),
                 "The snapshot of this session's goal has expired"
             );
-            let Some(git) = Git::find(&workspace.cwd) else {
-                let turns = Turns::of(folder, &workspace.cwd);
-                let entries = turns.entries()?;
-                ensure!(
-                    !entries.is_empty(),
-                    "This session has had no turn and is not in a git repository, so there is nothing to compare with"
-                );
-                return turns.diff_of(&entries, style);
-            };
-            (git.clone(), git.head())
+            without_goal(folder, &workspace.cwd, style)
         }
+    }
+}
+
+fn without_goal(folder: &SessionDir, cwd: &Path, style: Style) -> Result<Diff> {
+    let why = match Turns::of(folder, cwd).whole_diff(style)? {
+        Ok(diff) => return Ok(diff),
+        Err(why) => why,
     };
-    let scratch = Scratch::new(&folder.store, &git.top, &folder.path)?;
-    let before = tree::read(&scratch.git, since.as_deref())?;
+    let git = Git::find(cwd).with_context(|| {
+        format!("There is nothing to compare with: this session is not in a git repository, and {why}")
+    })?;
+    let (scratch, changes) = changes_since(folder, &git.top, git.head().as_deref(), style)?;
+    let doubtful = changes.iter().map(|change| change.path.clone()).collect();
+    Ok(Diff { doubtful, ..render(&scratch, changes, style)? })
+}
+
+fn changes_since(
+    folder: &SessionDir,
+    top: &Path,
+    since: Option<&str>,
+    style: Style,
+) -> Result<(Scratch, Vec<Change>)> {
+    let scratch = Scratch::new(&folder.store, top, &folder.path)?;
+    let before = tree::read(&scratch.git, since)?;
     let now = Index::seeded(&scratch.git, &scratch.dirs.own, scratch.new_path(), style.stores())?
         .snapshot(before.keys())?;
-    render(&scratch, tree::changes(&before, &now.tree), style)
+    Ok((scratch, tree::changes(&before, &now.tree)))
 }
 
 /// A binary file has no lines, and a renamed one counts once.

@@ -11,9 +11,11 @@ pub struct Scan {
     pub head: Option<String>,
     /// Each with the file's size and times, or with nothing if those cannot be trusted.
     pub changes: Vec<(BlobChange, String)>,
-    /// The permissions of those that not everyone may read.
+    /// The permissions of the files that not everyone may read.
     pub private: Vec<(Name, u32)>,
-    /// Those that have CRLF on the disk.
+    /// The size and times that git's index had when the committed files were last searched for private ones.
+    pub index_stamp: String,
+    /// The changed files that have CRLF on the disk.
     pub crlf: Vec<Name>,
 }
 
@@ -40,7 +42,7 @@ pub struct TurnEntry {
     pub rewind: Option<String>,
     pub rewound_to: Option<u32>,
     pub at: Time,
-    pub ended: Time,
+
     /// Of the journal's last record before it.
     pub seq: u64,
     pub title: String,

@@ -212,6 +212,61 @@ fn after_a_rewind_the_receipt_says_so_and_diff_shows_what_would_land() {
 }
 
 #[test]
+fn in_the_users_checkout_diff_shows_only_the_sessions_changes_even_during_a_turn() {
+    let sandbox = repository();
+    sandbox.sh("echo mine > notes; sed -i s/^10$/mine/ a");
+    let (id, _) = start(&sandbox, "--no-worktree", &["sed -i s/^1$/one/ a"]);
+    sandbox.sh("sed -i s/^15$/mine/ a");
+    take_turns(&sandbox, &id, &["sed -i s/^20$/twenty/ a"]);
+    sandbox.ok(&["send", &id, "echo new > started; sleep 7204"]);
+    sandbox.until_file("started");
+    assert_eq!(
+        sandbox.sh(&format!(
+            "fleetsh diff {id} | tee $SANDBOX/patch | grep '^+[^+]'; git apply -R --check $SANDBOX/patch"
+        )),
+        "+one\n+twenty\n+new"
+    );
+    sandbox.ok(&["stop", &id]);
+    sandbox.sh("sed -i s/one/uno/ a");
+    take_turns(&sandbox, &id, &["sed -i s/uno/eins/ a"]);
+    assert_has(sandbox.ok(&["diff", &id]), "May not be this session's work: a\n");
+}
+
+#[test]
+fn a_committed_file_that_was_private_comes_back_private() {
+    let sandbox = repository();
+    let (id, _) = start(&sandbox, "--no-worktree", &["touch first"]);
+    sandbox.sh("echo key > key; chmod 600 key; touch -d yesterday key; git add key; git commit -qm Key");
+    take_turns(&sandbox, &id, &["touch second", "rm key a"]);
+    sandbox.ok(&["rewind", &id, "2"]);
+    assert_eq!(sandbox.sh("stat -c %a key a"), sandbox.sh("echo 600; stat -c %a first"));
+}
+
+#[test]
+fn the_transcript_and_the_agent_learn_that_a_rewind_was_undone() {
+    let sandbox = repository();
+    let (id, _) = start(&sandbox, "--no-worktree", &["touch first", "touch second"]);
+    sandbox.ok(&["rewind", &id, "1"]);
+    take_turns(&sandbox, &id, &["touch third"]);
+    sandbox.ok(&["undo"]);
+    assert_has(sandbox.ok(&["logs", &id]), "The rewind was undone");
+    take_turns(&sandbox, &id, &["touch fourth"]);
+    assert_has(sandbox.prompts().last().unwrap(), "before you rely on them: second");
+}
+
+#[test]
+fn a_fork_has_the_turns_version_of_lines_that_the_user_has_changed_since() {
+    for edit in ["s/two/mine/", "s/two/mine/; s/one/mine/"] {
+        let sandbox = repository();
+        let (id, _) = start(&sandbox, "--no-worktree", &["sed -i s/^1$/one/ a", "sed -i s/^9$/two/ a"]);
+        sandbox.sh(&format!("sed -i '{edit}' a"));
+        let fork = sandbox.ok(&["fork", &id, "1"]);
+        assert_eq!(sandbox.sh(&format!("fleetsh diff {fork} | grep '^[-+][^-+]'")), "-1\n+one");
+        assert_has(sandbox.read("a"), "mine");
+    }
+}
+
+#[test]
 fn outside_git_diff_shows_what_the_turns_changed() {
     let sandbox = repository();
     sandbox.sh("rm -rf .git");

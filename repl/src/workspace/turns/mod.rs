@@ -2,23 +2,18 @@
 //!
 //! The files are looked at before a turn as well as after it, so what the user does between turns belongs to none.
 
+mod diff;
 pub mod overlap;
 pub mod pool;
 mod rewind;
 mod scan;
 
-use super::{
-    diff::{self, Diff, Style},
-    disk,
-    git::path_of,
-    objects::{self, Scratch},
-    tree::Change,
-};
+use super::{disk, git::path_of, objects, tree::Change};
 use crate::store::{
     SessionDir,
     files::{self, Durability},
 };
-use anyhow::{Result, bail};
+use anyhow::Result;
 use fleetsh_shared::{
     format::{
         self,
@@ -29,7 +24,6 @@ use fleetsh_shared::{
 pub use rewind::Rewound;
 use scan::{Moment, Scanner, name_of};
 use std::{
-    collections::{BTreeMap, BTreeSet},
     fs::File,
     path::{Path, PathBuf},
 };
@@ -151,7 +145,20 @@ impl Turns {
         self.save(&TurnState { open: Some(entry), ..state })
     }
 
-    fn close(&self, entry: &mut TurnEntry, state: &mut TurnState, last_seen: Option<Time>) -> Result<()> {
+    fn close(&self, entry: &mut TurnEntry, state: &mut TurnState, last_seen: Option<Time>) {
+        if entry.obstacle.is_none()
+            && let Err(error) = self.record_changes(entry, state, last_seen)
+        {
+            entry.obstacle = Some(format!("it has no checkpoint, since {error:#}"));
+        }
+    }
+
+    fn record_changes(
+        &self,
+        entry: &mut TurnEntry,
+        state: &mut TurnState,
+        last_seen: Option<Time>,
+    ) -> Result<()> {
         let scanner = Scanner::of(&self.folder, &self.cwd)?;
         let (scan, bytes) = scanner.scan(&state.scan, Moment::After)?;
         let written_at = |change: &Change| {
@@ -193,19 +200,11 @@ impl Turns {
     pub fn end(&self, End { point, was_answered, last_seen }: End) -> Result<()> {
         let (_lock, mut state) = (self.lock()?, self.state());
         let Some(mut entry) = state.open.take() else { return Ok(()) };
-        if entry.obstacle.is_none()
-            && let Err(error) = self.close(&mut entry, &mut state, last_seen)
-        {
-            entry.obstacle = Some(format!("it has no checkpoint, since {error:#}"));
-        }
+        self.close(&mut entry, &mut state, last_seen);
         if was_answered {
             self.set_resumption(None)?;
         }
-        files::append_stored(
-            &self.path("log.jsonl"),
-            &TurnEntry { point, ended: chrono::Utc::now(), ..entry },
-            Durability::Cached,
-        )?;
+        files::append_stored(&self.path("log.jsonl"), &TurnEntry { point, ..entry }, Durability::Cached)?;
         self.save(&state)?;
         self.withdraw()
     }
@@ -233,40 +232,5 @@ impl Turns {
     /// Whether a rewind has put files aside, which an undo or another rewind would bring back.
     pub fn has_rewound_files(&self) -> Result<bool> {
         Ok(self.entries()?.iter().any(|entry| entry.rewind.is_some() && !entry.changes.is_empty()))
-    }
-
-    pub fn diff(&self, number: u32, style: Style) -> Result<Diff> {
-        anyhow::ensure!(number > 0, "Turns count from 1");
-        let mut entries = self.entries()?;
-        entries.retain(|entry| entry.number == number && entry.rewind.is_none());
-        self.diff_of(&entries, style)
-    }
-
-    /// From each file as a turn first found it to how the last one left it.
-    pub fn diff_of(&self, entries: &[TurnEntry], style: Style) -> Result<Diff> {
-        let mut changes: BTreeMap<PathBuf, Change> = BTreeMap::new();
-        for entry in entries {
-            if let (Some(why), true) = (&entry.obstacle, entry.changes.is_empty()) {
-                bail!("Turn {} cannot be shown: {why}", entry.number);
-            }
-            for change in entry.changes.iter().map(Change::from_stored) {
-                changes
-                    .entry(change.path.clone())
-                    .and_modify(|first| first.after.clone_from(&change.after))
-                    .or_insert(change);
-            }
-        }
-        // A worktree that has been given up shares its objects with the user's checkout.
-        let home = match self.folder.row().checkout {
-            Some(checkout) if !self.cwd.is_dir() => checkout.into(),
-            _ => self.cwd.clone(),
-        };
-        let scratch =
-            Scratch::of(&self.folder.store, &Scanner::of(&self.folder, &home)?.git, &self.folder.path)?;
-        changes.retain(|_, change| change.before != change.after);
-        let doubtful: BTreeSet<&Path> =
-            entries.iter().flat_map(|entry| &entry.doubtful).map(|name| path_of(name.as_bytes())).collect();
-        let doubtful = changes.keys().filter(|path| doubtful.contains(&***path)).cloned().collect();
-        Ok(Diff { doubtful, ..diff::render(&scratch, changes.into_values().collect(), style)? })
     }
 }

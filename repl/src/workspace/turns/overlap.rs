@@ -30,40 +30,63 @@ const FOLDER: &str = "open-turns";
 /// File times lag the clock by up to a tick of the kernel's.
 const CLOCK_TICK: Span = Span::millis(20);
 
-struct OpenTurn {
-    file: PathBuf,
-    /// The checkout's `.git`, or the plain folder itself.
-    place: PathBuf,
+/// Where a turn works.
+#[derive(PartialEq)]
+enum Place {
+    Checkout(PathBuf),
+    Folder(PathBuf),
 }
 
-fn place_of(scanner: &Scanner) -> PathBuf {
-    if scanner.is_checkout { scanner.git.top.join(".git") } else { scanner.git.top.clone() }
+struct OpenTurn {
+    file: PathBuf,
+    place: Place,
+}
+
+impl Place {
+    fn of(scanner: &Scanner) -> Self {
+        let top = scanner.git.top.clone();
+        if scanner.is_checkout { Self::Checkout(top) } else { Self::Folder(top) }
+    }
+
+    /// A checkout is written as its `.git`.
+    fn from_entry(path: &Path) -> Self {
+        match path.parent() {
+            Some(top) if path.ends_with(".git") => Self::Checkout(top.to_owned()),
+            _ => Self::Folder(path.to_owned()),
+        }
+    }
+
+    fn to_entry(&self) -> PathBuf {
+        match self {
+            Self::Checkout(top) => top.join(".git"),
+            Self::Folder(top) => top.clone(),
+        }
+    }
+
+    fn top(&self) -> &Path {
+        let (Self::Checkout(top) | Self::Folder(top)) = self;
+        top
+    }
+
+    /// Plain folders may lie inside each other. A checkout's files are its own.
+    fn shares_files_with(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Folder(one), Self::Folder(other)) => one.starts_with(other) || other.starts_with(one),
+            _ => self == other,
+        }
+    }
 }
 
 fn open_turns(store: &Store) -> impl Iterator<Item = OpenTurn> {
     files::paths_in(&store.state.join(FOLDER)).into_iter().filter_map(|file| {
-        let place = path_of(fields(&fs::read(&file).ok()?).next()?).to_owned();
+        let place = Place::from_entry(path_of(fields(&fs::read(&file).ok()?).next()?));
         Some(OpenTurn { file, place })
     })
 }
 
 impl OpenTurn {
-    fn top(&self) -> &Path {
-        match self.place.parent() {
-            Some(top) if self.place.ends_with(".git") => top,
-            _ => &self.place,
-        }
-    }
-
-    /// Plain folders may lie inside each other. A checkout's files are its own.
-    fn shares_files_with(&self, place: &Path) -> bool {
-        let are_plain = !self.place.ends_with(".git") && !place.ends_with(".git");
-        self.place == place
-            || (are_plain && (self.place.starts_with(place) || place.starts_with(&self.place)))
-    }
-
     fn note(&self, paths: impl Iterator<Item = PathBuf>) {
-        let entries = nul_separated(paths.filter(|path| path.starts_with(self.top())));
+        let entries = nul_separated(paths.filter(|path| path.starts_with(self.place.top())));
         // The turn may just have ended, and then it has not seen these.
         let _ = File::options().append(true).open(&self.file).and_then(|mut file| file.write_all(&entries));
     }
@@ -92,7 +115,11 @@ impl Turns {
 
     pub(super) fn announce(&self, scanner: &Scanner) -> Result<()> {
         self.folder.store.folder(FOLDER)?;
-        files::replace(&self.open_turn_file(), &nul_separated([place_of(scanner)]), Durability::Cached)
+        files::replace(
+            &self.open_turn_file(),
+            &nul_separated([Place::of(scanner).to_entry()]),
+            Durability::Cached,
+        )
     }
 
     pub(super) fn withdraw(&self) -> Result<()> {
@@ -103,8 +130,8 @@ impl Turns {
     pub(super) fn overlapping(&self, scanner: &Scanner, changes: &[Change]) -> BTreeSet<PathBuf> {
         let (store, top, own_file) = (&self.folder.store, &scanner.git.top, self.open_turn_file());
         let mut shared = BTreeSet::new();
-        for other in
-            open_turns(store).filter(|it| it.file != own_file && it.shares_files_with(&place_of(scanner)))
+        for other in open_turns(store)
+            .filter(|it| it.file != own_file && it.place.shares_files_with(&Place::of(scanner)))
         {
             let session = store.session(&other.file.file_name().unwrap_or_default().to_string_lossy());
             let Some(began) = Self::of(&session, "").began_at() else { continue };
@@ -112,7 +139,7 @@ impl Turns {
             let is_since = |path: &PathBuf| changed_at(path).is_none_or(|at| at + CLOCK_TICK >= began);
             let paths = changes.iter().map(|change| top.join(&change.path));
             let paths: Vec<PathBuf> =
-                paths.filter(|path| path.starts_with(other.top()) && is_since(path)).collect();
+                paths.filter(|path| path.starts_with(other.place.top()) && is_since(path)).collect();
             other.note(paths.iter().cloned());
             // A turn that has lost its host stays open, and writes nothing.
             if files::is_locked(&session.lock()) {

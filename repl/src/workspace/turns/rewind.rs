@@ -22,7 +22,7 @@ use fleetsh_shared::{
         turns::{Resumption, TurnEntry},
         workspace::{Blob, UndoStep},
     },
-    text::one_line,
+    text::{listed, one_line},
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -55,7 +55,12 @@ fn reverse_of(entry: &TurnEntry) -> Vec<Change> {
         .collect()
 }
 
-fn take_back(scratch: &Scratch, entries: &[TurnEntry], mut files: Tree) -> Result<Tree> {
+fn take_back(
+    scratch: &Scratch,
+    entries: &[TurnEntry],
+    mut files: Tree,
+    forked_at: Option<u32>,
+) -> Result<Tree> {
     for entry in entries.iter().rev() {
         if let Some(why) = &entry.obstacle {
             bail!("Turn {} cannot be taken back: {why}. Nothing was changed", entry.number);
@@ -64,7 +69,15 @@ fn take_back(scratch: &Scratch, entries: &[TurnEntry], mut files: Tree) -> Resul
         let base: Tree =
             changes.iter().filter_map(|it| Some((it.path.clone(), it.before.clone()?))).collect();
         let present: Tree = changes.iter().filter_map(|it| files.remove_entry(&it.path)).collect();
-        let merged = three_way::merge(scratch, &base, &present, &changes)?;
+        let mut merged = three_way::merge(scratch, &base, &present, &changes)?;
+        if forked_at.is_some_and(|number| entry.number > number) {
+            // A fork loses nothing, so it takes such a file as the turn found it.
+            for change in &changes {
+                if merged.conflicts.extract_if(.., |path| *path == change.path).count() > 0 {
+                    tree::set(&mut merged.tree, &change.path, change.after.as_ref());
+                }
+            }
+        }
         ensure!(
             merged.conflicts.is_empty(),
             "Taking back turn {} would lose changes that were made since, and not by the session, in {}. Nothing was changed",
@@ -120,6 +133,7 @@ impl Turns {
         &self,
         scratch: &Scratch,
         number: u32,
+        forked_at: Option<u32>,
     ) -> Result<(Vec<Change>, Vec<PathBuf>)> {
         let (scanner, mut entries) =
             (Scanner::of(&self.folder, &self.cwd)?, after(&self.entries()?, number).to_vec());
@@ -128,7 +142,7 @@ impl Turns {
         let paths: BTreeSet<&Path> = touched.iter().map(|change| &*change.path).collect();
         let id_length = touched.iter().flat_map(Change::blobs).next().map_or(0, |blob| blob.id.len());
         let (now, _) = scanner.read(paths, id_length)?;
-        let changes = tree::changes(&now, &take_back(scratch, &entries, now.clone())?);
+        let changes = tree::changes(&now, &take_back(scratch, &entries, now.clone(), forked_at)?);
         let missing =
             objects::missing(&scratch.git, changes.iter().filter_map(|it| Some(&*it.after.as_ref()?.id)))?;
         let (large, changes): (Vec<Change>, _) = changes
@@ -148,7 +162,7 @@ impl Turns {
         ensure!(state.open.is_none(), "A turn is under way. Stop the session first");
         let scanner = Scanner::of(&self.folder, &self.cwd)?;
         let (top, scratch) = (&scanner.git.top, Scratch::of(store, &scanner.git, &self.folder.path)?);
-        let (changes, left) = self.changes_back_to(&scratch, number)?;
+        let (changes, left) = self.changes_back_to(&scratch, number, None)?;
         if let Some(path) = combine::obstacle(top, &changes) {
             bail!("{} is in the way. Nothing was changed", top.join(path).display());
         }
@@ -168,9 +182,9 @@ impl Turns {
             .collect();
         let private =
             scanner.private_among(changes.iter().filter(|it| it.after.is_none()).map(|it| &*it.path));
-        let listed =
+        let lines =
             changes.iter().map(|it| format!("{} {}", it.letter(), one_line(&it.path.to_string_lossy())));
-        let rewound = Rewound { files: listed.collect(), left };
+        let rewound = Rewound { files: lines.collect(), left };
         let resumption = resumption(&rewound);
 
         let (record, paths) =
@@ -214,12 +228,22 @@ impl Turns {
         before: Option<&Resumption>,
     ) -> Result<()> {
         let (_lock, mut entries) = (self.lock()?, self.entries()?);
-        entries.retain(|entry| entry.rewind.as_deref() != Some(command));
-        self.replace_entries(&entries)?;
-        if self.resumption().is_some_and(|it| it.command == command) {
-            self.set_resumption(before)
-        } else {
-            Ok(())
+        let undone = entries.extract_if(.., |entry| entry.rewind.as_deref() == Some(command)).next();
+        match (self.resumption(), undone) {
+            (Some(pending), _) if pending.command == command => self.set_resumption(before)?,
+            // The agent has gone on from the rewind, so its conversation stays as it is.
+            (pending, Some(rewind)) if !rewind.changes.is_empty() => {
+                let paths: Vec<String> =
+                    reverse_of(&rewind).iter().map(|it| one_line(&it.path.to_string_lossy())).collect();
+                let mut resumption = pending.unwrap_or_default();
+                resumption.note += &format!(
+                    "\nThe user has undone a rewind. Read these files again before you rely on them: {}.",
+                    listed(&paths, 50)
+                );
+                self.set_resumption(Some(&resumption))?;
+            }
+            _ => {}
         }
+        self.replace_entries(&entries)
     }
 }

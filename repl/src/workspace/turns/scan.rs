@@ -207,8 +207,35 @@ impl Scanner {
         let changes = changes
             .filter(|it| it.blobs().next().is_some())
             .map(|it| (it.to_stored(), stamps[&*it.path].clone()));
-        let private = self.private_among(candidates.keys().map(|path| &**path));
-        Ok((Scan { head, changes: changes.collect(), private, crlf }, bytes))
+        let (index_stamp, committed) = match moment {
+            Moment::Before if self.is_checkout => self.private_in_index(&earlier.index_stamp)?,
+            _ => (earlier.index_stamp.clone(), Vec::new()),
+        };
+        let suspects: BTreeSet<&Path> = earlier
+            .private
+            .iter()
+            .map(|(name, _)| path_of(name.as_bytes()))
+            .chain(candidates.keys().chain(&committed).map(|path| &**path))
+            .collect();
+        let private = self.private_among(suspects.into_iter());
+        Ok((Scan { head, changes: changes.collect(), private, index_stamp, crlf }, bytes))
+    }
+
+    /// The index's stamp and, unless that is `known`, its files that fewer may read than git would allow. While the index
+    /// stays as it is, a file whose permissions change is among the candidates.
+    fn private_in_index(&self, known: &str) -> Result<(String, Vec<PathBuf>)> {
+        let Ok(index) = self.git.dirs()?.own.join("index").metadata() else { return Ok(Default::default()) };
+        let stamp = stamp_of(&index);
+        let listing = if stamp == known { Vec::new() } else { self.git.bytes(&["ls-files", "-z"], &[])? };
+        // Git makes the index with the same permissions as any other file.
+        let is_private = |path: &&Path| {
+            self.git
+                .top
+                .join(path)
+                .symlink_metadata()
+                .is_ok_and(|file| index.mode() & !file.mode() & 0o044 != 0)
+        };
+        Ok((stamp, fields(&listing).map(path_of).filter(is_private).map(Path::to_owned).collect()))
     }
 
     pub fn private_among<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Vec<(Name, u32)> {

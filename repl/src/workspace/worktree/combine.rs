@@ -63,10 +63,12 @@ pub fn stage(
     }
     let has_crlf =
         |change: &&Change| change.after.is_some() && line_endings::has_crlf(&top.join(&change.path));
-    for Change { path, before, .. } in changes.iter().filter(has_crlf) {
+    let with_crlf: Vec<(&PathBuf, &str)> =
+        changes.iter().filter(has_crlf).filter_map(|it| Some((&it.path, &*it.before.as_ref()?.id))).collect();
+    let texts = objects::read_blobs(&scratch.git, with_crlf.iter().map(|(_, id)| *id))?;
+    for (path, id) in with_crlf {
         // Unless git converts the file, the CRs are part of its contents, and the change decides about them.
-        let stored = objects::read_blobs(&scratch.git, before.iter().map(|blob| &*blob.id))?;
-        if stored.values().any(|text| !text.contains(&b'\r')) {
+        if texts.get(id).is_some_and(|text| !text.contains(&b'\r')) {
             line_endings::restore_crlf(&staging.join(path))?;
         }
     }

@@ -149,17 +149,15 @@ impl Worktree {
         paths
     }
 
-    /// What a further landing would bring, if there has been one and the work has changed since.
+    /// What a further landing would bring, if there has been one.
     pub(in crate::workspace) fn since_landing(&self, work: &Work) -> Result<Option<Vec<Change>>> {
         let Some(landed) = self.landed()? else { return Ok(None) };
-        let changes = self.deliverable(work, &self.untouched_since(work, Some(&landed))?)?;
-        Ok((!changes.is_empty()).then_some(changes))
+        self.deliverable(work, &self.untouched_since(work, Some(&landed))?).map(Some)
     }
 
     /// Whether all of its work has landed.
     pub(super) fn is_landed(&self, work: &Work) -> Result<bool> {
-        let Some(landed) = self.landed()? else { return Ok(false) };
-        Ok(self.deliverable(work, &self.untouched_since(work, Some(&landed))?)?.is_empty())
+        Ok(self.since_landing(work)?.is_some_and(|changes| changes.is_empty()))
     }
 
     /// Brings what the session's row says of its work up to date.

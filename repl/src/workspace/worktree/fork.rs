@@ -69,8 +69,11 @@ impl ForkedFiles {
                     .snapshot([])?
                     .tree;
                 // Where its work cannot be told from the user's, all of it is taken for theirs, and so never lands.
-                let untouched =
-                    with(files.clone(), &turns.changes_back_to(&scratch, 0).unwrap_or_default().0);
+                let (reverse, _) = turns
+                    .changes_back_to(&scratch, 0, turn)
+                    .or_else(|error| turn.map_or(Err(error), |at| turns.changes_back_to(&scratch, at, turn)))
+                    .unwrap_or_default();
+                let untouched = with(files.clone(), &reverse);
                 let branch = git.text(&["symbolic-ref", "-q", "--short", "HEAD"]).ok();
                 Self {
                     base: git.head().context(no_commit)?,
@@ -84,7 +87,7 @@ impl ForkedFiles {
             }
         };
         if let Some(turn) = turn {
-            let (changes, left) = turns.changes_back_to(&forked.scratch, turn)?;
+            let (changes, left) = turns.changes_back_to(&forked.scratch, turn, Some(turn))?;
             (forked.files, forked.left) = (with(forked.files, &changes), left);
         }
         Ok(forked)

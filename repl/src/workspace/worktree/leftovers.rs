@@ -140,12 +140,11 @@ impl Worktree {
 
     /// Whether giving the worktree up would lose nothing at all.
     pub fn is_unused(&self) -> Result<bool> {
-        let is_needed = || {
-            Ok::<_, anyhow::Error>(
-                self.holds_something_of_the_users()? || Turns::of(&self.folder, "").has_rewound_files()?,
-            )
-        };
-        Ok(self.has_no_work()? && !(self.exists() && is_needed()?))
+        if !self.has_no_work()? {
+            return Ok(false);
+        }
+        Ok(!self.exists()
+            || !(self.holds_something_of_the_users()? || Turns::of(&self.folder, "").has_rewound_files()?))
     }
 
     /// Whether it holds nothing but what it was made with.
