@@ -165,11 +165,11 @@ impl Branch {
             written.retain(|it| {
                 present.get(&*it.path).is_some_and(|id| is(id, &it.before)) && !left.contains(&it.path)
             });
-            written.iter().try_for_each(|change| disk::remove_file(&git.top, &change.path))?;
             let paths = nul_separated(written.iter().filter(|it| it.after.is_some()).map(|it| &it.path));
-            if !paths.is_empty() {
-                git.bytes(&["checkout-index", "--index", "-z", "--stdin"], &paths)?;
-            }
+            keeping_access(&git, &written, || {
+                written.iter().try_for_each(|change| disk::remove_file(&git.top, &change.path))?;
+                git.bytes(&["checkout-index", "--index", "-z", "--stdin"], &paths).map(drop)
+            })?;
         }
         Ok(())
     }
@@ -295,6 +295,15 @@ fn set_index<'a>(git: &Git, changes: impl Iterator<Item = &'a Change>) -> Result
     }
 }
 
+/// Git writes each file anew, and would open a private one for all to read.
+fn keeping_access(git: &Git, changes: &[Change], write: impl FnOnce() -> Result<()>) -> Result<()> {
+    let files = changes.iter().map(|change| git.top.join(&change.path));
+    let before: Vec<(u32, PathBuf)> =
+        files.filter_map(|file| Some((disk::access_to(&file)?, file))).collect();
+    write()?;
+    before.into_iter().try_for_each(|(access, file)| disk::set_access(&file, access))
+}
+
 /// Git refuses to overwrite an edit, even one that is made at the last moment.
 fn update_files(git: &Git, [from, to]: [&str; 2], changes: &[Change], left: &[PathBuf]) -> Result<()> {
     let written = if left.is_empty() { to.to_owned() } else { git.tree_with(to, from, left)? };
@@ -303,6 +312,6 @@ fn update_files(git: &Git, [from, to]: [&str; 2], changes: &[Change], left: &[Pa
         std::thread::sleep(Duration::from_millis(10));
     }
     git.output(&["update-index", "-q", "--refresh"], &[])?;
-    git.text(&["read-tree", "-m", "-u", from, &written])?;
+    keeping_access(git, changes, || git.text(&["read-tree", "-m", "-u", from, &written]).map(drop))?;
     set_index(git, changes.iter().filter(|change| left.contains(&change.path)))
 }

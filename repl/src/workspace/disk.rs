@@ -67,6 +67,21 @@ pub fn copy_file(from: &Path, to: &Path) -> Result<()> {
     copy().with_context(|| format!("cannot copy {}", from.display()))
 }
 
+/// Who may read and write it, if it is a plain file.
+pub fn access_to(path: &Path) -> Option<u32> {
+    let found = path.symlink_metadata().ok()?;
+    found.is_file().then(|| found.mode() & 0o666)
+}
+
+/// If it is executable, it stays so for those who may read it.
+pub fn set_access(path: &Path, access: u32) -> Result<()> {
+    if access_to(path).is_some_and(|own| own != access) {
+        let execute = if path.metadata()?.mode() & 0o100 == 0 { 0 } else { (access & 0o444) >> 2 };
+        fs::set_permissions(path, Permissions::from_mode(access | execute))?;
+    }
+    Ok(())
+}
+
 /// A second name for the same file where the file system allows that, and otherwise a copy.
 pub fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
     fs::create_dir_all(to.parent().unwrap_or(to))?;

@@ -11,8 +11,6 @@ use crate::workspace::{
 use anyhow::Result;
 use std::{
     collections::HashSet,
-    fs::{self, Permissions},
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -74,15 +72,8 @@ pub fn stage(
     }
     for path in changes.iter().map(|change| &change.path) {
         // A private file stays private, whichever side made it so.
-        let model = [top, source]
-            .into_iter()
-            .find_map(|it| it.join(path).symlink_metadata().ok().filter(|it| it.is_file()));
-        if let (Some(model), Ok(new)) = (model, staging.join(path).symlink_metadata())
-            && new.is_file()
-        {
-            let access = model.permissions().mode() & 0o666;
-            let execute = if new.permissions().mode() & 0o100 == 0 { 0 } else { (access & 0o444) >> 2 };
-            fs::set_permissions(staging.join(path), Permissions::from_mode(access | execute))?;
+        if let Some(access) = [top, source].into_iter().find_map(|it| disk::access_to(&it.join(path))) {
+            disk::set_access(&staging.join(path), access)?;
         }
     }
     Ok(staging)
