@@ -276,8 +276,15 @@ pub fn fork(folder: &SessionDir, turn: Option<&str>) -> Result<(SessionDir, Stri
         number.map_or(String::new(), |number| format!(" after turn {number}"))
     );
     client::call(&new, &ToHost::FilesReplaced { text: words.clone() })?;
+    let contested = match &files.contested[..] {
+        [] => String::new(),
+        paths => format!(
+            "\nCounted as yours, since its work there cannot be told from your changes, and so will not land: {}",
+            one_line(&some_of(paths))
+        ),
+    };
     let account = format!(
-        "{words} `fleetsh attach {}` opens it, with a worktree of its own and no goal.{}",
+        "{words} `fleetsh attach {}` opens it, with a worktree of its own and no goal.{}{contested}",
         new.id,
         left_out(&files.left)
     );

@@ -30,6 +30,7 @@ struct Follower {
     /// The last record that has been read.
     read: u64,
     shown: String,
+    last_notice: String,
     /// What its transcript has said of how it ended, and of what was left out.
     ending: Option<String>,
     remarks: Vec<String>,
@@ -50,6 +51,7 @@ fn give_order(folder: &SessionDir, order: &Order) -> Result<Follower> {
         onto: order.onto.clone(),
         read,
         shown: String::new(),
+        last_notice: String::new(),
         ending: None,
         remarks: Vec::new(),
     })
@@ -88,7 +90,10 @@ impl Follower {
                         eprintln!("  │ {line}");
                     }
                 }
-                Event::Notice { text } if !has_ended(row) => tell(&text),
+                Event::Notice { text } if !has_ended(row) => {
+                    tell(&text);
+                    self.last_notice = text;
+                }
                 _ => {}
             }
         }
@@ -122,6 +127,9 @@ impl Follower {
         Err(match (goal.and_then(|goal| goal.reason.as_ref()), row.reason) {
             (Some(reason), _) => format!("Its goal is not achieved. {reason}"),
             (_, Reason::NotDelivered) => row.detail.clone(),
+            (_, Reason::LandingHeld) if self.last_notice.contains(&row.detail) => {
+                "It waits in the queue.".to_owned()
+            }
             (_, Reason::LandingHeld) => format!("It waits in the queue: {}.", row.detail),
             (_, Reason::Stopped) => "It was stopped.".to_owned(),
             _ => rows::label(row),

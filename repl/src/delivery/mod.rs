@@ -44,6 +44,10 @@ pub fn landing_target(worktree: &Worktree, onto: Option<&str>) -> Result<Branch>
         None if branch.git.head().is_none() => {
             bail!("The repository has no commit to land on. Make a first one")
         }
+        None if branch.git.resolve(&format!("refs/remotes/{}", branch.name)).is_some() => bail!(
+            "{} is a remote's branch, and landing pushes nothing. Name a branch of your own with --onto, or use `pr`",
+            branch.name
+        ),
         None => bail!(
             "There is no branch {0}. Name another with --onto, or make it with `git branch {0}`",
             branch.name

@@ -43,9 +43,7 @@ pub fn merge(scratch: &Scratch, base: &Tree, ours: &Tree, changes: &[Change]) ->
 /// only by their hashes, are taken whole.
 fn merge_contents(scratch: &Scratch, base: &Tree, ours: &Tree, work: &[Change]) -> Result<Merged> {
     let mut theirs = base.clone();
-    for change in work {
-        tree::set(&mut theirs, &change.path, change.after.as_ref());
-    }
+    tree::apply(&mut theirs, work);
     let own = tree::changes(base, ours);
     let changes = || own.iter().chain(work);
     let blobs = changes().filter(|change| !change.is_of_submodule()).flat_map(Change::blobs);

@@ -67,6 +67,12 @@ pub fn set(tree: &mut Tree, path: &Path, blob: Option<&Blob>) {
     };
 }
 
+pub fn apply(tree: &mut Tree, changes: &[Change]) {
+    for change in changes {
+        set(tree, &change.path, change.after.as_ref());
+    }
+}
+
 pub fn changes(before: &Tree, after: &Tree) -> Vec<Change> {
     let added = after.keys().filter(|path| !before.contains_key(*path));
     let differing = before.iter().filter(|(path, blob)| after.get(*path) != Some(blob)).map(|(path, _)| path);

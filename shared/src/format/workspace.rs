@@ -53,6 +53,8 @@ pub struct WorktreeState {
     pub conflicts: Vec<Name>,
     /// The user's uncommitted changes, on `start`.
     pub carried: Layer,
+    /// What else of the user's it has been given, and must not land: ignored files, and changes that it once carried.
+    pub withheld: Vec<BlobChange>,
     /// The session's work as it was at the last merge.
     pub merged: Layer,
     /// Ignored files from before this are no result of the session's.

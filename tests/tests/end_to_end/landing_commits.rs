@@ -68,15 +68,15 @@ fn nothing_of_the_users_lands_even_if_the_agent_committed_it() {
 fn work_that_needs_the_users_uncommitted_files_waits_for_them() {
     for (script, check, words) in [
         ("echo more >> helper", "true", "the work builds on your changes"),
-        ("mkdir lib; mv helper lib; echo >> lib/helper", "true", "has a copy of your lines"),
-        ("cp helper helper.bak", "true", "has a copy of your lines"),
+        ("mkdir lib; mv helper lib; echo >> lib/helper", "true", "uncommitted lines of yours"),
+        ("cp helper helper.bak", "true", "uncommitted lines of yours"),
         ("touch new", "test -e helper", "passes only with your changes"),
     ] {
         let sandbox = Sandbox::with_mender("touch file", "false");
         sandbox.write("helper", "a line of my own\n");
         sandbox.achieve("one", script, check);
         let said = sandbox.run(&["land", "one"]).exits(4).err;
-        assert_has(&said, "commit helper to land");
+        assert_has(&said, "commit helper");
         assert_has(&said, words);
         sandbox.sh("git add helper; git commit -qm helper");
         assert_eq!(sandbox.until_row("one", |row| row["work"]["state"] == "landed")["goal"]["turns"], 1);
@@ -89,7 +89,7 @@ fn the_users_lines_do_not_land_after_the_agent_has_stashed_and_rewritten_their_f
     sandbox.write("notes", "my secret\nand a second line of mine, which is longer\n");
     sandbox.sh("git branch side");
     sandbox.work("one", "git stash -uq; git stash pop -q; sed -i '2s/.*/what the agent says/' notes");
-    assert_has(sandbox.run(&["land", "one", "--onto", "side"]).exits(4).err, "commit notes to land");
+    assert_has(sandbox.run(&["land", "one", "--onto", "side"]).exits(4).err, "commit notes");
     assert_eq!(sandbox.subjects("side"), "start");
     assert_has(sandbox.ok(&["diff", "one"]), "\n my secret\n+what the agent says");
 }
@@ -99,7 +99,7 @@ fn a_line_of_the_users_that_the_agent_has_moved_is_merged_once_and_never_lands()
     let sandbox = Sandbox::with_mender("seq 20 > file", "false");
     sandbox.sh("git branch side; echo 0 my secret >> file");
     sandbox.work("one", "sort -n file > sorted; cat sorted > file; rm sorted");
-    assert_has(sandbox.run(&["land", "one", "--onto", "side"]).exits(4).err, "commit file to land");
+    assert_has(sandbox.run(&["land", "one", "--onto", "side"]).exits(4).err, "commit file");
     assert_eq!(sandbox.subjects("side"), "start");
     sandbox.ok(&["merge", "one"]);
     assert_eq!(sandbox.sh("grep -n secret file"), "1:0 my secret");
@@ -120,7 +120,7 @@ fn a_copy_of_the_users_file_waits_even_when_it_is_reformatted_or_added_to() {
         sandbox.write("mine.py", "def mine():\n    token = \"hunter2\"\n    other = \"hunter3\"\n");
         sandbox.sh("echo 'TOKEN: \"hunter4\"' >> file");
         sandbox.work("one", script);
-        assert_has(sandbox.run(&["land", "one"]).exits(4).err, &format!("commit {source} to land"));
+        assert_has(sandbox.run(&["land", "one"]).exits(4).err, &format!("commit {source}"));
         assert_eq!(sandbox.subjects("main"), "start", "{script}");
     }
 }
@@ -130,24 +130,69 @@ fn the_users_edit_stays_private_when_the_branch_has_another_version_of_their_fil
     let sandbox = Sandbox::with_mender("seq 20 > file", "false");
     sandbox.sh("git branch side; echo 21 >> file; git commit -qam Later; echo my secret >> file");
     sandbox.work("one", "cp file copy");
-    assert_has(sandbox.run(&["land", "one", "--onto", "side"]).exits(4).err, "commit file to land");
+    assert_has(sandbox.run(&["land", "one", "--onto", "side"]).exits(4).err, "commit file");
 }
 
 #[test]
-fn a_file_of_the_users_that_is_short_large_or_binary_waits_when_it_is_moved_and_edited() {
+fn a_file_of_the_users_of_any_size_or_shape_waits_when_it_is_edited_or_reformatted() {
     for (make, work) in [
         ("echo hunter2", "mv mine moved; echo >> moved"),
         ("echo hunter2", "mv mine moved; echo admin >> moved"),
         ("echo hunter2", "cp mine copy; echo admin >> copy"),
         ("seq 900000", "mv mine moved; echo more >> moved"),
         ("seq 900000", "head -500000 mine > copy"),
+        ("seq 100000 700000", "paste - - < mine > copy"),
+        ("echo '{\"host\":\"internal\",\"password\":\"hunter2\"}'", "tr , '\\n' < mine > pretty"),
+        ("seq -f 'name%g salary' 300", "sed 's/$/,more/' mine | sort -r > copy"),
         ("seq 9000 | tr '\\n' '\\0'", "mv mine moved; echo more >> moved"),
     ] {
         let sandbox = Sandbox::with_mender("touch file", "false");
         sandbox.sh(&format!("{make} > mine"));
         sandbox.work("one", work);
-        assert_has(sandbox.run(&["land", "one"]).exits(4).err, "commit mine to land");
+        assert_has(sandbox.run(&["land", "one"]).exits(4).err, "uncommitted lines of yours, from mine");
     }
+}
+
+#[test]
+fn a_backup_of_the_users_holds_no_renaming_of_its_original() {
+    let sandbox = Sandbox::with_mender("seq -f 'line %g' 300 > file", "false");
+    sandbox.sh("cp file backup; echo a note >> backup");
+    sandbox.work("one", "git mv file renamed");
+    sandbox.ok(&["land", "one"]);
+    assert_eq!(sandbox.sh("git ls-tree --name-only main"), "renamed");
+}
+
+#[test]
+fn a_moved_file_of_the_users_still_waits_after_a_conflict_or_a_fork() {
+    let sandbox = Sandbox::with_mender("echo old > file", "echo mended > file");
+    sandbox.write("mine", "my own notes\n");
+    sandbox.work("one", "mv mine moved; echo new > file");
+    let fork = sandbox.ok(&["fork", "one"]);
+    assert_has(sandbox.run(&["land", &fork]).exits(4).err, "uncommitted lines of yours, from mine");
+    sandbox.ok(&["stop", &fork]);
+    sandbox.sh("echo other > file; git commit -qm Other file");
+    assert_has(sandbox.run(&["land", "one"]).exits(4).err, "uncommitted lines of yours, from mine");
+}
+
+#[test]
+fn an_ignored_file_that_the_worktree_was_given_does_not_land_under_another_name() {
+    let sandbox = Sandbox::with_mender("echo .env > .gitignore", "false");
+    sandbox.write(".env", "PORT=3000\nTOKEN=8a7d6f5g4h3j2k1l\n");
+    sandbox.configure("[worktree]\ncopy = ['.env']");
+    sandbox.work("copied", "cp .env example; echo MORE=1 >> example");
+    assert_has(sandbox.run(&["land", "copied"]).exits(4).err, "uncommitted lines of yours, from .env");
+    sandbox.work("blanked", "sed s/TOKEN=.*/TOKEN=/ .env > sample");
+    sandbox.ok(&["land", "blanked"]);
+}
+
+#[test]
+fn a_private_file_stays_private_through_a_landing_and_its_undo() {
+    let sandbox = Sandbox::with_mender("echo old > key; chmod 600 key", "false");
+    sandbox.work("one", "echo new > key");
+    sandbox.ok(&["land", "one"]);
+    assert_eq!(sandbox.sh("cat key; stat -c %a key"), "new\n600");
+    sandbox.ok(&["undo"]);
+    assert_eq!(sandbox.sh("cat key; stat -c %a key"), "old\n600");
 }
 
 #[test]
@@ -167,7 +212,10 @@ fn work_lands_once_the_agent_has_taken_the_users_lines_out() {
         "one",
         "cp local.env example.env; echo PORT=80 >> example.env; git add example.env; git commit -qm Example",
     );
-    assert_has(sandbox.run(&["land", "one"]).exits(4).err, "in example.env. Or have the agent take them out");
+    assert_has(
+        sandbox.run(&["land", "one"]).exits(4).err,
+        "example.env has uncommitted lines of yours, from local.env",
+    );
     sandbox.ok(&["send", "one", "sed -i s/hunter2// example.env"]);
     sandbox.until_row("one", |row| row["work"]["state"] == "landed");
     assert_eq!(sandbox.sh("git show main:example.env"), "API_KEY=\nPORT=80");

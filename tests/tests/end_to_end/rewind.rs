@@ -267,6 +267,29 @@ fn a_fork_has_the_turns_version_of_lines_that_the_user_has_changed_since() {
 }
 
 #[test]
+fn the_users_changes_that_a_later_turn_dropped_are_theirs_in_a_fork() {
+    for line in ["rm notes; git checkout a", "git stash -u", "mv notes moved"] {
+        let sandbox = repository();
+        sandbox.sh("echo private > notes; sed -i s/^2$/private/ a");
+        let (id, _) = start(&sandbox, "--worktree", &["echo 1 > first", line]);
+        sandbox.ok(&["land", &sandbox.ok(&["fork", &id, "1"])]);
+        assert_eq!(sandbox.sh("git diff --name-only main^ main"), "first", "{line}");
+    }
+}
+
+#[test]
+fn only_a_file_that_the_user_has_edited_over_the_session_is_theirs_in_a_fork() {
+    let sandbox = repository();
+    let (id, _) = start(&sandbox, "--no-worktree", &["seq 5 > shared; touch own"]);
+    sandbox.sh("echo mine >> shared");
+    let forked = sandbox.run(&["fork", &id, "1"]).exits(0);
+    assert_has(&forked.err, "will not land: shared");
+    assert_has(sandbox.ok(&["diff", forked.out.trim(), "--stat"]), "own | 0\n 1 file changed");
+    take_turns(&sandbox, &id, &["mv shared moved"]);
+    assert_has(sandbox.ok(&["diff", &id]), "May not be this session's work: moved\n");
+}
+
+#[test]
 fn outside_git_diff_shows_what_the_turns_changed() {
     let sandbox = repository();
     sandbox.sh("rm -rf .git");

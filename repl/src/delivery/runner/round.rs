@@ -166,7 +166,7 @@ impl Round<'_> {
             Placement::Discloses { sources, found_in } => {
                 let (sources, found_in) = (some_of(sources), some_of(found_in));
                 let why = format!(
-                    "commit {sources} to land: the work has a copy of your lines, in {found_in}. Or have the agent take them out, or use `merge`"
+                    "{found_in} has uncommitted lines of yours, from {sources}. Have the agent take those out, or commit {sources}, or use `merge`"
                 );
                 self.hold(ticket, why)?;
             }

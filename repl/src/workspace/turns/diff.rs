@@ -83,7 +83,12 @@ impl Turns {
         let (mut sum, mut doubtful): (Vec<Change>, BTreeSet<PathBuf>) = Default::default();
         for entry in entries.iter().filter(|entry| !entry.changes.is_empty()) {
             let changes: Vec<Change> = entry.changes.iter().map(Change::from_stored).collect();
-            doubtful.extend(leave_out_others(&scratch, &mut sum, &changes)?);
+            let mixed = leave_out_others(&scratch, &mut sum, &changes)?;
+            // The turn may have moved such a file.
+            if changes.iter().any(|it| it.after.is_none() && mixed.contains(&it.path)) {
+                doubtful.extend(changes.iter().filter(|it| it.before.is_none()).map(|it| it.path.clone()));
+            }
+            doubtful.extend(mixed);
             doubtful.extend(entry.doubtful.iter().map(|name| path_of(name.as_bytes()).to_owned()));
             if entry.obstacle.is_some() {
                 doubtful.extend(changes.iter().map(|change| change.path.clone()));

@@ -21,7 +21,7 @@ use fleetsh_shared::{
     },
     model::Time,
 };
-pub use rewind::Rewound;
+pub use rewind::{Reversal, Reversing, Rewound};
 use scan::{Moment, Scanner, name_of};
 use std::{
     fs::File,

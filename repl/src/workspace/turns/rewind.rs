@@ -10,7 +10,7 @@ use crate::{
         git::path_of,
         line_endings,
         objects::{self, Scratch},
-        three_way,
+        three_way::{self, Merged},
         tree::{self, Change, Tree},
         undo::{self, Entry},
         worktree::{self, Worktree, combine, some_of},
@@ -38,6 +38,24 @@ pub struct Rewound {
     pub left: Vec<PathBuf>,
 }
 
+/// What the turns are taken back for, which decides about a file whose lines the user has changed since.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reversing {
+    /// Nothing is taken back.
+    ForRewind,
+    /// At the turn of this number. The file is as a later turn found it, and no earlier turn is taken out of it.
+    ForFork(u32),
+}
+
+#[derive(Debug, Default)]
+pub struct Reversal {
+    pub changes: Vec<Change>,
+    /// Files that no checkpoint has as they were, or that may be another session's work.
+    pub left: Vec<PathBuf>,
+    /// Files that a turn could not be taken out of.
+    pub contested: Vec<PathBuf>,
+}
+
 /// The entries that come after the turn of this number.
 fn after(entries: &[TurnEntry], number: u32) -> &[TurnEntry] {
     &entries[entries
@@ -55,38 +73,44 @@ fn reverse_of(entry: &TurnEntry) -> Vec<Change> {
         .collect()
 }
 
+/// Gives the files that a turn could not be taken out of.
 fn take_back(
     scratch: &Scratch,
     entries: &[TurnEntry],
-    mut files: Tree,
-    forked_at: Option<u32>,
-) -> Result<Tree> {
+    files: &mut Tree,
+    purpose: Reversing,
+) -> Result<BTreeSet<PathBuf>> {
+    let mut contested = BTreeSet::new();
     for entry in entries.iter().rev() {
         if let Some(why) = &entry.obstacle {
             bail!("Turn {} cannot be taken back: {why}. Nothing was changed", entry.number);
         }
-        let changes = reverse_of(entry);
+        let mut changes = reverse_of(entry);
+        let present: Tree = changes.iter().filter_map(|it| files.remove_entry(&it.path)).collect();
         let base: Tree =
             changes.iter().filter_map(|it| Some((it.path.clone(), it.before.clone()?))).collect();
-        let present: Tree = changes.iter().filter_map(|it| files.remove_entry(&it.path)).collect();
-        let mut merged = three_way::merge(scratch, &base, &present, &changes)?;
-        if forked_at.is_some_and(|number| entry.number > number) {
-            // A fork loses nothing, so it takes such a file as the turn found it.
-            for change in &changes {
-                if merged.conflicts.extract_if(.., |path| *path == change.path).count() > 0 {
-                    tree::set(&mut merged.tree, &change.path, change.after.as_ref());
+        let Merged { mut tree, mut conflicts } = three_way::merge(scratch, &base, &present, &changes)?;
+        if let Reversing::ForFork(number) = purpose {
+            changes.retain(|change| conflicts.contains(&change.path));
+            conflicts.retain(|path| changes.iter().all(|change| change.path != *path));
+            for Change { path, after, .. } in changes {
+                if entry.number > number {
+                    tree::set(&mut tree, &path, after.as_ref());
+                } else {
+                    tree::set(&mut tree, &path, present.get(&path));
+                    contested.insert(path);
                 }
             }
         }
         ensure!(
-            merged.conflicts.is_empty(),
+            conflicts.is_empty(),
             "Taking back turn {} would lose changes that were made since, and not by the session, in {}. Nothing was changed",
             entry.number,
-            some_of(&merged.conflicts)
+            some_of(&conflicts)
         );
-        files.extend(merged.tree);
+        files.extend(tree);
     }
-    Ok(files)
+    Ok(contested)
 }
 
 /// Git keeps no permissions, and would bring a private file back for all to read.
@@ -128,13 +152,13 @@ fn set_aside(entries: &mut [TurnEntry]) -> BTreeSet<PathBuf> {
 }
 
 impl Turns {
-    /// The changes that would bring the files to how they were after that turn, and the files that they leave out.
+    /// The changes that would bring the files to how they were after that turn.
     pub(in crate::workspace) fn changes_back_to(
         &self,
         scratch: &Scratch,
         number: u32,
-        forked_at: Option<u32>,
-    ) -> Result<(Vec<Change>, Vec<PathBuf>)> {
+        purpose: Reversing,
+    ) -> Result<Reversal> {
         let (scanner, mut entries) =
             (Scanner::of(&self.folder, &self.cwd)?, after(&self.entries()?, number).to_vec());
         let mut left = set_aside(&mut entries);
@@ -142,14 +166,16 @@ impl Turns {
         let paths: BTreeSet<&Path> = touched.iter().map(|change| &*change.path).collect();
         let id_length = touched.iter().flat_map(Change::blobs).next().map_or(0, |blob| blob.id.len());
         let (now, _) = scanner.read(paths, id_length)?;
-        let changes = tree::changes(&now, &take_back(scratch, &entries, now.clone(), forked_at)?);
+        let mut files = now.clone();
+        let contested = take_back(scratch, &entries, &mut files, purpose)?.into_iter().collect();
+        let changes = tree::changes(&now, &files);
         let missing =
             objects::missing(&scratch.git, changes.iter().filter_map(|it| Some(&*it.after.as_ref()?.id)))?;
         let (large, changes): (Vec<Change>, _) = changes
             .into_iter()
             .partition(|it| it.after.as_ref().is_some_and(|blob| missing.contains(&blob.id)));
         left.extend(large.into_iter().map(|change| change.path));
-        Ok((changes, left.into_iter().collect()))
+        Ok(Reversal { changes, left: left.into_iter().collect(), contested })
     }
 
     /// `resumption` gives what the agent is to be told, from what has changed.
@@ -162,7 +188,7 @@ impl Turns {
         ensure!(state.open.is_none(), "A turn is under way. Stop the session first");
         let scanner = Scanner::of(&self.folder, &self.cwd)?;
         let (top, scratch) = (&scanner.git.top, Scratch::of(store, &scanner.git, &self.folder.path)?);
-        let (changes, left) = self.changes_back_to(&scratch, number, None)?;
+        let Reversal { changes, left, .. } = self.changes_back_to(&scratch, number, Reversing::ForRewind)?;
         if let Some(path) = combine::obstacle(top, &changes) {
             bail!("{} is in the way. Nothing was changed", top.join(path).display());
         }

@@ -207,8 +207,10 @@ impl Worktree {
         own.output(&["update-index", "-q", "--refresh"], &[])?;
 
         self.state.start = Some(plan.tip);
-        self.state.carried =
-            Layer { changes: plan.carried, reflog_length: history::read_reflog(&own, "HEAD").len() };
+        self.replace_carried(Layer {
+            changes: plan.carried,
+            reflog_length: history::read_reflog(&own, "HEAD").len(),
+        });
         self.state.conflicts = plan.conflicts;
         self.save()?;
         disk::remove_tree(&deletions::log_of(&self.folder))?;

@@ -68,6 +68,7 @@ pub fn create(
         exists: false,
         start: None,
         carried: Layer::default(),
+        withheld: Vec::new(),
         merged: Layer::default(),
         ready_at: Utc::now(),
         revision: 0,
@@ -96,16 +97,20 @@ fn branch_of(git: &Git, source: &Source) -> Option<String> {
     full_name.strip_prefix("refs/heads/").or_else(of_remote).map(str::to_owned)
 }
 
-/// Copies the ignored files of `checkout` that match these pathspecs.
-pub fn copy_ignored(checkout: &Git, root: &Path, wanted: &[String]) -> Result<()> {
+/// Copies the ignored files of `checkout` that match these pathspecs, and gives their paths.
+pub fn copy_ignored(checkout: &Git, root: &Path, wanted: &[String]) -> Result<Vec<PathBuf>> {
     if wanted.is_empty() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let mut arguments = vec!["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
     arguments.extend(wanted.iter().map(String::as_str));
     let (listing, top) = (checkout.bytes(&arguments, &[])?, &checkout.top);
-    let mut paths = fields(&listing).map(path_of).filter(|path| top.join(path).is_file());
-    paths.try_for_each(|path| disk::copy_file(&top.join(path).canonicalize()?, &root.join(path)))
+    let paths = fields(&listing).map(path_of).filter(|path| top.join(path).is_file());
+    paths
+        .map(|path| {
+            disk::copy_file(&top.join(path).canonicalize()?, &root.join(path)).map(|()| path.to_owned())
+        })
+        .collect()
 }
 
 /// Makes a worktree that was given up as idle anew, from the user's present files.
@@ -226,13 +231,13 @@ impl Worktree {
 
     /// Copies the ignored files that the settings name and the agents' own rules, and runs the set-up command.
     fn set_up(
-        &self,
+        &mut self,
         spec: &Spec,
         settings: &settings::Worktree,
         context: &ExecContext,
         progress: &Progress,
     ) -> Result<()> {
-        let (git, root) = (self.checkout(), &self.state.root);
+        let (git, root) = (self.checkout(), self.state.root.clone());
         let folders = [Path::new(""), Path::new(spec.home()).strip_prefix(&git.top).unwrap_or(Path::new(""))];
         let rules = folders.iter().flat_map(|folder| AGENT_RULES.map(|name| folder.join(name)));
         // git refuses a path that goes through a link.
@@ -242,7 +247,7 @@ impl Worktree {
         };
         let rules = rules.filter(is_plain).map(|path| format!(":(literal){}", path.display()));
         let wanted: Vec<String> = settings.copy.iter().cloned().chain(rules).collect();
-        copy_ignored(&git, root, &wanted)?;
+        self.withhold_ignored(copy_ignored(&git, &root, &wanted)?)?;
         let Some(setup) = &settings.setup else { return Ok(()) };
         progress.stage(format!("Setting the worktree up with `{setup}`."));
         let environment = environment::adapt(context.environment.clone(), &self.folder.store, spec)?;

@@ -60,10 +60,10 @@ impl Worktree {
         let staging = combine::stage(scratch, &changes, &own.top, (&self.state.repository, &users.tree))?;
         undo::files::apply(&own.top, &changes.iter().map(|it| &*it.path).collect::<Vec<_>>(), &staging)?;
         self.state.start.clone_from(&work.users_head);
-        self.state.carried = Layer {
+        self.replace_carried(Layer {
             changes: carried.iter().map(Change::to_stored).collect(),
             reflog_length: history::read_reflog(&own, "HEAD").len(),
-        };
+        });
         self.state.merged = Layer::default();
         self.save()?;
         disk::remove_tree(&deletions::log_of(&self.folder))?;

@@ -8,89 +8,96 @@ use crate::{
         objects::{self, Scratch},
         snapshot::{ALL_FILES, Index},
         tree::{self, Change, Tree},
-        turns::Turns,
+        turns::{Reversal, Reversing, Turns},
         undo,
     },
 };
 use anyhow::{Context, Result, ensure};
-use fleetsh_shared::format::workspace::Layer;
+use fleetsh_shared::format::workspace::{BlobChange, Layer};
 use std::path::{Path, PathBuf};
+
+const NO_COMMIT: &str = "A fork needs a repository with a commit";
 
 pub struct ForkedFiles {
     /// The commit to make the new worktree from.
     pub base: String,
     /// Large files that stay as they are now.
     pub left: Vec<PathBuf>,
+    /// Files in which the session's work cannot be told from the user's. They are taken for theirs, and so never land.
+    pub contested: Vec<PathBuf>,
     scratch: Scratch,
     top: PathBuf,
     branch: Option<String>,
     /// As they would be had the session done nothing, and as they were after the turn.
     untouched: Tree,
     files: Tree,
-}
-
-fn with(mut files: Tree, changes: &[Change]) -> Tree {
-    for change in changes {
-        tree::set(&mut files, &change.path, change.after.as_ref());
-    }
-    files
+    withheld: Vec<BlobChange>,
 }
 
 impl ForkedFiles {
     /// With no turn, the files as they are.
     pub fn of(folder: &SessionDir, cwd: &Path, turn: Option<u32>) -> Result<Self> {
         let turns = Turns::of(folder, cwd);
-        let no_commit = "A fork needs a repository with a commit";
-        let mut forked = match Worktree::open(folder)? {
-            Some(worktree) => {
-                let gone = "The session's worktree has gone, so there is nothing to fork";
-                ensure!(cwd.is_dir(), gone);
-                let work = worktree.work(ALL_FILES)?.context(gone)?;
-                ensure!(
-                    !worktree.is_unfinished(&work),
-                    "The session is in the middle of a merge or a rebase. Have it finish that first"
-                );
-                let (base, state) = (work.history.base.context(no_commit)?, worktree.state);
-                Self {
-                    base,
-                    left: Vec::new(),
-                    scratch: work.scratch,
-                    top: state.root,
-                    branch: state.started_on,
-                    untouched: work.untouched,
-                    files: work.now.tree,
-                }
-            }
-            None => {
-                let git =
-                    Git::find(cwd).context("A fork needs a git repository, and this folder is not in one")?;
-                let scratch = Scratch::new(&folder.store, &git.top, &folder.path)?;
-                let files = Index::seeded(&scratch.git, &scratch.dirs.own, scratch.new_path(), ALL_FILES)?
-                    .snapshot([])?
-                    .tree;
-                // Where its work cannot be told from the user's, all of it is taken for theirs, and so never lands.
-                let (reverse, _) = turns
-                    .changes_back_to(&scratch, 0, turn)
-                    .or_else(|error| turn.map_or(Err(error), |at| turns.changes_back_to(&scratch, at, turn)))
-                    .unwrap_or_default();
-                let untouched = with(files.clone(), &reverse);
-                let branch = git.text(&["symbolic-ref", "-q", "--short", "HEAD"]).ok();
-                Self {
-                    base: git.head().context(no_commit)?,
-                    left: Vec::new(),
-                    scratch,
-                    top: git.top,
-                    branch,
-                    untouched,
-                    files,
-                }
-            }
+        let mode = Reversing::ForFork(turn.unwrap_or(u32::MAX));
+        let back_to = |scratch: &Scratch, number: Option<u32>| {
+            number.map_or_else(
+                || Ok(Reversal::default()),
+                |number| turns.changes_back_to(scratch, number, mode),
+            )
         };
-        if let Some(turn) = turn {
-            let (changes, left) = turns.changes_back_to(&forked.scratch, turn, Some(turn))?;
-            (forked.files, forked.left) = (with(forked.files, &changes), left);
-        }
-        Ok(forked)
+        let Some(worktree) = Worktree::open(folder)? else {
+            let git =
+                Git::find(cwd).context("A fork needs a git repository, and this folder is not in one")?;
+            let scratch = Scratch::new(&folder.store, &git.top, &folder.path)?;
+            let mut files = Index::seeded(&scratch.git, &scratch.dirs.own, scratch.new_path(), ALL_FILES)?
+                .snapshot([])?
+                .tree;
+            let (mut untouched, to_turn) = (files.clone(), back_to(&scratch, turn)?);
+            tree::apply(&mut files, &to_turn.changes);
+            let contested = if let Ok(to_start) = back_to(&scratch, Some(0)) {
+                tree::apply(&mut untouched, &to_start.changes);
+                to_start.contested
+            } else {
+                untouched.clone_from(&files);
+                let changes = tree::changes(&tree::read(&git, git.head().as_deref())?, &files);
+                changes.into_iter().map(|change| change.path).collect()
+            };
+            return Ok(Self {
+                base: git.head().context(NO_COMMIT)?,
+                left: to_turn.left,
+                contested,
+                scratch,
+                branch: git.text(&["symbolic-ref", "-q", "--short", "HEAD"]).ok(),
+                top: git.top,
+                untouched,
+                files,
+                withheld: Vec::new(),
+            });
+        };
+        let (gone, mut left) = ("The session's worktree has gone, so there is nothing to fork", Vec::new());
+        ensure!(cwd.is_dir(), gone);
+        let rewind = |scratch: &Scratch| {
+            let reversal = back_to(scratch, turn)?;
+            left = reversal.left;
+            Ok(reversal.changes)
+        };
+        let work = worktree.work_after(ALL_FILES, rewind)?.context(gone)?;
+        ensure!(
+            !worktree.is_unfinished(&work),
+            "The session is in the middle of a merge or a rebase. Have it finish that first"
+        );
+        let state = worktree.state;
+        Ok(Self {
+            base: work.history.base.context(NO_COMMIT)?,
+            left,
+            contested: Vec::new(),
+            scratch: work.scratch,
+            top: state.root,
+            branch: state.started_on,
+            untouched: work.untouched,
+            files: work.now.tree,
+            withheld: [state.withheld, state.carried.changes].concat(),
+        })
     }
 
     pub fn put_into(&self, worktree: &mut Worktree) -> Result<()> {
@@ -103,7 +110,12 @@ impl ForkedFiles {
         objects::keep(
             &scratch.git,
             &objects::store_of(&worktree.folder.path),
-            carried.iter().filter_map(|it| Some(&*it.after.as_ref()?.id)),
+            carried
+                .iter()
+                .map(|it| &it.after)
+                .chain(self.withheld.iter().map(|it| &it.after))
+                .flatten()
+                .map(|blob| &*blob.id),
         )?;
         let staging = combine::stage(scratch, &changes, &own.top, (&self.top, &Tree::new()))?;
         // They are the user's before they are there, so that a kill leaves none of them as the session's work.
@@ -111,6 +123,7 @@ impl ForkedFiles {
             changes: carried.iter().map(Change::to_stored).collect(),
             reflog_length: history::read_reflog(&own, "HEAD").len(),
         };
+        worktree.withhold(self.withheld.iter().cloned());
         worktree.state.started_on.clone_from(&self.branch);
         worktree.save()?;
         undo::files::apply(&own.top, &changes.iter().map(|it| &*it.path).collect::<Vec<_>>(), &staging)?;

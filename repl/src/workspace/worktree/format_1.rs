@@ -60,6 +60,7 @@ pub fn migrate(folder: &SessionDir, place: &session::Worktree, created: Time) ->
     };
     let state = WorktreeState {
         carried: layer(&git.or_empty_tree(start.as_deref())?, &first)?,
+        withheld: Vec::new(),
         merged: layer(&first, &last)?,
         repository,
         root,

@@ -2,10 +2,12 @@
 
 use super::{
     Submission, large_copies,
-    wording::{Line, Lines},
+    wording::{Part, Unit, Wording},
 };
 use crate::workspace::{
-    Git, objects,
+    Git,
+    git::{fields, path_of},
+    objects,
     snapshot::LARGE_BYTES,
     tree::{self, Change, Tree},
 };
@@ -19,7 +21,7 @@ use std::{
 /// An agent may well write a file of this many bytes, such as `{}`, or a line of this many letters, by itself.
 const TRIVIAL: usize = 4;
 
-/// So many lines of the user's are no coincidence, and the branch is not searched for them.
+/// The branch is searched so many times for what seems to be the user's. What is left then is taken for theirs.
 const MOST_SEARCHED: usize = 50;
 const FILES_READ_AT_ONCE: usize = 32;
 
@@ -34,7 +36,10 @@ pub enum Audience {
 struct PrivateFile {
     path: PathBuf,
     id: String,
-    lines: Lines,
+    lines: Wording,
+    words: Wording,
+    /// Those that the user has added.
+    own_words: BTreeSet<Part>,
 }
 
 /// Files of the user's that the worktree was made with, and that the branch must not get.
@@ -47,7 +52,7 @@ pub struct Private {
     /// Those of them that are large, or whose copies may be.
     large: Tree,
     /// For each line that the user has added, the places in `files` of those that have it.
-    by_line: BTreeMap<Line, Vec<usize>>,
+    by_line: BTreeMap<Part, Vec<usize>>,
 }
 
 /// A file of the work, `found_in`, that has something of the user's file `source`.
@@ -75,10 +80,11 @@ impl Private {
             for Change { path, before, after } in some {
                 let Some(blob @ Blob { id, .. }) = after else { continue };
                 let is_new_to_branch = branch.get(path) == before.as_ref();
-                let [before, lines, on_branch] = [before.as_ref(), after.as_ref(), branch.get(path)]
-                    .map(|blob| Lines::of(text_of(&texts, blob)));
-                let is_added = |line: &Line| line.letters > TRIVIAL && lines.excess(&before, *line) > 0;
-                let added: Vec<Line> = lines.iter().filter(is_added).collect();
+                let versions =
+                    [before.as_ref(), after.as_ref(), branch.get(path)].map(|blob| text_of(&texts, blob));
+                let [before, lines, on_branch] = versions.map(|text| Wording::of(text, Unit::Line));
+                let is_added = |line: &Part| line.letters > TRIVIAL && lines.excess(&before, *line) > 0;
+                let added: Vec<Part> = lines.iter().filter(is_added).collect();
                 // Once the branch has some version of the change, the user has given it.
                 let given = added.iter().filter(|line| on_branch.excess(&before, **line) > 0).count();
                 if given * 2 > added.len() || texts.get(id).is_some_and(|text| text.len() <= TRIVIAL) {
@@ -90,7 +96,18 @@ impl Private {
                 for line in added {
                     private.by_line.entry(line).or_default().push(private.files.len());
                 }
-                private.files.push(PrivateFile { path: path.clone(), id: id.clone(), lines });
+                let [old_words, words] = [versions[0], versions[1]].map(|text| Wording::of(text, Unit::Word));
+                let own_words = words
+                    .iter()
+                    .filter(|word| word.letters > 0 && words.excess(&old_words, *word) > 0)
+                    .collect();
+                private.files.push(PrivateFile {
+                    path: path.clone(),
+                    id: id.clone(),
+                    lines,
+                    words,
+                    own_words,
+                });
             }
         }
         Ok(private)
@@ -115,11 +132,13 @@ impl Private {
             let texts = read_small(git, some.iter().flat_map(|it| it.blobs().chain(agents.get(&it.path))))?;
             for change in some {
                 let versions = [change.before.as_ref(), change.after.as_ref(), agents.get(&change.path)];
+                let versions = versions.map(|blob| text_of(&texts, blob));
                 let source = match self.source_of(change) {
                     Some(source) => Some(source),
-                    None => {
-                        self.source_of_lines(git, &change.path, versions.map(|blob| text_of(&texts, blob)))?
+                    None if let Some(source) = self.source_of_lines(git, &change.path, versions)? => {
+                        Some(source)
                     }
+                    None => self.source_of_words(git, versions)?,
                 };
                 found.extend(
                     source.map(|source| Disclosure { source: source.clone(), found_in: change.path.clone() }),
@@ -131,8 +150,8 @@ impl Private {
 
     /// The user's file whose added lines this one gains: the same file, or one that it was made from.
     fn source_of_lines(&self, git: &Git, path: &Path, texts: [&[u8]; 3]) -> Result<Option<&PathBuf>> {
-        let [before, after, agents] = texts.map(Lines::of);
-        let mut suspects: BTreeMap<usize, BTreeSet<Line>> = BTreeMap::new();
+        let [before, after, agents] = texts.map(|text| Wording::of(text, Unit::Line));
+        let mut suspects: BTreeMap<usize, BTreeSet<Part>> = BTreeMap::new();
         for line in after.iter().filter(|line| after.excess(&before, *line) > 0) {
             for at in self.by_line.get(&line).into_iter().flatten() {
                 suspects.entry(*at).or_default().insert(line);
@@ -147,21 +166,44 @@ impl Private {
             } else if !(is_written_anew && users.is_mostly_in(&after)) {
                 continue;
             }
-            if gained.len() > MOST_SEARCHED || !self.has_branch_got(git, Lines::find(texts[1], &gained))? {
+            if !self.has_branch_got(git, Unit::Line, Unit::Line.find(texts[1], &gained))? {
                 return Ok(Some(source));
             }
         }
         Ok(None)
     }
 
-    /// A line that the branch has somewhere, as it will have `return None`, gives nothing away.
-    fn has_branch_got(&self, git: &Git, lines: BTreeSet<&[u8]>) -> Result<bool> {
-        for line in lines {
-            if !git.output(&["grep", "-q", "-F", "-f", "-", &self.tip, "--"], line)?.status.success() {
-                return Ok(false);
+    /// The user's file that this one has newly become, but for its layout.
+    fn source_of_words(&self, git: &Git, [before, text, _]: [&[u8]; 3]) -> Result<Option<&PathBuf>> {
+        let after = Wording::of(text, Unit::Word);
+        for file in self.files.iter().filter(|file| file.words.is_much_like(&after)) {
+            if !Wording::of(before, Unit::Word).is_mostly_in(&after)
+                && !self.has_branch_got(git, Unit::Word, Unit::Word.find(text, &file.own_words))?
+            {
+                return Ok(Some(&file.path));
             }
         }
-        Ok(true)
+        Ok(None)
+    }
+
+    /// What the branch has somewhere, as it will have `return None`, gives nothing away.
+    fn has_branch_got(&self, git: &Git, unit: Unit, mut parts: BTreeMap<Part, &[u8]>) -> Result<bool> {
+        for _ in 0..MOST_SEARCHED {
+            let Some(longest) = parts.keys().copied().max_by_key(|part| part.letters) else {
+                return Ok(true);
+            };
+            let written = parts.remove(&longest).unwrap_or_default();
+            let holders =
+                git.output(&["grep", "-l", "-z", "-F", "-f", "-", &self.tip, "--"], written)?.stdout;
+            let Some(holder) = fields(&holders).next() else { return Ok(false) };
+            // A file that has one of them is likely to have many.
+            let text =
+                git.bytes(&["cat-file".as_ref(), "blob".as_ref(), path_of(holder).as_os_str()], &[])?;
+            for (part, _) in unit.split(&text) {
+                parts.remove(&part);
+            }
+        }
+        Ok(parts.is_empty())
     }
 }
 
@@ -188,6 +230,7 @@ impl Submission {
         }
         changes =
             tree::in_sum(changes.into_iter().chain(state.carried.changes.iter().map(Change::from_stored)));
+        changes.extend(state.withheld.iter().map(Change::from_stored));
         let public: BTreeSet<&String> =
             if changes.is_empty() { BTreeSet::new() } else { files.values().map(|it| &it.id).collect() };
         let is_private = |change: &Change| {

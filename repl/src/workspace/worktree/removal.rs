@@ -60,6 +60,7 @@ impl Worktree {
     pub fn give_up(&mut self) -> Result<()> {
         self.state.exists = false;
         self.state.carried = Layer::default();
+        self.state.withheld.clear();
         self.save()
     }
 

@@ -1,22 +1,26 @@
-//! A text's lines by their letters and digits alone, so that they are still known after a formatter has been over them.
+//! A text's lines or words by their letters and digits alone, so that they are still known after a formatter has been over them.
 
 use fleetsh_shared::text::fingerprint;
 use std::collections::{BTreeMap, BTreeSet};
 
-const LONG_LINE_BYTES: usize = 300;
-/// On average.
-const BYTES_IN_A_PIECE: u16 = 61;
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Line {
+pub enum Unit {
+    Line,
+    /// Words are what is left once lines have been joined or broken, or each has been edited.
+    Word,
+}
+
+/// A line or a word.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Part {
     fingerprint: u64,
     pub letters: usize,
 }
 
-/// How often each comes.
-pub struct Lines {
-    counts: BTreeMap<Line, usize>,
-    /// A line that is repeated counts once.
+/// How often each part comes.
+pub struct Wording {
+    counts: BTreeMap<Part, usize>,
+    /// A part that is repeated counts once.
     letters: usize,
 }
 
@@ -24,52 +28,55 @@ pub fn is_letter(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || !byte.is_ascii()
 }
 
-/// One edit would hide all of a long line, as of JSON or a binary file, so it is cut in pieces. The bytes decide where,
-/// and so an edit moves no later cut.
-fn pieces(line: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut recent: u16 = 0;
-    line.split_inclusive(move |byte| {
-        recent = (recent << 2).wrapping_add(u16::from(*byte) * 251);
-        line.len() > LONG_LINE_BYTES && recent.is_multiple_of(BYTES_IN_A_PIECE)
-    })
+impl Unit {
+    /// Each part, and how the text writes it.
+    pub fn split(self, text: &[u8]) -> impl Iterator<Item = (Part, &[u8])> {
+        let is_end = move |byte: &u8| if self == Self::Line { *byte == b'\n' } else { !is_letter(byte) };
+        text.split(is_end).map(|written| {
+            let letters: Vec<u8> = written.iter().copied().filter(is_letter).collect();
+            (Part { fingerprint: fingerprint(&letters), letters: letters.len() }, written.trim_ascii())
+        })
+    }
+
+    /// These parts as `text` writes them.
+    pub fn find<'a>(self, text: &'a [u8], wanted: &BTreeSet<Part>) -> BTreeMap<Part, &'a [u8]> {
+        self.split(text).filter(|(part, _)| wanted.contains(part)).collect()
+    }
 }
 
-fn split(text: &[u8]) -> impl Iterator<Item = (Line, &[u8])> {
-    text.split(|byte| *byte == b'\n').flat_map(pieces).map(|written| {
-        let letters: Vec<u8> = written.iter().copied().filter(is_letter).collect();
-        (Line { fingerprint: fingerprint(&letters), letters: letters.len() }, written.trim_ascii())
-    })
-}
-
-impl Lines {
-    pub fn of(text: &[u8]) -> Self {
-        let mut counts: BTreeMap<Line, usize> = BTreeMap::new();
-        for (line, _) in split(text) {
-            *counts.entry(line).or_default() += 1;
+impl Wording {
+    pub fn of(text: &[u8], unit: Unit) -> Self {
+        let mut counts: BTreeMap<Part, usize> = BTreeMap::new();
+        for (part, _) in unit.split(text) {
+            *counts.entry(part).or_default() += 1;
         }
-        Self { letters: counts.keys().map(|line| line.letters).sum(), counts }
+        Self { letters: counts.keys().map(|part| part.letters).sum(), counts }
     }
 
-    /// These lines as `text` writes them.
-    pub fn find<'a>(text: &'a [u8], wanted: &BTreeSet<Line>) -> BTreeSet<&'a [u8]> {
-        split(text).filter(|(line, _)| wanted.contains(line)).map(|(_, written)| written).collect()
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = Line> {
+    pub fn iter(&self) -> impl Iterator<Item = Part> {
         self.counts.keys().copied()
     }
 
-    /// How many more times this has the line than `other` does.
-    pub fn excess(&self, other: &Self, line: Line) -> usize {
-        let count = |lines: &Self| lines.counts.get(&line).copied().unwrap_or(0);
+    /// How many more times this has the part than `other` does.
+    pub fn excess(&self, other: &Self, part: Part) -> usize {
+        let count = |wording: &Self| wording.counts.get(&part).copied().unwrap_or(0);
         count(self).saturating_sub(count(other))
+    }
+
+    fn letters_shared_with(&self, other: &Self) -> usize {
+        self.iter().filter(|part| other.counts.contains_key(part)).map(|part| part.letters).sum()
     }
 
     /// Whether `other` has at least half of this, by letters. An empty text is in no other.
     pub fn is_mostly_in(&self, other: &Self) -> bool {
-        let shared = || {
-            self.iter().filter(|line| other.counts.contains_key(line)).map(|line| line.letters).sum::<usize>()
-        };
-        self.letters > 0 && other.letters * 2 >= self.letters && shared() * 2 >= self.letters
+        self.letters > 0
+            && other.letters * 2 >= self.letters
+            && self.letters_shared_with(other) * 2 >= self.letters
+    }
+
+    /// Whether each has at least three quarters of the other. Texts on one subject share many words, so half would not do.
+    pub fn is_much_like(&self, other: &Self) -> bool {
+        let needed = (self.letters.max(other.letters) * 3).div_ceil(4);
+        needed > 0 && self.letters.min(other.letters) >= needed && self.letters_shared_with(other) >= needed
     }
 }
