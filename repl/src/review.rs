@@ -12,6 +12,7 @@ use anyhow::Result;
 use fleetsh_shared::{
     format::review::{Review, Weight},
     goal::receipt::Receipt,
+    model::Reason,
     text::count,
 };
 
@@ -25,6 +26,11 @@ pub fn of(folder: &SessionDir, turn: Option<&str>) -> Result<Review> {
     let turns = rewind::summaries(folder)?;
     if !findings.is_empty() && turns.last().is_some_and(|last| last.is_taken_back) {
         findings.insert(0, (Weight::Suspect, "The files have been rewound since this receipt.".to_owned()));
+    }
+    let row = folder.row();
+    // The title has room for only the start of it.
+    if matches!(row.reason, Reason::LandingHeld | Reason::NotDelivered) {
+        findings.insert(0, (Weight::Suspect, row.detail));
     }
     let diff = match turn {
         Some(turn) => {

@@ -24,18 +24,21 @@ impl Sandbox {
     }
 
     /// The pane that has the focus, such as `terminal_0` or `plugin_2`.
+    /// A busy zellij may list no client, and is then asked again.
+    #[track_caller]
     pub fn focused_pane(&self) -> String {
-        let clients =
-            Ran::of(self.command("zellij").args(["--session", SESSION, "action", "list-clients"])).out;
-        clients.lines().nth(1).and_then(|line| line.split_whitespace().nth(1)).unwrap_or_default().to_owned()
+        self.until_focus(|_| true)
     }
 
     #[track_caller]
     pub fn until_focus(&self, holds: impl Fn(&str) -> bool) -> String {
         crate::until(|| {
-            Some(self.focused_pane())
-                .filter(|pane| holds(pane))
-                .ok_or_else(|| format!("the focus is on {}", self.focused_pane()))
+            let clients =
+                Ran::of(self.command("zellij").args(["--session", SESSION, "action", "list-clients"])).out;
+            match clients.lines().nth(1).and_then(|line| line.split_whitespace().nth(1)) {
+                Some(pane) if holds(pane) => Ok(pane.to_owned()),
+                pane => Err(format!("the focus is on {pane:?}")),
+            }
         })
     }
 }

@@ -18,7 +18,7 @@ use fleetsh_shared::{
     text::{last_lines, one_line, plain},
     view::rows,
 };
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 const SHOWN_OUTPUT_LINES: usize = 8;
 
@@ -168,7 +168,15 @@ fn follow(
     }
 }
 
-pub fn land(store: &Store, Landing { ids, onto, no_wait }: Landing) -> Result<u8> {
+fn allow_copies(folder: &SessionDir, paths: &[PathBuf]) -> Result<()> {
+    if paths.is_empty() {
+        return Ok(());
+    }
+    fleet::refuse_agents(&folder.store, std::process::id(), "let your files be delivered")?;
+    worktree_of(folder)?.allow_copies(paths).with_context(|| named(folder))
+}
+
+pub fn land(store: &Store, Landing { ids, onto, allow, no_wait }: Landing) -> Result<u8> {
     let (mut folders, mut holds) = (Vec::<SessionDir>::new(), Vec::new());
     for id in &ids {
         let folder = fleet::find(store, id)?;
@@ -176,6 +184,7 @@ pub fn land(store: &Store, Landing { ids, onto, no_wait }: Landing) -> Result<u8
         let branch = worktree_of(&folder)
             .and_then(|it| landing_target(&it, onto.as_deref()))
             .with_context(|| named(&folder))?;
+        allow_copies(&folder, &allow)?;
         holds.push(Queue::of(store, branch)?.hold_for_gathering()?);
         if folders.iter().all(|known| known.id != folder.id) {
             folders.push(folder);
@@ -214,8 +223,14 @@ pub fn land(store: &Store, Landing { ids, onto, no_wait }: Landing) -> Result<u8
     })
 }
 
-pub fn pull_request(folder: &SessionDir, route: Route, onto: Option<String>) -> Result<u8> {
+pub fn pull_request(
+    folder: &SessionDir,
+    route: Route,
+    onto: Option<String>,
+    allow: &[PathBuf],
+) -> Result<u8> {
     refuse_worker(Some(&folder.id), "publish its own work")?;
+    allow_copies(folder, allow)?;
     let worktree = worktree_of(folder)?;
     let environment = folder.launch_environment(&folder.load()?.spec)?;
     forge::check_access(

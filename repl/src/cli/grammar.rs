@@ -297,6 +297,9 @@ pub enum Verb {
         /// Open it as a draft
         #[arg(long)]
         draft: bool,
+        /// Push this file though it is like an unpushed one of yours
+        #[arg(long, value_name = "FILE")]
+        allow: Vec<PathBuf>,
         /// The base branch, if not the one that the session started from
         #[arg(long, value_name = "BRANCH")]
         onto: Option<String>,
@@ -374,6 +377,9 @@ pub struct Landing {
     /// The branch, if not the one that each started from
     #[arg(long, value_name = "BRANCH")]
     pub onto: Option<String>,
+    /// Let this file land though it is like an uncommitted one of yours
+    #[arg(long, value_name = "FILE")]
+    pub allow: Vec<PathBuf>,
     /// Return once they are in the queue
     #[arg(long)]
     pub no_wait: bool,

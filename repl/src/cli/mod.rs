@@ -91,9 +91,9 @@ pub fn run() -> Result<u8> {
         }
         Verb::Wait { target, timeout } => sessions::wait(&fleet::find(&store, &target.id)?, timeout),
         Verb::Land(landing) => deliver::land(&store, landing),
-        Verb::Pr { target, draft, onto } => {
+        Verb::Pr { target, draft, allow, onto } => {
             let route = if draft { Route::DraftPullRequest } else { Route::PullRequest };
-            deliver::pull_request(&fleet::find(&store, &target.id)?, route, onto)
+            deliver::pull_request(&fleet::find(&store, &target.id)?, route, onto, &allow)
         }
         Verb::Backlog(command) => backlogs::run(&store, *command),
         Verb::Doctor => doctor::run(&store),

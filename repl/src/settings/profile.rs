@@ -20,8 +20,13 @@ pub const NESTING_VARIABLE: &str = "CLAUDECODE";
 /// What agents load from a project. Each can hold hooks or servers, which run commands.
 pub const AGENT_SETTINGS: [&str; 7] =
     [".mcp.json", ".claude", ".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"];
-/// The files among those that hold a user's rules or pick an account. A worktree gets them even if git ignores them.
-pub const AGENT_RULES: [&str; 10] = [
+/// The files that hold a user's instructions or rules, or pick an account. A worktree gets them even if git ignores them.
+pub const AGENT_RULES: [&str; 15] = [
+    "AGENTS.md",
+    "AGENTS.override.md",
+    "CLAUDE.md",
+    "CLAUDE.local.md",
+    "GEMINI.md",
     ".claude/settings.json",
     ".claude/settings.local.json",
     ".codex/config.toml",
@@ -278,7 +283,9 @@ impl Profile {
             ),
         ];
         match refused.iter().find(|(_, is_refused)| *is_refused) {
-            Some((flag, _)) => Err(Refusal::usage(format!("The agent {name} cannot honour {flag}."))),
+            Some((flag, _)) => Err(Refusal::usage(format!(
+                "The agent {name} cannot honour {flag}. Leave that out, or use another agent."
+            ))),
             None => Ok(()),
         }
     }

@@ -182,6 +182,13 @@ impl Checkouts {
         all.map(|path| path.symlink_metadata().and_then(|it| it.modified()).ok()).collect()
     }
 
+    /// Who may read and write each of these files, by its full path.
+    pub fn access_to<'a>(&self, changes: impl Iterator<Item = &'a Change>) -> Vec<(PathBuf, u32)> {
+        changes
+            .flat_map(|change| self.dirty.keys().filter_map(|top| with_access(top.join(&change.path))))
+            .collect()
+    }
+
     pub fn overlap(&self, changes: &[Change], ignored: &[PathBuf]) -> Result<Overlap> {
         let known: HashSet<&Path> =
             changes.iter().filter(|it| it.before.is_some()).map(|it| &*it.path).collect();
@@ -295,13 +302,16 @@ fn set_index<'a>(git: &Git, changes: impl Iterator<Item = &'a Change>) -> Result
     }
 }
 
+fn with_access(file: PathBuf) -> Option<(PathBuf, u32)> {
+    disk::access_to(&file).map(|access| (file, access))
+}
+
 /// Git writes each file anew, and would open a private one for all to read.
 fn keeping_access(git: &Git, changes: &[Change], write: impl FnOnce() -> Result<()>) -> Result<()> {
-    let files = changes.iter().map(|change| git.top.join(&change.path));
-    let before: Vec<(u32, PathBuf)> =
-        files.filter_map(|file| Some((disk::access_to(&file)?, file))).collect();
+    let before: Vec<(PathBuf, u32)> =
+        changes.iter().filter_map(|it| with_access(git.top.join(&it.path))).collect();
     write()?;
-    before.into_iter().try_for_each(|(access, file)| disk::set_access(&file, access))
+    before.into_iter().try_for_each(|(file, access)| disk::set_access(&file, access))
 }
 
 /// Git refuses to overwrite an edit, even one that is made at the last moment.

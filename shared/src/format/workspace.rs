@@ -118,6 +118,8 @@ pub struct BranchMove {
     /// Files that stay on the disk as they are, either way: those that the user had already as they landed, and those
     /// that are only no longer tracked.
     pub left: Vec<Name>,
+    /// Who could read and write each file that it deleted from a checkout, by its full path.
+    pub access: Vec<(Name, u32)>,
     pub sessions: Vec<LandedSession>,
 }
 

@@ -144,3 +144,10 @@ fn a_trusted_projects_worktree_is_trusted_while_its_settings_are_the_same() {
     assert_has(start_in("../forged"), "is not trusted");
     assert_has(start_in(&root.to_string()), "has changed since it was trusted");
 }
+
+#[test]
+fn a_worktree_gets_the_users_ignored_instructions_for_each_agent() {
+    let sandbox = Sandbox::with_repository("echo '*.md' > .gitignore");
+    sandbox.sh("echo one > CLAUDE.local.md; echo two > AGENTS.md; echo three > other.md");
+    assert_eq!(sandbox.ok(&["-p", "--worktree", "!cat *.md"]), "two\none");
+}

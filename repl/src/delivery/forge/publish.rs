@@ -117,7 +117,7 @@ impl Publisher<'_> {
             }
             Placement::Discloses { sources, found_in } => {
                 bail!(
-                    "The work has a copy of your own changes to {}, in {}. Push them first, or have the agent take them out",
+                    "The work has a copy of your own changes to {}, in {}. Push them first, have the agent take them out, or let the file go with `--allow FILE`",
                     some_of(sources),
                     some_of(found_in)
                 )

@@ -38,13 +38,13 @@ pub struct Rewound {
     pub left: Vec<PathBuf>,
 }
 
-/// What the turns are taken back for, which decides about a file whose lines the user has changed since.
+/// What becomes of a file whose lines have been changed since a turn.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reversing {
     /// Nothing is taken back.
-    ForRewind,
-    /// At the turn of this number. The file is as a later turn found it, and no earlier turn is taken out of it.
-    ForFork(u32),
+    Strictly,
+    /// For a fork at the turn of this number. The file is as a later turn found it, and no earlier turn is taken out of it.
+    PastUsersEdits(u32),
 }
 
 #[derive(Debug, Default)]
@@ -90,7 +90,7 @@ fn take_back(
         let base: Tree =
             changes.iter().filter_map(|it| Some((it.path.clone(), it.before.clone()?))).collect();
         let Merged { mut tree, mut conflicts } = three_way::merge(scratch, &base, &present, &changes)?;
-        if let Reversing::ForFork(number) = purpose {
+        if let Reversing::PastUsersEdits(number) = purpose {
             changes.retain(|change| conflicts.contains(&change.path));
             conflicts.retain(|path| changes.iter().all(|change| change.path != *path));
             for Change { path, after, .. } in changes {
@@ -188,7 +188,7 @@ impl Turns {
         ensure!(state.open.is_none(), "A turn is under way. Stop the session first");
         let scanner = Scanner::of(&self.folder, &self.cwd)?;
         let (top, scratch) = (&scanner.git.top, Scratch::of(store, &scanner.git, &self.folder.path)?);
-        let Reversal { changes, left, .. } = self.changes_back_to(&scratch, number, Reversing::ForRewind)?;
+        let Reversal { changes, left, .. } = self.changes_back_to(&scratch, number, Reversing::Strictly)?;
         if let Some(path) = combine::obstacle(top, &changes) {
             bail!("{} is in the way. Nothing was changed", top.join(path).display());
         }

@@ -4,7 +4,7 @@ use super::{Entry, entries, lock, new_folder};
 use crate::{
     store::Store,
     workspace::{
-        Branch,
+        Branch, disk,
         git::path_of,
         tree,
         worktree::{self, Worktree, some_of},
@@ -18,7 +18,7 @@ use fleetsh_shared::{
 };
 use std::{
     collections::HashMap,
-    os::unix::ffi::OsStrExt,
+    os::unix::ffi::{OsStrExt, OsStringExt},
     path::{Path, PathBuf},
 };
 
@@ -41,7 +41,9 @@ pub fn land(
     let repository = &branch.git.top;
     let _locks = (worktree::lock(store, repository)?, lock(store)?);
     let changes = tree::read_changes(&branch.git, &["diff-tree", "-r", before, after])?;
-    let left = [&branch.checkouts()?.overlap(&changes, untracked)?.equal, untracked].concat();
+    let checkouts = branch.checkouts()?;
+    let left = [&checkouts.overlap(&changes, untracked)?.equal, untracked].concat();
+    let access = checkouts.access_to(changes.iter().filter(|it| it.after.is_none()));
     let names: Vec<String> = sessions.iter().map(|it| one_line(&store.session(&it.id).row().name)).collect();
     let step = BranchMove {
         repository: repository.clone(),
@@ -49,6 +51,10 @@ pub fn land(
         before: before.to_owned(),
         after: after.to_owned(),
         left: left.iter().map(|path| path.as_os_str().as_bytes().to_vec().into()).collect(),
+        access: access
+            .into_iter()
+            .map(|(file, access)| (file.into_os_string().into_vec().into(), access))
+            .collect(),
         sessions,
     };
     let description = format!("landing of {} on {}", listed(&names, 5), branch.name);
@@ -160,6 +166,11 @@ pub fn undo(store: &Store, step: &BranchMove) -> Result<()> {
         }
     }
     let branch = Branch::new(Path::new(&step.repository), &step.branch);
-    let moved = branch.move_to(store, &step.after, &step.before, &left(step), "fleetsh: undo");
+    let moved =
+        branch.move_to(store, &step.after, &step.before, &left(step), "fleetsh: undo").and_then(|()| {
+            step.access
+                .iter()
+                .try_for_each(|(file, access)| disk::set_access(path_of(file.as_bytes()), *access))
+        });
     worktrees.iter().try_for_each(Worktree::measure).and(moved)
 }

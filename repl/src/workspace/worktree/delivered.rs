@@ -65,8 +65,24 @@ impl Worktree {
 
     /// For work that has just been delivered whole, and so need not be measured.
     pub fn set_landed(&self, delivered: &Delivered) -> Result<()> {
+        self.stage_new_files(delivered);
         self.set_delivered(delivered)?;
         self.folder.set_work(&row_of(delivered))
+    }
+
+    /// `git clean` then passes over them, so one that goes with no word in the reflog was meant to.
+    fn stage_new_files(&self, delivered: &Delivered) {
+        let added = delivered
+            .layer
+            .changes
+            .iter()
+            .filter(|it| it.before.is_none())
+            .map(|it| path_of(it.path.as_bytes()));
+        let paths = nul_separated(added.filter(|path| disk::has_file(&self.state.root, path)));
+        if !paths.is_empty() {
+            // The work has been delivered all the same.
+            let _ = Git::at(&self.state.root).output(&["update-index", "--add", "-z", "--stdin"], &paths);
+        }
     }
 
     pub(in crate::workspace) fn unset_landed(
@@ -102,7 +118,16 @@ impl Worktree {
 
     /// The files as they would be had the session done nothing since that delivery.
     pub(super) fn untouched_since(&self, work: &Work, delivered: Option<&Delivered>) -> Result<Tree> {
-        let mut files = work.untouched.clone();
+        Ok(self.overlay_delivery(work, delivered)?.0)
+    }
+
+    /// The same, and the files whose delivered change git may have wiped, and which therefore stays on the branch.
+    pub(super) fn overlay_delivery(
+        &self,
+        work: &Work,
+        delivered: Option<&Delivered>,
+    ) -> Result<(Tree, Vec<PathBuf>)> {
+        let (mut files, mut wiped) = (work.untouched.clone(), Vec::new());
         let is_in_base = |it: &&Delivered| {
             work.history.foundations.iter().any(|base| self.checkout().is_ancestor(&it.commit, base))
         };
@@ -113,10 +138,17 @@ impl Worktree {
             };
             let deleted = deletions::since(&self.folder, *revision);
             let changes: Vec<Change> = layer.changes.iter().map(Change::from_stored).collect();
-            Overlay { scratch: &work.scratch, now: &work.tracked(), author: Author::Session, wipes, deleted }
-                .apply(&mut files, &changes)?;
+            wiped = Overlay {
+                scratch: &work.scratch,
+                now: &work.tracked(),
+                author: Author::Session,
+                wipes,
+                deleted,
+                has_staged_new_files: true,
+            }
+            .apply(&mut files, &changes)?;
         }
-        Ok(files)
+        Ok((files, wiped))
     }
 
     /// The changes since `base`, less new files that belong on no branch: what tools have left, and copies of the user's

@@ -13,8 +13,14 @@ use crate::{
     },
 };
 use anyhow::{Context, Result, ensure};
-use fleetsh_shared::format::workspace::{BlobChange, Layer};
-use std::path::{Path, PathBuf};
+use fleetsh_shared::format::{
+    delivery::Delivered,
+    workspace::{BlobChange, Layer},
+};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 const NO_COMMIT: &str = "A fork needs a repository with a commit";
 
@@ -31,72 +37,109 @@ pub struct ForkedFiles {
     /// As they would be had the session done nothing, and as they were after the turn.
     untouched: Tree,
     files: Tree,
+    inherited: Inherited,
+}
+
+/// What the session has been given of the user's, and what it has given them.
+#[derive(Default)]
+struct Inherited {
     withheld: Vec<BlobChange>,
+    merged: Layer,
+    landed: Option<Delivered>,
+}
+
+fn back_to(turns: &Turns, scratch: &Scratch, turn: Option<u32>, purpose: Reversing) -> Result<Reversal> {
+    turn.map_or_else(|| Ok(Reversal::default()), |number| turns.changes_back_to(scratch, number, purpose))
 }
 
 impl ForkedFiles {
     /// With no turn, the files as they are.
     pub fn of(folder: &SessionDir, cwd: &Path, turn: Option<u32>) -> Result<Self> {
-        let turns = Turns::of(folder, cwd);
-        let mode = Reversing::ForFork(turn.unwrap_or(u32::MAX));
-        let back_to = |scratch: &Scratch, number: Option<u32>| {
-            number.map_or_else(
-                || Ok(Reversal::default()),
-                |number| turns.changes_back_to(scratch, number, mode),
-            )
+        match Worktree::open(folder)? {
+            Some(worktree) => Self::of_worktree(worktree, cwd, turn),
+            None => Self::of_checkout(folder, cwd, turn),
+        }
+    }
+
+    fn of_checkout(folder: &SessionDir, cwd: &Path, turn: Option<u32>) -> Result<Self> {
+        let git = Git::find(cwd).context("A fork needs a git repository, and this folder is not in one")?;
+        let (base, scratch) =
+            (git.head().context(NO_COMMIT)?, Scratch::new(&folder.store, &git.top, &folder.path)?);
+        let mut files =
+            Index::seeded(&scratch.git, &scratch.dirs.own, scratch.new_path(), ALL_FILES)?.snapshot([])?.tree;
+        let (turns, purpose) = (Turns::of(folder, cwd), Reversing::PastUsersEdits(turn.unwrap_or(u32::MAX)));
+        let (mut untouched, to_turn) = (files.clone(), back_to(&turns, &scratch, turn, purpose)?);
+        tree::apply(&mut files, &to_turn.changes);
+        let contested = if let Ok(to_start) = turns.changes_back_to(&scratch, 0, purpose) {
+            tree::apply(&mut untouched, &to_start.changes);
+            to_start.contested
+        } else {
+            untouched.clone_from(&files);
+            tree::changes(&tree::read(&git, Some(&base))?, &files)
+                .into_iter()
+                .map(|change| change.path)
+                .collect()
         };
-        let Some(worktree) = Worktree::open(folder)? else {
-            let git =
-                Git::find(cwd).context("A fork needs a git repository, and this folder is not in one")?;
-            let scratch = Scratch::new(&folder.store, &git.top, &folder.path)?;
-            let mut files = Index::seeded(&scratch.git, &scratch.dirs.own, scratch.new_path(), ALL_FILES)?
-                .snapshot([])?
-                .tree;
-            let (mut untouched, to_turn) = (files.clone(), back_to(&scratch, turn)?);
-            tree::apply(&mut files, &to_turn.changes);
-            let contested = if let Ok(to_start) = back_to(&scratch, Some(0)) {
-                tree::apply(&mut untouched, &to_start.changes);
-                to_start.contested
-            } else {
-                untouched.clone_from(&files);
-                let changes = tree::changes(&tree::read(&git, git.head().as_deref())?, &files);
-                changes.into_iter().map(|change| change.path).collect()
-            };
-            return Ok(Self {
-                base: git.head().context(NO_COMMIT)?,
-                left: to_turn.left,
-                contested,
-                scratch,
-                branch: git.text(&["symbolic-ref", "-q", "--short", "HEAD"]).ok(),
-                top: git.top,
-                untouched,
-                files,
-                withheld: Vec::new(),
-            });
-        };
-        let (gone, mut left) = ("The session's worktree has gone, so there is nothing to fork", Vec::new());
+        Ok(Self {
+            base,
+            left: to_turn.left,
+            contested,
+            scratch,
+            branch: git.text(&["symbolic-ref", "-q", "--short", "HEAD"]).ok(),
+            top: git.top,
+            untouched,
+            files,
+            inherited: Inherited::default(),
+        })
+    }
+
+    fn of_worktree(worktree: Worktree, cwd: &Path, turn: Option<u32>) -> Result<Self> {
+        let (gone, mut reversal) =
+            ("The session's worktree has gone, so there is nothing to fork", Reversal::default());
         ensure!(cwd.is_dir(), gone);
+        // What has changed here between turns may be the branch's commits, which an earlier version would revert.
         let rewind = |scratch: &Scratch| {
-            let reversal = back_to(scratch, turn)?;
-            left = reversal.left;
-            Ok(reversal.changes)
+            reversal = back_to(&Turns::of(&worktree.folder, cwd), scratch, turn, Reversing::Strictly)?;
+            Ok(reversal.changes.clone())
         };
         let work = worktree.work_after(ALL_FILES, rewind)?.context(gone)?;
         ensure!(
             !worktree.is_unfinished(&work),
             "The session is in the middle of a merge or a rebase. Have it finish that first"
         );
-        let state = worktree.state;
+        // A fork from before some work was delivered does not take that work back.
+        let rewound: BTreeSet<&PathBuf> = reversal.changes.iter().map(|change| &change.path).collect();
+        let layer_of = |files: &Tree| Layer {
+            changes: tree::changes(&work.untouched, files)
+                .iter()
+                .filter(|it| !rewound.contains(&it.path))
+                .map(Change::to_stored)
+                .collect(),
+            reflog_length: 0,
+        };
+        let landed = match worktree.landed()? {
+            Some(landed) => Some(Delivered {
+                layer: layer_of(&worktree.untouched_since(&work, Some(&landed))?),
+                head: None,
+                ..landed
+            }),
+            None => None,
+        };
+        let (merged, state) = (layer_of(&work.delivered), worktree.state);
         Ok(Self {
             base: work.history.base.context(NO_COMMIT)?,
-            left,
+            left: reversal.left,
             contested: Vec::new(),
             scratch: work.scratch,
             top: state.root,
             branch: state.started_on,
             untouched: work.untouched,
             files: work.now.tree,
-            withheld: [state.withheld, state.carried.changes].concat(),
+            inherited: Inherited {
+                withheld: [state.withheld, state.carried.changes].concat(),
+                merged,
+                landed,
+            },
         })
     }
 
@@ -107,26 +150,29 @@ impl ForkedFiles {
             tree::changes(&base, files).into_iter().filter(|it| !it.is_of_submodule()).collect::<Vec<_>>()
         };
         let (carried, changes) = (from_base(&self.untouched), from_base(&self.files));
-        objects::keep(
-            &scratch.git,
-            &objects::store_of(&worktree.folder.path),
-            carried
-                .iter()
-                .map(|it| &it.after)
-                .chain(self.withheld.iter().map(|it| &it.after))
-                .flatten()
-                .map(|blob| &*blob.id),
-        )?;
+        let (Inherited { withheld, merged, landed }, reflog_length) =
+            (&self.inherited, history::read_reflog(&own, "HEAD").len());
+        let carried = Layer { changes: carried.iter().map(Change::to_stored).collect(), reflog_length };
+        let layers = [&carried, merged].into_iter().chain(landed.iter().map(|it| &it.layer));
+        let blobs = layers
+            .flat_map(|it| &it.changes)
+            .chain(withheld)
+            .flat_map(|it| it.before.iter().chain(&it.after));
+        objects::keep(&scratch.git, &objects::store_of(&worktree.folder.path), blobs.map(|blob| &*blob.id))?;
         let staging = combine::stage(scratch, &changes, &own.top, (&self.top, &Tree::new()))?;
         // They are the user's before they are there, so that a kill leaves none of them as the session's work.
-        worktree.state.carried = Layer {
-            changes: carried.iter().map(Change::to_stored).collect(),
-            reflog_length: history::read_reflog(&own, "HEAD").len(),
-        };
-        worktree.withhold(self.withheld.iter().cloned());
+        worktree.state.carried = carried;
+        worktree.withhold(withheld.iter().cloned());
         worktree.state.started_on.clone_from(&self.branch);
         worktree.save()?;
         undo::files::apply(&own.top, &changes.iter().map(|it| &*it.path).collect::<Vec<_>>(), &staging)?;
+        // Were these recorded before the files are there, the fork would seem to have taken that work back.
+        worktree.state.merged = Layer { reflog_length, ..merged.clone() };
+        worktree.save()?;
+        if let Some(landed) = landed.clone() {
+            let (layer, revision) = (Layer { reflog_length, ..landed.layer }, worktree.state.revision);
+            worktree.set_landed(&Delivered { layer, revision, ..landed })?;
+        }
         worktree.measure()
     }
 }

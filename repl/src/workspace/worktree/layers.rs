@@ -34,6 +34,8 @@ pub struct Overlay<'a> {
     pub wipes: Wipes,
     /// Files that were seen to be deleted, whatever is there now.
     pub deleted: HashSet<PathBuf>,
+    /// Git then drops those only by commands that it logs.
+    pub has_staged_new_files: bool,
 }
 
 impl Overlay<'_> {
@@ -50,7 +52,8 @@ impl Overlay<'_> {
                 kind.iter().all(has_vanished) && kind.iter().any(|it| self.deleted.contains(&it.path))
             }
         };
-        let (of_edits, of_new_files) = (shows_wipe(&edits), shows_wipe(&new_files));
+        let (of_edits, of_new_files) =
+            (shows_wipe(&edits), !self.has_staged_new_files && shows_wipe(&new_files));
         self.wipes.of_edits |= of_edits;
         self.wipes.of_new_files |= of_new_files;
 

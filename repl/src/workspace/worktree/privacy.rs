@@ -1,11 +1,11 @@
 //! Telling the user's own files and lines in a session's work, where the agent has moved or copied them.
 
 use super::{
-    Submission, large_copies,
+    Submission, Worktree, large_copies,
     wording::{Part, Unit, Wording},
 };
 use crate::workspace::{
-    Git,
+    Git, disk,
     git::{fields, path_of},
     objects,
     snapshot::LARGE_BYTES,
@@ -20,7 +20,6 @@ use std::{
 
 /// An agent may well write a file of this many bytes, such as `{}`, or a line of this many letters, by itself.
 const TRIVIAL: usize = 4;
-
 /// The branch is searched so many times for what seems to be the user's. What is left then is taken for theirs.
 const MOST_SEARCHED: usize = 50;
 const FILES_READ_AT_ONCE: usize = 32;
@@ -38,7 +37,9 @@ struct PrivateFile {
     id: String,
     lines: Wording,
     words: Wording,
-    /// Those that the user has added.
+    /// The worktree no longer has it, so a file that is like it may well be it.
+    is_gone: bool,
+    /// The words that the user has added.
     own_words: BTreeSet<Part>,
 }
 
@@ -49,7 +50,9 @@ pub struct Private {
     /// The user's checkout.
     top: PathBuf,
     files: Vec<PrivateFile>,
-    /// Those of them that are large, or whose copies may be.
+    /// Files of the work that the user has let go, whatever they are like.
+    allowed: BTreeSet<PathBuf>,
+    /// Those of `files` that are large, or whose copies may be.
     large: Tree,
     /// For each line that the user has added, the places in `files` of those that have it.
     by_line: BTreeMap<Part, Vec<usize>>,
@@ -73,8 +76,9 @@ fn text_of<'a>(texts: &'a HashMap<String, Vec<u8>>, blob: Option<&Blob>) -> &'a 
 
 impl Private {
     /// `branch` is the files of `tip`.
-    fn read(git: &Git, top: &Path, tip: &str, branch: &Tree, changes: &[Change]) -> Result<Self> {
-        let mut private = Self { tip: tip.to_owned(), top: top.to_owned(), ..Self::default() };
+    fn read(git: &Git, worktree: &Worktree, tip: &str, branch: &Tree, changes: &[Change]) -> Result<Self> {
+        let (top, allowed) = (worktree.state.repository.clone(), worktree.allowed_copies());
+        let mut private = Self { tip: tip.to_owned(), top, allowed, ..Self::default() };
         for some in changes.chunks(FILES_READ_AT_ONCE) {
             let texts = read_small(git, some.iter().flat_map(|it| it.blobs().chain(branch.get(&it.path))))?;
             for Change { path, before, after } in some {
@@ -107,6 +111,7 @@ impl Private {
                     lines,
                     words,
                     own_words,
+                    is_gone: !disk::has_file(&worktree.state.root, path),
                 });
             }
         }
@@ -116,7 +121,10 @@ impl Private {
     /// The file of the user's whose very bytes this change brings.
     pub fn source_of(&self, change: &Change) -> Option<&PathBuf> {
         let id = &change.after.as_ref()?.id;
-        self.files.iter().find(|file| file.id == *id).map(|file| &file.path)
+        self.files
+            .iter()
+            .find(|file| file.id == *id && !self.allowed.contains(&change.path))
+            .map(|file| &file.path)
     }
 
     /// What of the user's these changes bring. `agents` are the files as the agent has them.
@@ -145,6 +153,7 @@ impl Private {
                 );
             }
         }
+        found.retain(|disclosure| !self.allowed.contains(&disclosure.found_in));
         Ok(found)
     }
 
@@ -159,11 +168,12 @@ impl Private {
         }
         let is_written_anew = !before.is_mostly_in(&after);
         for (at, mut gained) in suspects {
-            let PrivateFile { path: source, lines: users, .. } = &self.files[at];
+            let PrivateFile { path: source, lines: users, is_gone, .. } = &self.files[at];
+            let is_copy = || if *is_gone { users.is_mostly_in(&after) } else { users.is_surely_in(&after) };
             if source == path {
                 // Copies of a line beyond the user's are the agent's own.
                 gained.retain(|line| after.excess(&before, *line) > agents.excess(users, *line));
-            } else if !(is_written_anew && users.is_mostly_in(&after)) {
+            } else if !(is_written_anew && is_copy()) {
                 continue;
             }
             if !self.has_branch_got(git, Unit::Line, Unit::Line.find(texts[1], &gained))? {
@@ -237,6 +247,6 @@ impl Submission {
             !change.is_of_submodule() && change.after.as_ref().is_some_and(|blob| !public.contains(&blob.id))
         };
         changes.retain(is_private);
-        Private::read(git, &state.repository, tip, files, &changes)
+        Private::read(git, &self.worktree, tip, files, &changes)
     }
 }

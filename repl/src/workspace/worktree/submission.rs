@@ -120,16 +120,19 @@ impl Submission {
             (tree::read(&scratch.git, Some(tip))?, self.worktree.deliverable(work, &base)?);
         let merged = three_way::merge(scratch, &base, &files, &changes)?;
         if !merged.conflicts.is_empty() {
-            let (users, mut paths) = (self.with_carried(&files)?, merged.conflicts.clone());
+            let users = self.with_carried(&files)?;
             // Where the agent has renamed a file, the conflict is under a name that the user does not have.
-            if three_way::merge(scratch, &base, &users, &changes)?.conflicts.is_empty() {
-                paths.extend(changes.iter().filter(|it| it.after.is_none()).map(|it| it.path.clone()));
-                paths.sort();
-                paths.dedup();
+            let deleted = changes.iter().filter(|it| it.after.is_none()).map(|it| &it.path);
+            let paths: BTreeSet<&PathBuf> = merged
+                .conflicts
+                .iter()
+                .chain(deleted)
+                .filter(|path| users.get(*path) != files.get(*path))
+                .collect();
+            if paths.is_empty() || !three_way::merge(scratch, &base, &users, &changes)?.conflicts.is_empty() {
+                return Ok(Placement::Obstructed(Cause::Conflict(names(&merged.conflicts))));
             }
-            paths.retain(|path| users.get(path) != files.get(path));
-            let conflict = || Placement::Obstructed(Cause::Conflict(names(&merged.conflicts)));
-            return Ok(if paths.is_empty() { conflict() } else { Placement::NeedsUsers(paths) });
+            return Ok(Placement::NeedsUsers(paths.into_iter().cloned().collect()));
         }
         let changes = tree::changes(&files, &merged.tree);
         if changes.is_empty() {
@@ -166,6 +169,12 @@ impl Submission {
                 .repositories
                 .iter()
                 .map(|path| format!("{}, a repository of its own", path.display())),
+        );
+        let (_, wiped) = worktree.overlay_delivery(work, self.delivered_in(tip)).unwrap_or_default();
+        left.extend(
+            (!wiped.is_empty()).then(|| {
+                format!("the taking back of {}, which git may have done", listed(&names(&wiped), 3))
+            }),
         );
         let installed = worktree.installed(work);
         left.extend(

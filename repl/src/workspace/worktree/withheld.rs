@@ -4,22 +4,49 @@ use super::{Worktree, leftovers::is_cache};
 use crate::{
     store::files,
     workspace::{
-        Git, objects,
+        Git, disk,
+        git::{fields, nul_separated, path_of},
+        objects,
         snapshot::{Index, SMALL_FILES},
         tree::Change,
     },
 };
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use fleetsh_shared::format::workspace::{BlobChange, Layer};
 use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
+    collections::{BTreeMap, BTreeSet},
+    path::{Component, Path, PathBuf},
 };
 
 /// Settings and keys are few, and near the top. A pattern that gives more files than this names a folder of data.
 const MOST_IGNORED_FILES: usize = 200;
 
 impl Worktree {
+    fn allowed_file(&self) -> PathBuf {
+        self.folder.path.join("allowed-copies")
+    }
+
+    pub(super) fn allowed_copies(&self) -> BTreeSet<PathBuf> {
+        fields(&std::fs::read(self.allowed_file()).unwrap_or_default())
+            .map(|path| path_of(path).to_owned())
+            .collect()
+    }
+
+    /// Lets these files of the work be delivered, however like the user's they are. Each is given from its top.
+    pub fn allow_copies(&self, paths: &[PathBuf]) -> Result<()> {
+        let mut allowed = self.allowed_copies();
+        for path in paths {
+            let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
+            ensure!(
+                path.is_relative() && disk::has_file(&self.state.root, &path),
+                "Its worktree has no file {}. Give --allow a path from the top of the repository",
+                path.display()
+            );
+            allowed.insert(path);
+        }
+        files::replace(&self.allowed_file(), &nul_separated(allowed), files::Durability::Synced)
+    }
+
     /// The latest version of each file among these is the one that is kept.
     pub(super) fn withhold(&mut self, changes: impl IntoIterator<Item = BlobChange>) {
         let all = self.state.withheld.drain(..).chain(changes).filter(|change| change.after.is_some());

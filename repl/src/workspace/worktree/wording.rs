@@ -3,7 +3,10 @@
 use fleetsh_shared::text::fingerprint;
 use std::collections::{BTreeMap, BTreeSet};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// In letters.
+const SHORT_TEXT: usize = 200;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unit {
     Line,
     /// Words are what is left once lines have been joined or broken, or each has been edited.
@@ -33,7 +36,8 @@ impl Unit {
     pub fn split(self, text: &[u8]) -> impl Iterator<Item = (Part, &[u8])> {
         let is_end = move |byte: &u8| if self == Self::Line { *byte == b'\n' } else { !is_letter(byte) };
         text.split(is_end).map(|written| {
-            let letters: Vec<u8> = written.iter().copied().filter(is_letter).collect();
+            let letters: Vec<u8> =
+                written.iter().copied().filter(is_letter).map(|it| it.to_ascii_lowercase()).collect();
             (Part { fingerprint: fingerprint(&letters), letters: letters.len() }, written.trim_ascii())
         })
     }
@@ -63,20 +67,29 @@ impl Wording {
         count(self).saturating_sub(count(other))
     }
 
-    fn letters_shared_with(&self, other: &Self) -> usize {
-        self.iter().filter(|part| other.counts.contains_key(part)).map(|part| part.letters).sum()
+    /// Whether `other` has so many of this one's letters. An empty text is in no other.
+    fn has_letters_in(&self, other: &Self, needed: usize) -> bool {
+        let spend = |spare: usize, part: Part| {
+            if other.counts.contains_key(&part) { Some(spare) } else { spare.checked_sub(part.letters) }
+        };
+        needed > 0
+            && self.letters.min(other.letters) >= needed
+            && self.iter().try_fold(self.letters - needed, spend).is_some()
     }
 
-    /// Whether `other` has at least half of this, by letters. An empty text is in no other.
+    /// Whether `other` has half of this, by letters.
     pub fn is_mostly_in(&self, other: &Self) -> bool {
-        self.letters > 0
-            && other.letters * 2 >= self.letters
-            && self.letters_shared_with(other) * 2 >= self.letters
+        self.has_letters_in(other, self.letters.div_ceil(2))
     }
 
-    /// Whether each has at least three quarters of the other. Texts on one subject share many words, so half would not do.
+    /// The same, but three quarters of a short text, since half of that may be what every such file has.
+    pub fn is_surely_in(&self, other: &Self) -> bool {
+        let quarters = if self.letters < SHORT_TEXT { 3 } else { 2 };
+        self.has_letters_in(other, (self.letters * quarters).div_ceil(4))
+    }
+
+    /// Whether each has three quarters of the other. Texts on one subject share many words, so half would not do.
     pub fn is_much_like(&self, other: &Self) -> bool {
-        let needed = (self.letters.max(other.letters) * 3).div_ceil(4);
-        needed > 0 && self.letters.min(other.letters) >= needed && self.letters_shared_with(other) >= needed
+        self.has_letters_in(other, (self.letters.max(other.letters) * 3).div_ceil(4))
     }
 }
