@@ -168,12 +168,20 @@ fn follow(
     }
 }
 
-fn allow_copies(folder: &SessionDir, paths: &[PathBuf]) -> Result<()> {
+fn allow_copies(store: &Store, folders: &[SessionDir], paths: &[PathBuf]) -> Result<()> {
     if paths.is_empty() {
         return Ok(());
     }
-    fleet::refuse_agents(&folder.store, std::process::id(), "let your files be delivered")?;
-    worktree_of(folder)?.allow_copies(paths).with_context(|| named(folder))
+    fleet::refuse_agents(store, std::process::id(), "let your files be delivered")?;
+    let worktrees = folders.iter().map(worktree_of).collect::<Result<Vec<_>>>()?;
+    for path in paths {
+        ensure!(
+            worktrees.iter().any(|worktree| worktree.has_file(path)),
+            "The work has no file {}. Give --allow a path from the top of the repository",
+            path.display()
+        );
+    }
+    worktrees.iter().try_for_each(|worktree| worktree.allow_copies(paths))
 }
 
 pub fn land(store: &Store, Landing { ids, onto, allow, no_wait }: Landing) -> Result<u8> {
@@ -184,12 +192,13 @@ pub fn land(store: &Store, Landing { ids, onto, allow, no_wait }: Landing) -> Re
         let branch = worktree_of(&folder)
             .and_then(|it| landing_target(&it, onto.as_deref()))
             .with_context(|| named(&folder))?;
-        allow_copies(&folder, &allow)?;
+
         holds.push(Queue::of(store, branch)?.hold_for_gathering()?);
         if folders.iter().all(|known| known.id != folder.id) {
             folders.push(folder);
         }
     }
+    allow_copies(store, &folders, &allow)?;
     let (order, mut followers, mut outcomes) =
         (Order { route: Route::Land, onto, command: new_id(), position: None }, Vec::new(), Vec::new());
     for (position, folder) in (0..).zip(&folders) {
@@ -230,7 +239,7 @@ pub fn pull_request(
     allow: &[PathBuf],
 ) -> Result<u8> {
     refuse_worker(Some(&folder.id), "publish its own work")?;
-    allow_copies(folder, allow)?;
+    allow_copies(&folder.store, std::slice::from_ref(folder), allow)?;
     let worktree = worktree_of(folder)?;
     let environment = folder.launch_environment(&folder.load()?.spec)?;
     forge::check_access(

@@ -297,7 +297,7 @@ pub enum Verb {
         /// Open it as a draft
         #[arg(long)]
         draft: bool,
-        /// Push this file though it is like an unpushed one of yours
+        /// Push this file as it is now, though it is like one of yours; from the repository's top
         #[arg(long, value_name = "FILE")]
         allow: Vec<PathBuf>,
         /// The base branch, if not the one that the session started from
@@ -377,7 +377,7 @@ pub struct Landing {
     /// The branch, if not the one that each started from
     #[arg(long, value_name = "BRANCH")]
     pub onto: Option<String>,
-    /// Let this file land though it is like an uncommitted one of yours
+    /// Let this file land as it is now, though it is like one of yours; from the repository's top
     #[arg(long, value_name = "FILE")]
     pub allow: Vec<PathBuf>,
     /// Return once they are in the queue

@@ -21,12 +21,38 @@ fn the_deletion_of_a_landed_file_lands_and_a_wipe_by_git_does_not() {
     for (line, files, remark) in [
         ("rm new", "file\ntwo", "Landed"),
         ("git clean -qfd", "file\nnew\ntwo", "Landed"),
-        ("git stash -qu", "file\nnew\ntwo", "which git may have done"),
+        ("git rm -qf new", "file\ntwo", "Landed"),
+        ("git stash -q; git stash pop -q; rm new", "file\ntwo", "Landed"),
+        ("git stash -qu", "file\nnew\ntwo", "so the branch keeps it"),
     ] {
         let sandbox = landed();
         go_on(&sandbox, "one", &format!("{line}; touch two"));
         assert_has(sandbox.ok(&["land", "one"]), remark);
         assert_eq!(sandbox.sh("git ls-tree --name-only main"), files, "{line}");
+    }
+}
+
+#[test]
+fn a_merge_after_a_landing_and_a_landing_after_a_merge_bring_only_what_is_new() {
+    for [first, second] in [["land", "merge"], ["merge", "land"]] {
+        for (users, line, expected) in [
+            ("git revert --no-edit HEAD", "touch two", "A\ttwo"),
+            ("true", "mv new renamed; sed -i s/five/5/ file", "M\tfile\nD\tnew\nA\trenamed"),
+        ] {
+            let sandbox = Sandbox::with_mender("seq 30 > file", "false");
+            sandbox.work("one", FIRST);
+            sandbox.ok(&[first, "one"]);
+            sandbox.sh(&format!(
+                "git add -A; git diff --cached --quiet || git commit -qm Merged; {users}; git tag before"
+            ));
+            go_on(&sandbox, "one", line);
+            sandbox.ok(&[second, "one"]);
+            assert_eq!(
+                sandbox.sh("git add -A; git diff --no-renames --name-status before"),
+                expected,
+                "{first}"
+            );
+        }
     }
 }
 
@@ -46,13 +72,13 @@ fn a_fork_lands_only_what_its_parent_has_not() {
 }
 
 #[test]
-fn a_fork_merges_only_what_its_parent_has_not() {
-    let sandbox = Sandbox::with_mender("seq 30 > file", "false");
-    sandbox.work("one", FIRST);
-    sandbox.ok(&["merge", "one"]);
-    go_on(&sandbox, "one", "echo two >> new");
-    sandbox.ok(&["merge", &sandbox.ok(&["fork", "one"])]);
-    assert_eq!(sandbox.read("new"), "one\ntwo\n");
+fn a_fork_has_its_work_again_once_its_parents_landing_is_undone() {
+    let sandbox = landed();
+    let fork = sandbox.ok(&["fork", "one"]);
+    sandbox.ok(&["undo"]);
+    assert_eq!(sandbox.row(&fork)["work"]["state"], "unlanded");
+    sandbox.ok(&["land", &fork]);
+    assert_eq!(sandbox.sh("git diff --name-only main^ main"), "file\nnew");
 }
 
 #[test]

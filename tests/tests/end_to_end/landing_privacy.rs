@@ -119,9 +119,22 @@ fn the_user_lets_a_file_land_that_is_like_one_of_theirs_and_no_other() {
     sandbox.work("one", "echo node_modules > .gitignore; cp notes copy");
     assert_has(sandbox.run(&["land", "one"]).exits(4).err, "--allow");
     assert_has(sandbox.run(&["land", "one", "--allow", "typo"]).exits(1).err, "typo");
-    assert_has(sandbox.run(&["land", "one", "--allow", "./.gitignore"]).exits(4).err, "copy has uncommitted");
+    assert_has(sandbox.run(&["land", "one", "--allow", "./.gitignore"]).exits(4).err, "are in copy.");
     sandbox.ok(&["land", "one", "--allow", "copy"]);
     assert_eq!(sandbox.sh("git ls-tree --name-only main"), ".gitignore\ncopy\nfile");
+}
+
+#[test]
+fn a_file_is_let_go_only_as_it_is_and_for_the_session_that_has_it() {
+    let sandbox = Sandbox::with_mender("touch file", "false");
+    sandbox.sh("echo my own notes > notes; echo my real secret > secret");
+    sandbox.work("one", "cp secret copy; git add copy; git commit -qm Copy; cp notes copy");
+    sandbox.work("two", "touch other");
+    sandbox.ok(&["land", "one", "two", "--allow", "copy"]);
+    assert_lacks(sandbox.sh("git log -p main"), "real secret");
+    sandbox.ok(&["send", "one", "!cp secret copy"]);
+    sandbox.wait("one", 0);
+    assert_has(sandbox.run(&["land", "one"]).exits(4).err, "from secret");
 }
 
 #[test]
@@ -175,7 +188,7 @@ fn work_lands_once_the_agent_has_taken_the_users_lines_out() {
     );
     assert_has(
         sandbox.run(&["land", "one"]).exits(4).err,
-        "example.env has uncommitted lines of yours, from local.env",
+        "uncommitted lines of yours, from local.env, are in example.env",
     );
     sandbox.ok(&["send", "one", "sed -i s/hunter2// example.env"]);
     sandbox.until_row("one", |row| row["work"]["state"] == "landed");

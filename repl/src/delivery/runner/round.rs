@@ -166,7 +166,7 @@ impl Round<'_> {
             Placement::Discloses { sources, found_in } => {
                 let (sources, found_in) = (some_of(sources), some_of(found_in));
                 let why = format!(
-                    "{found_in} has uncommitted lines of yours, from {sources}. Have the agent take those out, or let the file land with `fleetsh land {} --allow FILE`",
+                    "uncommitted lines of yours, from {sources}, are in {found_in}. Have the agent take those out, or let the file land with `fleetsh land {} --allow FILE`",
                     ticket.session
                 );
                 self.hold(ticket, why)?;

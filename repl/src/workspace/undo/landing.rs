@@ -165,6 +165,16 @@ pub fn undo(store: &Store, step: &BranchMove) -> Result<()> {
             worktrees.push(worktree);
         }
     }
+    // A fork has the landings of the session that it came from. One that cannot be read has no claim to withdraw.
+    for mut fork in store.session_ids().iter().filter_map(|id| Worktree::stored(&store.session(id)).ok()?) {
+        if let Ok(Some(landed)) = fork.delivered()
+            && landed.branch == step.branch
+            && step.sessions.iter().any(|it| it.after.commit == landed.commit)
+        {
+            fork.unset_landed(&landed, None)?;
+            worktrees.push(fork);
+        }
+    }
     let branch = Branch::new(Path::new(&step.repository), &step.branch);
     let moved =
         branch.move_to(store, &step.after, &step.before, &left(step), "fleetsh: undo").and_then(|()| {

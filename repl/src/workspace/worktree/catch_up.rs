@@ -55,7 +55,7 @@ impl Submission {
 
     /// The work on top of `ours`.
     fn work_on(&self, ours: &Tree, tip: &str) -> Result<Merged> {
-        let base = self.worktree.untouched_since(&self.work, self.delivered_in(tip))?;
+        let base = self.base_for(tip)?;
         let changes = self.worktree.deliverable(&self.work, &base)?;
         let Merged { mut tree, conflicts } = three_way::merge(&self.work.scratch, &base, ours, &changes)?;
         for path in &conflicts {

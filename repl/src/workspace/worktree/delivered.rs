@@ -137,6 +137,9 @@ impl Worktree {
                 false => Wipes { of_edits: true, of_new_files: true },
             };
             let deleted = deletions::since(&self.folder, *revision);
+            let missing =
+                Git::at(&self.state.root).bytes(&["ls-files", "-z", "--deleted"], &[]).unwrap_or_default();
+            let removed_by_hand = Some(fields(&missing).map(|path| path_of(path).to_owned()).collect());
             let changes: Vec<Change> = layer.changes.iter().map(Change::from_stored).collect();
             wiped = Overlay {
                 scratch: &work.scratch,
@@ -144,7 +147,7 @@ impl Worktree {
                 author: Author::Session,
                 wipes,
                 deleted,
-                has_staged_new_files: true,
+                removed_by_hand,
             }
             .apply(&mut files, &changes)?;
         }

@@ -37,14 +37,8 @@ pub struct ForkedFiles {
     /// As they would be had the session done nothing, and as they were after the turn.
     untouched: Tree,
     files: Tree,
-    inherited: Inherited,
-}
-
-/// What the session has been given of the user's, and what it has given them.
-#[derive(Default)]
-struct Inherited {
+    /// What the session has been given of the user's, and what it has landed.
     withheld: Vec<BlobChange>,
-    merged: Layer,
     landed: Option<Delivered>,
 }
 
@@ -89,7 +83,8 @@ impl ForkedFiles {
             top: git.top,
             untouched,
             files,
-            inherited: Inherited::default(),
+            withheld: Vec::new(),
+            landed: None,
         })
     }
 
@@ -107,25 +102,15 @@ impl ForkedFiles {
             !worktree.is_unfinished(&work),
             "The session is in the middle of a merge or a rebase. Have it finish that first"
         );
-        // A fork from before some work was delivered does not take that work back.
+        // A fork from before some work landed does not take that work back.
         let rewound: BTreeSet<&PathBuf> = reversal.changes.iter().map(|change| &change.path).collect();
-        let layer_of = |files: &Tree| Layer {
-            changes: tree::changes(&work.untouched, files)
-                .iter()
-                .filter(|it| !rewound.contains(&it.path))
-                .map(Change::to_stored)
-                .collect(),
-            reflog_length: 0,
-        };
-        let landed = match worktree.landed()? {
-            Some(landed) => Some(Delivered {
-                layer: layer_of(&worktree.untouched_since(&work, Some(&landed))?),
-                head: None,
-                ..landed
-            }),
-            None => None,
-        };
-        let (merged, state) = (layer_of(&work.delivered), worktree.state);
+        let mut landed = worktree.landed()?;
+        if let Some(landed) = &mut landed {
+            let changes = tree::changes(&work.untouched, &worktree.untouched_since(&work, Some(landed))?);
+            landed.layer.changes =
+                changes.iter().filter(|it| !rewound.contains(&it.path)).map(Change::to_stored).collect();
+        }
+        let state = worktree.state;
         Ok(Self {
             base: work.history.base.context(NO_COMMIT)?,
             left: reversal.left,
@@ -135,11 +120,8 @@ impl ForkedFiles {
             branch: state.started_on,
             untouched: work.untouched,
             files: work.now.tree,
-            inherited: Inherited {
-                withheld: [state.withheld, state.carried.changes].concat(),
-                merged,
-                landed,
-            },
+            withheld: [state.withheld, state.carried.changes].concat(),
+            landed,
         })
     }
 
@@ -150,28 +132,25 @@ impl ForkedFiles {
             tree::changes(&base, files).into_iter().filter(|it| !it.is_of_submodule()).collect::<Vec<_>>()
         };
         let (carried, changes) = (from_base(&self.untouched), from_base(&self.files));
-        let (Inherited { withheld, merged, landed }, reflog_length) =
-            (&self.inherited, history::read_reflog(&own, "HEAD").len());
+        let reflog_length = history::read_reflog(&own, "HEAD").len();
         let carried = Layer { changes: carried.iter().map(Change::to_stored).collect(), reflog_length };
-        let layers = [&carried, merged].into_iter().chain(landed.iter().map(|it| &it.layer));
+        let layers = [&carried].into_iter().chain(self.landed.iter().map(|it| &it.layer));
         let blobs = layers
             .flat_map(|it| &it.changes)
-            .chain(withheld)
+            .chain(&self.withheld)
             .flat_map(|it| it.before.iter().chain(&it.after));
         objects::keep(&scratch.git, &objects::store_of(&worktree.folder.path), blobs.map(|blob| &*blob.id))?;
         let staging = combine::stage(scratch, &changes, &own.top, (&self.top, &Tree::new()))?;
         // They are the user's before they are there, so that a kill leaves none of them as the session's work.
         worktree.state.carried = carried;
-        worktree.withhold(withheld.iter().cloned());
+        worktree.withhold(self.withheld.iter().cloned());
         worktree.state.started_on.clone_from(&self.branch);
         worktree.save()?;
         undo::files::apply(&own.top, &changes.iter().map(|it| &*it.path).collect::<Vec<_>>(), &staging)?;
-        // Were these recorded before the files are there, the fork would seem to have taken that work back.
-        worktree.state.merged = Layer { reflog_length, ..merged.clone() };
-        worktree.save()?;
-        if let Some(landed) = landed.clone() {
+        // Were it recorded before the files are there, the fork would seem to have taken that work back.
+        if let Some(landed) = self.landed.clone() {
             let (layer, revision) = (Layer { reflog_length, ..landed.layer }, worktree.state.revision);
-            worktree.set_landed(&Delivered { layer, revision, ..landed })?;
+            worktree.set_landed(&Delivered { layer, revision, head: None, ..landed })?;
         }
         worktree.measure()
     }

@@ -34,8 +34,9 @@ pub struct Overlay<'a> {
     pub wipes: Wipes,
     /// Files that were seen to be deleted, whatever is there now.
     pub deleted: HashSet<PathBuf>,
-    /// Git then drops those only by commands that it logs.
-    pub has_staged_new_files: bool,
+    /// If the new files were staged, those that are in the index and not on the disk. No command of git's leaves a file
+    /// so, and none drops a staged one without a word in the reflog.
+    pub removed_by_hand: Option<HashSet<PathBuf>>,
 }
 
 impl Overlay<'_> {
@@ -53,7 +54,7 @@ impl Overlay<'_> {
             }
         };
         let (of_edits, of_new_files) =
-            (shows_wipe(&edits), !self.has_staged_new_files && shows_wipe(&new_files));
+            (shows_wipe(&edits), self.removed_by_hand.is_none() && shows_wipe(&new_files));
         self.wipes.of_edits |= of_edits;
         self.wipes.of_new_files |= of_new_files;
 
@@ -90,7 +91,8 @@ impl Overlay<'_> {
     }
 
     fn is_taken_whole(&self, path: &Path, old: Option<&Blob>) -> bool {
-        self.author == Author::Session && !self.may_be_wiped(path, old)
+        self.removed_by_hand.as_ref().is_some_and(|paths| paths.contains(path))
+            || (self.author == Author::Session && !self.may_be_wiped(path, old))
     }
 
     /// When in doubt it gives `old`, which at worst leads to a conflict.

@@ -50,8 +50,8 @@ pub struct Private {
     /// The user's checkout.
     top: PathBuf,
     files: Vec<PrivateFile>,
-    /// Files of the work that the user has let go, whatever they are like.
-    allowed: BTreeSet<PathBuf>,
+    /// The ids of the work's files that the user has let go, whatever they are like.
+    allowed: BTreeSet<String>,
     /// Those of `files` that are large, or whose copies may be.
     large: Tree,
     /// For each line that the user has added, the places in `files` of those that have it.
@@ -121,10 +121,7 @@ impl Private {
     /// The file of the user's whose very bytes this change brings.
     pub fn source_of(&self, change: &Change) -> Option<&PathBuf> {
         let id = &change.after.as_ref()?.id;
-        self.files
-            .iter()
-            .find(|file| file.id == *id && !self.allowed.contains(&change.path))
-            .map(|file| &file.path)
+        self.files.iter().find(|file| file.id == *id && !self.allowed.contains(id)).map(|file| &file.path)
     }
 
     /// What of the user's these changes bring. `agents` are the files as the agent has them.
@@ -153,7 +150,7 @@ impl Private {
                 );
             }
         }
-        found.retain(|disclosure| !self.allowed.contains(&disclosure.found_in));
+        found.retain(|it| agents.get(&it.found_in).is_none_or(|blob| !self.allowed.contains(&blob.id)));
         Ok(found)
     }
 

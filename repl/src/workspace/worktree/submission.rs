@@ -17,7 +17,10 @@ use fleetsh_shared::{
     },
     text::listed,
 };
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::{BTreeSet, HashSet},
+    path::PathBuf,
+};
 
 pub struct Submission {
     pub worktree: Worktree,
@@ -83,6 +86,32 @@ impl Submission {
             .filter(|it| is_open(it) || self.worktree.checkout().is_ancestor(&it.commit, tip))
     }
 
+    /// The files as they would be had the session done only what `tip` has been given: by a landing, or by a merge that
+    /// the user has committed.
+    pub(super) fn base_for(&self, tip: &str) -> Result<Tree> {
+        let (work, state, delivered) = (&self.work, &self.worktree.state, self.delivered_in(tip));
+        let mut base = self.worktree.untouched_since(work, delivered)?;
+        if state.merged.changes.is_empty() || delivered.is_some_and(|it| it.revision == state.revision) {
+            return Ok(base);
+        }
+        let bases = work.history.foundations.iter().map(String::as_str);
+        let log: Vec<&str> = ["log", "--raw", "--no-abbrev", "--format=", tip, "--not"]
+            .into_iter()
+            .chain(bases)
+            .chain(["--"])
+            .collect();
+        let committed: HashSet<(PathBuf, Option<String>)> = tree::read_changes(&work.scratch.git, &log)?
+            .into_iter()
+            .map(|it| (it.path, it.after.map(|blob| blob.id)))
+            .collect();
+        for Change { path, after, .. } in state.merged.changes.iter().map(Change::from_stored) {
+            if committed.contains(&(path.clone(), after.map(|blob| blob.id))) {
+                tree::set(&mut base, &path, work.delivered.get(&path));
+            }
+        }
+        Ok(base)
+    }
+
     pub fn has_work(&self) -> Result<bool> {
         Ok(!self.worktree.deliverable(&self.work, &self.work.untouched)?.is_empty())
     }
@@ -115,7 +144,7 @@ impl Submission {
         if self.worktree.is_unfinished(work) {
             return Ok(Placement::Obstructed(Cause::Unfinished));
         }
-        let base = self.worktree.untouched_since(work, self.delivered_in(tip))?;
+        let base = self.base_for(tip)?;
         let (files, changes) =
             (tree::read(&scratch.git, Some(tip))?, self.worktree.deliverable(work, &base)?);
         let merged = three_way::merge(scratch, &base, &files, &changes)?;
@@ -171,11 +200,12 @@ impl Submission {
                 .map(|path| format!("{}, a repository of its own", path.display())),
         );
         let (_, wiped) = worktree.overlay_delivery(work, self.delivered_in(tip)).unwrap_or_default();
-        left.extend(
-            (!wiped.is_empty()).then(|| {
-                format!("the taking back of {}, which git may have done", listed(&names(&wiped), 3))
-            }),
-        );
+        left.extend((!wiped.is_empty()).then(|| {
+            format!(
+                "{} without what has landed; a stash or a reset may have done that, so the branch keeps it",
+                listed(&names(&wiped), 3)
+            )
+        }));
         let installed = worktree.installed(work);
         left.extend(
             (!installed.is_empty()).then(|| {

@@ -4,18 +4,16 @@ use super::{Worktree, leftovers::is_cache};
 use crate::{
     store::files,
     workspace::{
-        Git, disk,
-        git::{fields, nul_separated, path_of},
-        objects,
+        Git, disk, objects,
         snapshot::{Index, SMALL_FILES},
         tree::Change,
     },
 };
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use fleetsh_shared::format::workspace::{BlobChange, Layer};
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
 /// Settings and keys are few, and near the top. A pattern that gives more files than this names a folder of data.
@@ -26,25 +24,30 @@ impl Worktree {
         self.folder.path.join("allowed-copies")
     }
 
-    pub(super) fn allowed_copies(&self) -> BTreeSet<PathBuf> {
-        fields(&std::fs::read(self.allowed_file()).unwrap_or_default())
-            .map(|path| path_of(path).to_owned())
-            .collect()
+    /// The ids of their contents.
+    pub(super) fn allowed_copies(&self) -> BTreeSet<String> {
+        std::fs::read_to_string(self.allowed_file()).unwrap_or_default().lines().map(str::to_owned).collect()
     }
 
-    /// Lets these files of the work be delivered, however like the user's they are. Each is given from its top.
+    pub fn has_file(&self, path: &Path) -> bool {
+        path.is_relative() && disk::has_file(&self.state.root, path)
+    }
+
+    /// Lets those of these files that it has be delivered as they are now, however like the user's they are.
     pub fn allow_copies(&self, paths: &[PathBuf]) -> Result<()> {
         let mut allowed = self.allowed_copies();
-        for path in paths {
-            let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
-            ensure!(
-                path.is_relative() && disk::has_file(&self.state.root, &path),
-                "Its worktree has no file {}. Give --allow a path from the top of the repository",
-                path.display()
-            );
-            allowed.insert(path);
+        for path in paths.iter().filter(|path| self.has_file(path)) {
+            allowed.insert(Git::at(&self.state.root).text(&[
+                "hash-object".as_ref(),
+                "--".as_ref(),
+                path.as_os_str(),
+            ])?);
         }
-        files::replace(&self.allowed_file(), &nul_separated(allowed), files::Durability::Synced)
+        files::replace(
+            &self.allowed_file(),
+            Vec::from_iter(allowed).join("\n").as_bytes(),
+            files::Durability::Synced,
+        )
     }
 
     /// The latest version of each file among these is the one that is kept.
