@@ -5,6 +5,7 @@
 mod diff;
 pub mod overlap;
 pub mod pool;
+mod private;
 mod rewind;
 mod scan;
 

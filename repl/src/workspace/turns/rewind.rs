@@ -1,7 +1,7 @@
 //! Taking turns back, by merging the reverse of each into the files as they are now.
 
 use super::{
-    Turns, overlap,
+    Turns, overlap, private,
     scan::{Scanner, name_of},
 };
 use crate::{
@@ -26,7 +26,6 @@ use fleetsh_shared::{
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -113,19 +112,6 @@ fn take_back(
     Ok(contested)
 }
 
-/// Git keeps no permissions, and would bring a private file back for all to read.
-fn restore_privacy(entries: &[TurnEntry], changes: &[Change], staging: &Path) -> Result<()> {
-    let restored: BTreeSet<&Path> =
-        changes.iter().filter(|it| it.before.is_none()).map(|it| &*it.path).collect();
-    for (name, mode) in entries.iter().rev().flat_map(|entry| &entry.private) {
-        let path = path_of(name.as_bytes());
-        if restored.contains(path) && !staging.join(path).is_symlink() {
-            std::fs::set_permissions(staging.join(path), PermissionsExt::from_mode(*mode))?;
-        }
-    }
-    Ok(())
-}
-
 /// Gives back the CRLF of the files that are again as a turn found them.
 fn restore_line_endings(entries: &[TurnEntry], changes: &[Change], staging: &Path) -> Result<()> {
     let restored: BTreeMap<&Path, &Option<Blob>> = changes.iter().map(|it| (&*it.path, &it.after)).collect();
@@ -200,7 +186,7 @@ impl Turns {
         let staging = combine::stage(&scratch, &changes, top, (top, &Tree::new()))?;
         let entries = self.entries()?;
         restore_line_endings(after(&entries, number), &changes, &staging)?;
-        restore_privacy(after(&entries, number), &changes, &staging)?;
+        private::restore(after(&entries, number), &changes, &staging)?;
         let crlf = changes
             .iter()
             .filter(|it| line_endings::has_crlf(&top.join(&it.path)))

@@ -48,7 +48,7 @@ pub struct Scanner {
     folder: SessionDir,
 }
 
-fn stamp_of(file: &Metadata) -> String {
+pub fn stamp_of(file: &Metadata) -> String {
     format!(
         "{} {} {}.{} {}.{}",
         file.ino(),
@@ -219,31 +219,6 @@ impl Scanner {
             .collect();
         let private = self.private_among(suspects.into_iter());
         Ok((Scan { head, changes: changes.collect(), private, index_stamp, crlf }, bytes))
-    }
-
-    /// The index's stamp and, unless that is `known`, its files that fewer may read than git would allow. While the index
-    /// stays as it is, a file whose permissions change is among the candidates.
-    fn private_in_index(&self, known: &str) -> Result<(String, Vec<PathBuf>)> {
-        let Ok(index) = self.git.dirs()?.own.join("index").metadata() else { return Ok(Default::default()) };
-        let stamp = stamp_of(&index);
-        let listing = if stamp == known { Vec::new() } else { self.git.bytes(&["ls-files", "-z"], &[])? };
-        // Git makes the index with the same permissions as any other file.
-        let is_private = |path: &&Path| {
-            self.git
-                .top
-                .join(path)
-                .symlink_metadata()
-                .is_ok_and(|file| index.mode() & !file.mode() & 0o044 != 0)
-        };
-        Ok((stamp, fields(&listing).map(path_of).filter(is_private).map(Path::to_owned).collect()))
-    }
-
-    pub fn private_among<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Vec<(Name, u32)> {
-        let private = |path: &Path| {
-            let file = self.git.top.join(path).symlink_metadata().ok()?;
-            (file.is_file() && file.mode() & 0o004 == 0).then(|| (name_of(path), file.mode() & 0o777))
-        };
-        paths.filter_map(private).collect()
     }
 
     /// The new files that are older than the turn, less those whose contents it has under another name.
