@@ -4,6 +4,7 @@
 //! program carries marks in its environment, which its children inherit.
 
 use super::{
+    Environment,
     leaders::{self, Note},
     marks::{JOB_MARK, SESSION_MARK},
     reaper, scan,
@@ -36,12 +37,13 @@ pub struct ProcessTree {
 }
 
 impl ProcessTree {
-    pub(super) fn new(leader: u32, job: String) -> Self {
+    /// One that does not work for the session, such as a notification, gets no note, and so does not end with it.
+    pub(super) fn new(leader: u32, job: String, environment: &Environment) -> Self {
         Self {
             leader: Pid::from_raw(leader.cast_signed()),
             job: Some(job),
             terminal: None,
-            note: Some(Note::of(leader)),
+            note: environment.get(SESSION_MARK).map(|_| Note::of(leader)),
         }
     }
 

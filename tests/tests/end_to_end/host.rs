@@ -115,3 +115,16 @@ fn a_watchers_output_waits_outside_the_journal_and_outlives_a_crash() {
     until_true("no second prompt", || sandbox.prompts().len() == 2);
     assert_has(&sandbox.prompts()[1], "200\nlast");
 }
+
+#[test]
+fn a_notification_under_way_outlives_a_stop() {
+    let sandbox = Sandbox::with_worker("eval \"$1\"");
+    sandbox.configure("[notify]\ncommand = 'touch began; until [ -e go ]; do sleep 0.02; done; touch told'");
+    let id = sandbox.background("true");
+    sandbox.until_file("began");
+    sandbox.ok(&["send", &id, "touch started; sleep 7404"]);
+    sandbox.until_file("started");
+    sandbox.ok(&["stop", &id]);
+    sandbox.write("go", "");
+    sandbox.until_file("told");
+}
