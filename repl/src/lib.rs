@@ -1,5 +1,13 @@
 //! The `fleetsh` program. It is a library only so that it can be fuzzed.
-#![deny(unsafe_code)]
+#![deny(unsafe_code, clippy::print_stdout, clippy::print_stderr)]
+
+/// Writes a line to stderr if it can. `eprintln!` panics on a full disk or a closed pipe, and work must outlive its log.
+macro_rules! remark {
+    ($($words:tt)*) => {{
+        use std::io::Write as _;
+        let _ = writeln!(std::io::stderr(), $($words)*);
+    }};
+}
 
 mod backlog;
 mod cleanup;
@@ -37,7 +45,7 @@ use fleetsh_shared::{
     model::{Refusal, exit_code},
     text::plain,
 };
-use std::{io::Write, process::ExitCode};
+use std::process::ExitCode;
 
 pub fn main() -> ExitCode {
     // It is found now, before an upgrade can point a link at another build.
@@ -55,7 +63,7 @@ fn report(error: &anyhow::Error) -> ExitCode {
     {
         return ExitCode::from(128 + nix::sys::signal::Signal::SIGPIPE as u8);
     }
-    let _ = writeln!(std::io::stderr(), "fleetsh: {}", plain(&format!("{error:#}")).trim_end());
+    remark!("fleetsh: {}", plain(&format!("{error:#}")).trim_end());
     ExitCode::from(if matches!(error.downcast_ref(), Some(Refusal::Usage(_))) {
         exit_code::USAGE
     } else {

@@ -208,11 +208,11 @@ impl ChoreExecutor {
             for argv in &notice.commands {
                 match pipe::run(&notice.context, argv, notice.input.clone(), notice::TIMEOUT) {
                     Ok((Exit::OK, _)) => {}
-                    failure => eprintln!("a notification failed: {failure:?}"),
+                    failure => remark!("a notification failed: {failure:?}"),
                 }
             }
             anyhow::Ok(())
         };
-        notify().unwrap_or_else(|error| eprintln!("a notification failed: {error:#}"));
+        notify().unwrap_or_else(|error| remark!("a notification failed: {error:#}"));
     }
 }

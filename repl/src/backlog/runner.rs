@@ -171,7 +171,7 @@ impl Runner {
             }
         }
         // A full disk is waited out, like any other trouble with a chore.
-        let told = self.tell(&look).inspect_err(|error| eprintln!("{error:#}"));
+        let told = self.tell(&look).inspect_err(|error| remark!("{error:#}"));
         if !self.under_way.is_empty() {
             // A chore's last change may be seen just before its thread ends.
             return Ok(Some(patience.min(Duration::from_millis(50))));
@@ -184,7 +184,7 @@ impl Runner {
     fn audit(&mut self, look: &Look) -> bool {
         self.has_audited = true;
         task::audit(self.folder(), look.backlog, look.progress.log)
-            .inspect_err(|error| eprintln!("{error:#}"))
+            .inspect_err(|error| remark!("{error:#}"))
             .unwrap_or(false)
     }
 
@@ -207,7 +207,7 @@ impl Runner {
         let work = move || {
             let task = &backlog.tasks[at];
             let done = executor.perform(chore, task, &backlog, stamp).or_else(|error| {
-                eprintln!("{}: {error:#}", task.session);
+                remark!("{}: {error:#}", task.session);
                 if is_last_try || error.is::<Refusal>() {
                     executor.give_up(chore, task, error)
                 } else {

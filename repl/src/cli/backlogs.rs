@@ -29,7 +29,7 @@ pub fn run(store: &Store, command: Command) -> Result<u8> {
         command.run(&Launcher::here(store, SessionFlags::default())?, Some(&mut stdin()))?;
     match folder {
         Some(folder) if is_giving => {
-            eprintln!("{}", plain(&text));
+            remark!("{}", plain(&text));
             if waits { wait(&folder) } else { say(&folder.id).map(|()| exit_code::OK) }
         }
         Some(folder) if waits => wait(&folder),

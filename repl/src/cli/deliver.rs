@@ -76,7 +76,7 @@ fn records_after(folder: &SessionDir, seq: u64, most: usize) -> Vec<Record> {
 
 impl Follower {
     fn show_progress(&mut self, row: &Row) {
-        let tell = |words: &str| eprintln!("{}: {}", one_line(&row.name), one_line(words));
+        let tell = |words: &str| remark!("{}: {}", one_line(&row.name), one_line(words));
         for Record { seq, event, .. } in records_after(&self.folder, self.read, usize::MAX) {
             self.read = seq;
             match event {
@@ -87,7 +87,7 @@ impl Follower {
                 Event::Check { check } if !check.passed() => {
                     tell(&format!("`{}` {}", check.command, check.outcome()));
                     for line in last_lines(&plain(&check.output), SHOWN_OUTPUT_LINES).iter() {
-                        eprintln!("  │ {line}");
+                        remark!("  │ {line}");
                     }
                 }
                 Event::Notice { text } if !has_ended(row) => {
@@ -222,7 +222,7 @@ pub fn land(store: &Store, Landing { ids, onto, allow, no_wait }: Landing) -> Re
     for (name, outcome) in &outcomes {
         match outcome {
             Ok(words) => say(plain(&format!("{name}: {words}")))?,
-            Err(why) => eprintln!("fleetsh: {name} has not landed. {}", plain(why)),
+            Err(why) => remark!("fleetsh: {name} has not landed. {}", plain(why)),
         }
     }
     Ok(if outcomes.iter().all(|(_, outcome)| outcome.is_ok()) {
@@ -253,7 +253,7 @@ pub fn pull_request(
     match outcome {
         Ok(words) => say(plain(&words)).map(|()| exit_code::OK),
         Err(why) => {
-            eprintln!("fleetsh: {}", plain(&why));
+            remark!("fleetsh: {}", plain(&why));
             Ok(exit_code::NEEDS_PERSON)
         }
     }

@@ -40,7 +40,7 @@ fn piped_input() -> Result<Option<String>> {
         return Ok(None);
     }
     if !terminal::is_readable(&stdin(), Duration::from_secs(3)) {
-        eprintln!("fleetsh: waiting for piped input. If there is none, add </dev/null.");
+        remark!("fleetsh: waiting for piped input. If there is none, add </dev/null.");
     }
     let mut bytes = Vec::new();
     stdin().take(MAX_LINE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
@@ -84,7 +84,7 @@ pub fn run(
         None => {
             let launched = launcher.create(&line, LaunchMode::Headless, kind)?;
             if let Some(note) = &launched.note {
-                eprintln!("{note}");
+                remark!("{note}");
             }
             launched.folder
         }
@@ -154,7 +154,7 @@ impl Output {
             && let Some(url) = row.work.as_ref().and_then(|work| work.url.as_ref())
             && !std::mem::replace(&mut self.has_told_of_pull, true)
         {
-            writeln!(stderr(), "fleetsh: tending {url} until it is merged or closed")?;
+            remark!("fleetsh: tending {url} until it is merged or closed");
         }
         // Whoever reads a log must be able to tell a wait of hours from a hang.
         if let (FromHost::Row { row }, None) = (message, &self.progress) {
@@ -162,12 +162,11 @@ impl Output {
             if let Some(until) =
                 row.wakes_at.filter(|at| is_held && self.told_of_wait.replace(*at) != Some(*at))
             {
-                writeln!(
-                    stderr(),
+                remark!(
                     "fleetsh: waiting {}: {}",
                     Span::between(chrono::Utc::now(), until).rounded(),
                     row.detail
-                )?;
+                );
             }
         }
         let FromHost::Record { record } = message else { return Ok(()) };
@@ -177,9 +176,7 @@ impl Output {
             | Event::Draft { line: text }
             | Event::Reminder { text } => self.answer.clone_from(text),
             Event::GoalEnded { state, reason } => self.goal_ending = Some(goal_ending(*state, reason)),
-            Event::LeftOut { text } if self.progress.is_none() => {
-                writeln!(stderr(), "fleetsh: {}", plain(text))?
-            }
+            Event::LeftOut { text } if self.progress.is_none() => remark!("fleetsh: {}", plain(text)),
             Event::Landed { branch, commit, checks } => self.landing = Some(landing(branch, commit, checks)),
             _ => {}
         }
@@ -222,7 +219,7 @@ impl Output {
             _ => label(&row),
         };
         if !is_fine && (!is_shown || row.request.is_some()) {
-            writeln!(stderr(), "fleetsh: {}", plain(&why))?;
+            remark!("fleetsh: {}", plain(&why));
         }
         Ok(())
     }

@@ -149,7 +149,7 @@ fn act(store: &Store, verb: Verb) -> Result<()> {
         Verb::Rewind { target, turn: Some(turn) } => say(plain(&rewind::rewind(&find(&target.id)?, &turn)?)),
         Verb::Fork { target, turn } => {
             let (new, account) = rewind::fork(&find(&target.id)?, turn.as_deref())?;
-            eprintln!("{}", plain(&account));
+            remark!("{}", plain(&account));
             say(new.id)
         }
         Verb::Merge { target, dry_run } => {
@@ -167,11 +167,11 @@ fn act(store: &Store, verb: Verb) -> Result<()> {
             ScheduleVerb::Run { schedule } => match schedule::run_now(store, &schedule)? {
                 Outcome::Session(id) => id.to_string(),
                 Outcome::Backlog { id, words } => {
-                    eprintln!("{}", plain(&words));
+                    remark!("{}", plain(&words));
                     id
                 }
                 Outcome::Skipped(why) => {
-                    eprintln!("{}", plain(&why));
+                    remark!("{}", plain(&why));
                     return Ok(());
                 }
             },
@@ -217,7 +217,7 @@ fn internal(store: &Store, verb: Internal) -> Result<()> {
                 if let Some(Err(error)) =
                     store.session(&id).backlog().as_ref().map(backlog::runner::ensure_running)
                 {
-                    eprintln!("{error:#}");
+                    remark!("{error:#}");
                 }
             };
             process::detach_self()?;

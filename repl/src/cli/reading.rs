@@ -63,7 +63,7 @@ pub fn search(store: &Store, text: &str, form: Form) -> Result<()> {
         return say(serde_json::to_string(&found)?);
     }
     if found.is_empty() {
-        eprintln!("No session's prompts or replies hold that.");
+        remark!("No session's prompts or replies hold that.");
     }
     found
         .iter()

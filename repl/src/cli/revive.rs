@@ -36,7 +36,7 @@ pub fn sweep(store: &Store) -> Result<(u32, u32)> {
         match revive(&store.session(&row.id)) {
             Ok(_) => revived += say(format!("Revived {} ({}).", row.id, one_line(&row.name))).map(|()| 1)?,
             Err(error) => {
-                eprintln!("fleetsh: {}: {error:#}", row.id);
+                remark!("fleetsh: {}: {error:#}", row.id);
                 failed += 1;
             }
         }
@@ -49,7 +49,7 @@ pub fn sweep(store: &Store) -> Result<(u32, u32)> {
             }
             Ok(false) => {}
             Err(error) => {
-                eprintln!("fleetsh: backlog {}: {error:#}", folder.id);
+                remark!("fleetsh: backlog {}: {error:#}", folder.id);
                 failed += 1;
             }
         }

@@ -33,7 +33,7 @@ pub fn print_confirmations(reply: &Reply) {
     let confirmations = reply.records.iter().filter(|record| {
         matches!(record.event, Event::GoalSet { .. } | Event::GoalEnded { .. } | Event::Notice { .. })
     });
-    confirmations.flat_map(|record| transcript.event(&record.event)).for_each(|line| eprintln!("{line}"));
+    confirmations.flat_map(|record| transcript.event(&record.event)).for_each(|line| remark!("{line}"));
 }
 
 pub fn send(folder: &SessionDir, line: &str, timing: Timing) -> Result<()> {
@@ -60,7 +60,7 @@ pub fn send(folder: &SessionDir, line: &str, timing: Timing) -> Result<()> {
     let has_started = |record: &Record| matches!(record.event, Event::Prompt { .. } | Event::Shell { .. });
     if timing == Timing::Now && reply.records.iter().any(is_queued) && !reply.records.iter().any(has_started)
     {
-        eprintln!("The session cannot take it now, so it is queued.");
+        remark!("The session cannot take it now, so it is queued.");
     }
     print_confirmations(&reply);
     if reply.text.is_empty() { Ok(()) } else { say(plain(&reply.text)) }
@@ -106,7 +106,7 @@ pub fn wait(folder: &SessionDir, timeout: Option<Span>) -> Result<u8> {
             None if !left.is_zero() => changes.wait(left),
             Some(exit_code::OK) => return Ok(exit_code::OK),
             code => {
-                eprintln!(
+                remark!(
                     "fleetsh: {}{}",
                     if code.is_none() { "timed out while " } else { "" },
                     rows::label(&row)

@@ -133,7 +133,7 @@ fn background(
             let launched = launcher.create(line, LaunchMode::Background, kind)?;
             let reply = launched.send_first_line(line)?;
             if let Some(note) = &launched.note {
-                eprintln!("{note}");
+                remark!("{note}");
             }
             (launched.folder.id, reply)
         }

@@ -111,7 +111,7 @@ async fn serve(folder: SessionDir, start: Start) -> Result<()> {
         if endpoint.check_at <= Instant::now()
             && let Err(error) = endpoint.repair(&host.folder)
         {
-            eprintln!("{error:#}");
+            remark!("{error:#}");
         }
         if started.elapsed() >= LONGEST_SLEEP {
             host.progress.send();

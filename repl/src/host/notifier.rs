@@ -66,7 +66,7 @@ impl Notifier {
         self.running.push(tokio::task::spawn_local(async move {
             match async { piped?.finish(TIMEOUT).await }.await {
                 Ok((Exit::OK, _)) => {}
-                failure => eprintln!("a notification failed: {failure:?}"),
+                failure => remark!("a notification failed: {failure:?}"),
             }
             // The host may have been staying only for this.
             mailbox.input(Input::Tick);

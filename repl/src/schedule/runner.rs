@@ -44,7 +44,7 @@ pub fn run(store: &Store) -> Result<()> {
             zone = offsets;
             for Schedule { id, .. } in file::all(store).into_iter().flatten() {
                 if let Err(error) = update_timetable(store, &id, |it| it.follow_zone(&Local::now())) {
-                    eprintln!("{id}: {error:#}");
+                    remark!("{id}: {error:#}");
                 }
             }
         }
@@ -65,7 +65,7 @@ pub fn run(store: &Store) -> Result<()> {
             // A slow set-up command must not make the other schedules late.
             let store = Store::locate()?;
             std::thread::spawn(move || {
-                fire(&store, &id, Trigger::Clock).inspect_err(|error| eprintln!("{id}: {error:#}"))
+                fire(&store, &id, Trigger::Clock).inspect_err(|error| remark!("{id}: {error:#}"))
             });
         }
         changes.wait(

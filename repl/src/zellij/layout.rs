@@ -69,7 +69,7 @@ pub fn open(store: &Store, flags: &[String]) -> Result<u8> {
     let is_asked = !PLUGIN.is_empty() && will_ask(store);
     let name = if is_asked { fleetsh_shared::format::wire::FIRST_RUN_TITLE } else { "fleet" };
     let fleet = if PLUGIN.is_empty() {
-        eprintln!("{NO_PLUGIN}");
+        remark!("{NO_PLUGIN}");
         command_pane("size=\"45%\" name=\"fleet\"", &[&["agents".to_owned()], flags].concat())
     } else {
         format!(

@@ -189,6 +189,27 @@ fn a_full_disk_stops_the_turn_with_a_clear_error_and_the_journal_opens_afterward
 }
 
 #[test]
+fn a_session_goes_on_though_a_checkpoint_fails_and_the_log_has_no_room_to_say_so() {
+    let sandbox = Sandbox::with_worker("true");
+    let id = sandbox.ok(&["--bg", "--exec", "true"]);
+    sandbox.until_gone("");
+    sandbox.sh(&format!(
+        "cd ~/.local/state/fleetsh/sessions/{id}; ln -sf /dev/full host.log; rm -f turns.lock; mkdir turns.lock"
+    ));
+    sandbox.ok(&["send", &id, "say hello"]);
+    sandbox.wait(&id, 0);
+    assert_has(sandbox.prompts().concat(), "say hello");
+}
+
+#[test]
+fn a_command_keeps_its_exit_code_when_its_remarks_cannot_be_written() {
+    let sandbox = Sandbox::with_worker("true");
+    let script = "fleetsh -p '/goal --max-turns 1 --check false' 2>/dev/full >/dev/null || echo $?
+        id=$(fleetsh --bg --exec 'sleep 600'); fleetsh wait $id --timeout 1s 2>/dev/full || echo $?";
+    assert_eq!(sandbox.sh(script), "3\n124");
+}
+
+#[test]
 fn one_corrupt_session_says_so_and_the_rest_list() {
     let sandbox = Sandbox::trusted();
     let ids = ["a", "b", "c"].map(|_| sandbox.ok(&["--bg", "--exec", "true"]));

@@ -105,7 +105,7 @@ impl TurnWatch {
                 };
                 // The work goes on without a checkpoint. A full disk stops the session by itself.
                 if let Err(error) = looked {
-                    eprintln!("{error:#}");
+                    remark!("{error:#}");
                 }
             }
             drop(under_way);
