@@ -184,7 +184,7 @@ fn allow_copies(store: &Store, folders: &[SessionDir], paths: &[PathBuf]) -> Res
     worktrees.iter().try_for_each(|worktree| worktree.allow_copies(paths))
 }
 
-pub fn land(store: &Store, Landing { ids, onto, allow, no_wait }: Landing) -> Result<u8> {
+pub fn land(store: &Store, Landing { ids, onto, again, allow, no_wait }: Landing) -> Result<u8> {
     let (mut folders, mut holds) = (Vec::<SessionDir>::new(), Vec::new());
     for id in &ids {
         let folder = fleet::find(store, id)?;
@@ -199,8 +199,11 @@ pub fn land(store: &Store, Landing { ids, onto, allow, no_wait }: Landing) -> Re
         }
     }
     allow_copies(store, &folders, &allow)?;
-    let (order, mut followers, mut outcomes) =
-        (Order { route: Route::Land, onto, command: new_id(), position: None }, Vec::new(), Vec::new());
+    let (order, mut followers, mut outcomes) = (
+        Order { route: Route::Land, onto, again, command: new_id(), position: None },
+        Vec::new(),
+        Vec::new(),
+    );
     for (position, folder) in (0..).zip(&folders) {
         let worktree = worktree_of(folder)?;
         if !worktree.exists()
@@ -232,21 +235,16 @@ pub fn land(store: &Store, Landing { ids, onto, allow, no_wait }: Landing) -> Re
     })
 }
 
-pub fn pull_request(
-    folder: &SessionDir,
-    route: Route,
-    onto: Option<String>,
-    allow: &[PathBuf],
-) -> Result<u8> {
+pub fn pull_request(folder: &SessionDir, order: &Order, allow: &[PathBuf]) -> Result<u8> {
     refuse_worker(Some(&folder.id), "publish its own work")?;
     allow_copies(&folder.store, std::slice::from_ref(folder), allow)?;
     let worktree = worktree_of(folder)?;
     let environment = folder.launch_environment(&folder.load()?.spec)?;
     forge::check_access(
         &ExecContext { cwd: worktree.checkout().top, environment },
-        &forge::base_of(&worktree, onto.as_deref())?,
+        &forge::base_of(&worktree, order.onto.as_deref())?,
     )?;
-    let outcome = match give_order(folder, &Order { route, onto, command: new_id(), position: None }) {
+    let outcome = match give_order(folder, order) {
         Ok(follower) => follow(&folder.store, vec![follower], || ())?.pop().context("it gave no answer")?.1,
         Err(error) => Err(error.downcast::<Refusal>()?.to_string()),
     };

@@ -297,6 +297,9 @@ pub enum Verb {
         /// Open it as a draft
         #[arg(long)]
         draft: bool,
+        /// Also push work that has been taken off the branch
+        #[arg(long)]
+        again: bool,
         /// Push this file as it is now, though it is like one of yours; from the repository's top
         #[arg(long, value_name = "FILE")]
         allow: Vec<PathBuf>,
@@ -377,6 +380,9 @@ pub struct Landing {
     /// The branch, if not the one that each started from
     #[arg(long, value_name = "BRANCH")]
     pub onto: Option<String>,
+    /// Also land work that has been taken off the branch, as by a revert
+    #[arg(long)]
+    pub again: bool,
     /// Let this file land as it is now, though it is like one of yours; from the repository's top
     #[arg(long, value_name = "FILE")]
     pub allow: Vec<PathBuf>,

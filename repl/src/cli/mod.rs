@@ -23,6 +23,7 @@ use crate::{
     delivery::{forge, runner},
     fleet::{self, ledger::Report, remote},
     host,
+    id::new_id,
     process::{self, Environment, current_folder},
     prompt::{self, Start},
     rewind, schedule,
@@ -37,6 +38,7 @@ use crate::{
 use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, Parser};
 use fleetsh_shared::{
+    format::delivery::Order,
     model::{Answer, Refusal, Route, exit_code},
     text::plain,
     view::Address,
@@ -91,9 +93,10 @@ pub fn run() -> Result<u8> {
         }
         Verb::Wait { target, timeout } => sessions::wait(&fleet::find(&store, &target.id)?, timeout),
         Verb::Land(landing) => deliver::land(&store, landing),
-        Verb::Pr { target, draft, allow, onto } => {
+        Verb::Pr { target, draft, again, allow, onto } => {
             let route = if draft { Route::DraftPullRequest } else { Route::PullRequest };
-            deliver::pull_request(&fleet::find(&store, &target.id)?, route, onto, &allow)
+            let order = Order { route, onto, again, command: new_id(), position: None };
+            deliver::pull_request(&fleet::find(&store, &target.id)?, &order, &allow)
         }
         Verb::Backlog(command) => backlogs::run(&store, *command),
         Verb::Doctor => doctor::run(&store),

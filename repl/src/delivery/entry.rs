@@ -62,7 +62,9 @@ impl Entry {
     pub fn load(folder: &SessionDir, owner: &SessionId) -> Result<Option<Self>> {
         let session = folder.load()?;
         let settings = trusted_settings(&folder.store, &session)?;
-        let Some(submission) = Submission::take(super::worktree_of(folder)?)? else { return Ok(None) };
+        let Some(submission) = Submission::take(super::worktree_of(folder)?, &session)? else {
+            return Ok(None);
+        };
         let context = users_context(folder, &session, owner)?;
         // The session says which environment has its secrets. Only its checks get them back, never a commit's message.
         let secrets = Secrets::of(&context.environment);

@@ -8,9 +8,9 @@ use crate::{
         profile::{DriverKind, Profile, SHARED_LOOP_FOLDER},
         trust,
     },
-    store::{Secrets, SessionDir, Store, files},
+    store::{Secrets, SessionDir, files},
     verify::{ProjectOnDisk, Site},
-    workspace::{Workspace, worktree},
+    workspace::{Workspace, turns::Turns, worktree},
 };
 use anyhow::{Result, bail};
 use bytesize::ByteSize;
@@ -33,7 +33,7 @@ pub struct HostWorld {
     /// The same environment in the user's own folder, whose settings and scripts are the trusted ones.
     pub home: ExecContext,
     pub settings: Settings,
-    store: Store,
+    folder: SessionDir,
     agent: Option<String>,
     policy: Policy,
     project: Option<PathBuf>,
@@ -44,13 +44,12 @@ pub struct HostWorld {
 
 impl HostWorld {
     pub fn new(folder: &SessionDir, context: ExecContext, spec: &Spec) -> Self {
-        let store = folder.store.clone();
         let mut world = Self {
             home: context.in_folder(spec.home()),
             context,
             settings: Settings::default(),
             fleet: FleetOnDisk::new(folder),
-            store,
+            folder: folder.clone(),
             agent: None,
             policy: Policy::default(),
             project: None,
@@ -87,8 +86,8 @@ impl HostWorld {
         if let Some(cause) = worktree::trouble(spec) {
             bail!(cause);
         }
-        let trust = trust::check_session(&self.store, spec)?;
-        let settings = Settings::load(&self.store, trust.project())?;
+        let trust = trust::check_session(&self.folder.store, spec)?;
+        let settings = Settings::load(&self.folder.store, trust.project())?;
         if trust.project().is_some() || self.project.is_none() {
             self.settings = settings;
             self.project = trust.project().map(Path::to_owned);
@@ -101,7 +100,7 @@ impl HostWorld {
         if let (Some(obstacle), None) = (&self.policy.obstacle, &self.project) {
             bail!("{obstacle}");
         }
-        match trust::check_session(&self.store, spec)?.obstacle(&self.home.cwd) {
+        match trust::check_session(&self.folder.store, spec)?.obstacle(&self.home.cwd) {
             Some(obstacle) => bail!(obstacle),
             None => Ok(()),
         }
@@ -109,7 +108,7 @@ impl HostWorld {
 
     /// A project that was trusted only for where it lies may have gained settings since the last line.
     pub fn ensure_trusted(&self, spec: &Spec) -> Result<()> {
-        let trust = trust::check_session(&self.store, spec)?;
+        let trust = trust::check_session(&self.folder.store, spec)?;
         match trust.obstacle(&self.home.cwd) {
             Some(obstacle) if trust == trust::Trust::Missing => bail!(obstacle),
             _ => Ok(()),
@@ -162,7 +161,7 @@ impl HostWorld {
         let judge = if by_judge { self.settings.judge.agent.as_deref() } else { None };
         let agent = judge.unwrap_or(worker).to_owned();
         ledger::add(
-            &self.store,
+            &self.folder.store,
             &Entry {
                 session: spec.id.clone(),
                 name: spec.name.clone(),
@@ -178,6 +177,10 @@ impl HostWorld {
 impl World for HostWorld {
     fn policy(&self) -> &Policy {
         &self.policy
+    }
+
+    fn has_inherited_conversation(&self) -> bool {
+        Turns::of(&self.folder, "").resumption().is_some()
     }
 
     fn fleet(&mut self) -> &mut dyn Fleet {
@@ -199,7 +202,7 @@ impl World for HostWorld {
                 obstacle: self.policy.obstacle.clone(),
                 ..self.settings.policy(Some(name), &self.context)
             },
-            account: self.account_key(name, options).read(&self.store),
+            account: self.account_key(name, options).read(&self.folder.store),
         })
     }
 
@@ -209,7 +212,7 @@ impl World for HostWorld {
 
     fn claim_name(&self, name: &str, session: &SessionId) -> bool {
         // The runs of one schedule are meant to share a name.
-        self.is_unattended || self.store.claim_name(name, session)
+        self.is_unattended || self.folder.store.claim_name(name, session)
     }
 
     fn without_secrets(&self, text: &str) -> String {
@@ -223,7 +226,8 @@ impl World for HostWorld {
     fn loop_file(&self) -> Result<Option<String>, String> {
         let in_project =
             self.project.iter().flat_map(|root| [root.join(".fleetsh"), root.join(SHARED_LOOP_FOLDER)]);
-        for folder in in_project.chain([self.store.config.clone(), self.store.home.join(SHARED_LOOP_FOLDER)])
+        for folder in in_project
+            .chain([self.folder.store.config.clone(), self.folder.store.home.join(SHARED_LOOP_FOLDER)])
         {
             let path = folder.join("loop.md");
             let text = files::read_text_up_to(&path, MAX_LOOP_FILE)

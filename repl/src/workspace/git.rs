@@ -2,6 +2,7 @@
 
 use crate::{process::ExecContext, store::files};
 use anyhow::{Context, Result, ensure};
+use fleetsh_shared::format::workspace::Name;
 use nix::sys::signal::Signal;
 use std::{
     ffi::{OsStr, OsString},
@@ -62,6 +63,10 @@ pub struct GitDirs {
 
 pub fn path_of(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
+}
+
+pub fn name_of(path: &Path) -> Name {
+    path.as_os_str().as_bytes().to_vec().into()
 }
 
 /// The fields of output that was asked for with `-z`.

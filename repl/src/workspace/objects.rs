@@ -62,8 +62,9 @@ pub fn small<'a>(git: &Git, ids: &[&'a str], most: u64) -> Result<Vec<&'a str>> 
 
 /// Those that are known only by their hashes.
 pub fn missing<'a>(git: &Git, ids: impl IntoIterator<Item = &'a str>) -> Result<Vec<String>> {
-    let listing = git.text_from(&["cat-file", "--batch-check"], &lines(ids))?;
-    Ok(listing.lines().filter_map(|line| line.strip_suffix(" missing")).map(str::to_owned).collect())
+    let ids: Vec<&str> = ids.into_iter().collect();
+    let sizes = sizes(git, ids.iter().copied())?;
+    Ok(ids.into_iter().filter(|id| !sizes.contains_key(id)).map(str::to_owned).collect())
 }
 
 /// Copies objects into `store`. Git writes none that the repository already has, and the user's

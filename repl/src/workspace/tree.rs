@@ -1,11 +1,10 @@
 //! A checkout's files in memory, and how two sets of them differ.
 
-use super::git::{Git, fields, path_of};
+use super::git::{Git, fields, name_of, path_of};
 use anyhow::Result;
 use fleetsh_shared::format::workspace::{Blob, BlobChange};
 use std::{
     collections::BTreeMap,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -48,7 +47,7 @@ impl Change {
 
     pub fn to_stored(&self) -> BlobChange {
         let Self { path, before, after } = self.clone();
-        BlobChange { path: path.as_os_str().as_bytes().to_vec().into(), before, after }
+        BlobChange { path: name_of(&path), before, after }
     }
 
     pub fn from_stored(stored: &BlobChange) -> Self {

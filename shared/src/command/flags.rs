@@ -12,7 +12,7 @@ pub struct Flags<'a> {
 }
 
 /// The flags that take no value.
-const SWITCHES: [&str; 2] = ["--draft", "--verbatim"];
+const SWITCHES: [&str; 3] = ["--again", "--draft", "--verbatim"];
 
 pub fn split<'a>(command: &str, known: &[&'static str], mut text: &'a str) -> Result<Flags<'a>, Refusal> {
     let mut given = Vec::new();

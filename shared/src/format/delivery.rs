@@ -17,6 +17,8 @@ pub struct Order {
     pub route: Route,
     /// With none, the branch that the session started from.
     pub onto: Option<String>,
+    /// Work that has been taken off the branch is brought too.
+    pub again: bool,
     /// The same for the sessions of one command, which are undone together.
     pub command: String,
     /// Its place among the sessions that the command named.

@@ -46,6 +46,8 @@ pub struct TurnEntry {
     /// Of the journal's last record before it.
     pub seq: u64,
     pub title: String,
+    /// The commit that was checked out when it began.
+    pub head: Option<String>,
     pub changes: Vec<BlobChange>,
     /// Files that a rewind leaves: they were moved here from where no checkpoint has them, or may be another's work.
     pub doubtful: Vec<Name>,

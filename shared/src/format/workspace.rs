@@ -36,6 +36,18 @@ pub struct Layer {
     pub reflog_length: usize,
 }
 
+/// A line of a session's `shares.jsonl`: work that it and another session both had when one was forked from the other.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Share {
+    pub layer: Layer,
+    /// The commit that both stood on.
+    pub base: String,
+    pub at: Time,
+    /// Of the worktree's state then, and the commit of its last delivery.
+    pub revision: u64,
+    pub delivered: Option<String>,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct WorktreeState {
     /// The top of the user's checkout.

@@ -123,6 +123,10 @@ impl Session {
         self.goal.as_ref()
     }
 
+    pub fn delivers_again(&self) -> bool {
+        self.delivery.order().is_some_and(|order| order.again)
+    }
+
     pub fn conversation(&self) -> Option<&str> {
         self.agent.conversation()
     }

@@ -15,7 +15,7 @@ use fleetsh_shared::{
         trust::Trusted,
         turns::{Resumption, TurnState},
         wire::{Changes, FromHost, PROTOCOL_VERSION, ToHost, Visit},
-        workspace::{UndoRecord, WorktreeState},
+        workspace::{Share, UndoRecord, WorktreeState},
     },
     model::Plan,
 };
@@ -39,6 +39,7 @@ struct Stored(
     Plan,
     Visit,
     WorktreeState,
+    Share,
     UndoRecord,
     Delivered,
     CatchUp,

@@ -47,6 +47,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
 const SINCE_FORMAT_2: &[(&str, Scenario)] = &[
     ("turns", turns),
     ("rewound", || then(turns(), &["rewind", "it", "1"])),
+    ("forked", || then(turns(), &["fork", "it", "1"])),
     ("removed", || then(turns(), &["rm", "--force", "it"])),
     ("landed", || then(turns(), &["land", "it"])),
     ("mid-landing", mid_landing),

@@ -48,7 +48,7 @@ fn every_stored_session_reads_from_its_journal_as_it_was_shown() {
             sessions += 1;
         }
     }
-    assert_eq!(sessions, 43);
+    assert_eq!(sessions, 45);
 }
 
 #[test]
@@ -62,6 +62,15 @@ fn turns_a_rewind_a_removal_and_a_landing_can_each_be_taken_back() {
         sandbox.ok(&["undo"]);
         assert_eq!((&*work(&sandbox), &*sandbox.read("file")), ("start\none\ntwo\n", "start\n"), "{name}");
     }
+}
+
+#[test]
+fn a_fork_knows_the_work_that_it_shares() {
+    let sandbox = open("forked");
+    sandbox.ok(&["land", "it"]);
+    sandbox.sh("git revert --no-edit HEAD");
+    sandbox.ok(&["land", "it-fork"]);
+    assert_eq!(sandbox.read("file"), "start\n");
 }
 
 #[test]

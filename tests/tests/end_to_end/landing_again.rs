@@ -99,3 +99,135 @@ fn a_conflict_goes_to_the_agent_though_the_user_has_an_edit_elsewhere_in_that_fi
     sandbox.ok(&["land", "one"]);
     assert_eq!(sandbox.sh("git show main:file | grep '[a-z]'"), "user\nagent");
 }
+
+#[test]
+fn reverted_work_that_the_agent_carries_onto_the_branch_waits_for_the_user() {
+    for first in ["land", "merge"] {
+        for line in
+            ["git stash -q; git rebase main; git stash pop", "git commit -qam Work; git merge --no-edit main"]
+        {
+            let sandbox = Sandbox::with_mender("seq 30 > file", "false");
+            sandbox.work("one", FIRST);
+            sandbox.ok(&[first, "one"]);
+            sandbox.sh("git add -A; git diff --cached --quiet || git commit -qm Merged; git revert --no-edit HEAD; git tag before");
+            go_on(&sandbox, "one", &format!("{line}; touch two"));
+            assert_has(sandbox.run(&["land", "one"]).exits(4).err, "taken off the branch, in file, new");
+            assert_eq!(sandbox.sh("git diff before main"), "");
+            sandbox.ok(&["land", "one", "--again"]);
+            assert_eq!(sandbox.sh("git diff --name-only before main"), "file\nnew\ntwo");
+        }
+    }
+}
+
+#[test]
+fn again_brings_reverted_work_once_with_what_has_been_done_since() {
+    let sandbox = landed();
+    sandbox.sh("git checkout -q main^ file; git commit -qm 'Take part back'");
+    go_on(&sandbox, "one", "rm new");
+    sandbox.ok(&["send", "one", "/land --again"]);
+    sandbox.wait("one", 0);
+    assert_eq!(sandbox.sh("git diff --name-status main^ main"), "M\tfile\nD\tnew");
+    sandbox.sh("git revert --no-edit HEAD");
+    go_on(&sandbox, "one", "touch two");
+    sandbox.ok(&["land", "one"]);
+    assert_eq!(sandbox.sh("git diff --name-status main^ main"), "A\ttwo");
+}
+
+/// `one` and `one-fork`, of which neither has landed.
+fn forked() -> Sandbox {
+    let sandbox = Sandbox::with_mender("seq 30 > file", "sed -i '/^[<=>]/d' file");
+    sandbox.work("one", "echo one > new; sed -i '5a added' file");
+    sandbox.ok(&["fork", "one"]);
+    sandbox
+}
+
+#[test]
+fn work_that_a_fork_shares_comes_once_whichever_brings_it_first() {
+    for [first, second, verb] in
+        [["one", "one-fork", "land"], ["one-fork", "one", "land"], ["one", "one-fork", "merge"]]
+    {
+        for (users, line, expected) in [
+            ("git revert --no-edit HEAD", "touch two", "A\ttwo"),
+            ("sed -i '/added/d; 20a added' file; git commit -qam Move", "touch two", "A\ttwo"),
+            ("true", "sed -i /added/d file; mv new renamed", "M\tfile\nD\tnew\nA\trenamed"),
+            ("true", "git clean -qfd; git checkout -q .; touch two", "A\ttwo"),
+        ] {
+            let sandbox = forked();
+            go_on(&sandbox, first, "sed -i s/^28$/later/ file");
+            go_on(&sandbox, second, line);
+            sandbox.ok(&["land", first]);
+            sandbox.ok(&["rm", first]);
+            sandbox.sh(&format!("{users}; git tag before"));
+            sandbox.ok(&[verb, second]);
+            let brought = sandbox.sh("git add -A; git diff --no-renames --name-status before");
+            assert_eq!(brought, expected, "{verb} {second}: {users}; {line}");
+        }
+    }
+}
+
+#[test]
+fn a_forks_correction_holds_when_both_land_together_or_both_are_merged() {
+    for commands in ["fleetsh land one one-fork", "fleetsh merge one; fleetsh merge one-fork"] {
+        let sandbox = forked();
+        go_on(&sandbox, "one-fork", "sed -i /added/d file; echo two > new");
+        sandbox.sh(commands);
+        assert_eq!(sandbox.sh("grep '[a-z]' file new"), "new:two");
+    }
+}
+
+#[test]
+fn a_fork_lands_the_shared_lines_that_the_branch_never_had() {
+    let sandbox = Sandbox::with_mender("seq 30 > file", "sed -i '/^[<=>]/d' file");
+    sandbox.work("one", r"sed -i '5a A long heading\nown' file; touch new");
+    sandbox.work("other", r"sed -i '5a A long heading\nother' file");
+    sandbox.ok(&["fork", "one"]);
+    go_on(&sandbox, "one", "rm new; git checkout -q file; touch instead");
+    sandbox.ok(&["land", "one", "other"]);
+    sandbox.ok(&["land", "one-fork"]);
+    assert_eq!(sandbox.sh("ls; grep '[a-z]' file"), "file\ninstead\nnew\nA long heading\nother\nown");
+}
+
+#[test]
+fn a_rewind_of_the_first_session_takes_nothing_of_its_forks_off_the_branch() {
+    let sandbox = forked();
+    sandbox.ok(&["rewind", "one", "0"]);
+    go_on(&sandbox, "one", "touch two");
+    sandbox.ok(&["land", "one-fork"]);
+    assert_has(sandbox.ok(&["land", "one"]), "so the branch keeps it");
+    assert_eq!(sandbox.sh("git diff --name-status main^ main"), "A\ttwo");
+}
+
+#[test]
+fn a_fork_has_the_agents_commits_up_to_its_turn_and_each_lands_once() {
+    let sandbox = Sandbox::with_mender("seq 30 > file", "false");
+    sandbox.sh("echo 'private words' > notes");
+    sandbox.work("one", "echo a > a; git add -A; git commit -qm First; touch loose");
+    sandbox.ok(&["send", "one", "echo b > b; git add b; git commit -qm Second"]);
+    sandbox.wait("one", 0);
+    let forks = [sandbox.ok(&["fork", "one", "1"]), sandbox.ok(&["fork", "one"])];
+    let there = format!("cd {}", sandbox.row(&forks[0])["cwd"].as_str().unwrap());
+    assert_eq!(
+        sandbox.sh(&format!("{there}; git log --format=%s main..; git status -s")),
+        "First\n?? loose\n?? notes"
+    );
+    sandbox.sh("git tag before");
+    sandbox.ok(&["land", &forks[0]]);
+    sandbox.sh("git revert --no-edit HEAD^");
+    sandbox.ok(&["land", &forks[1]]);
+    sandbox.ok(&["land", "one"]);
+    assert_eq!(
+        sandbox.sh("git log --reverse --format=%s before.. | grep -x 'First\\|Second'"),
+        "First\nSecond"
+    );
+    assert_eq!(sandbox.sh("git ls-tree --name-only main"), "b\nfile\nloose");
+}
+
+#[test]
+fn a_landed_file_that_could_not_be_staged_is_not_deleted_by_a_clean() {
+    let sandbox = Sandbox::with_mender("seq 30 > file", "false");
+    sandbox.work("one", &format!("{FIRST}; touch $(git rev-parse --git-dir)/index.lock"));
+    sandbox.ok(&["land", "one"]);
+    go_on(&sandbox, "one", "git clean -qfd; touch two");
+    sandbox.ok(&["land", "one"]);
+    assert_eq!(sandbox.sh("git ls-tree --name-only main"), "file\nnew\ntwo");
+}

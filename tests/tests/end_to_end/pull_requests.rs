@@ -216,3 +216,15 @@ fn what_people_take_out_stays_out_and_a_request_that_is_closed_during_a_turn_sta
     assert_eq!(sandbox.wait("one", 0)["work"]["state"], "unlanded");
     assert_eq!((forge.head(), forge.count_requests("POST")), (second, 1));
 }
+
+#[test]
+fn a_copy_of_the_users_file_is_pushed_only_once_they_allow_it() {
+    let mut sandbox = Sandbox::with_mender("touch file", "false");
+    let _forge = Forge::serve(&mut sandbox);
+    sandbox.sh("echo my own notes > notes");
+    sandbox.work("one", "cp notes copy");
+    assert_has(sandbox.run(&["pr", "one"]).exits(4).err, "--allow FILE");
+    assert_lacks(sandbox.sh("git -C ../remote.git log --all -p"), "my own notes");
+    sandbox.ok(&["pr", "one", "--allow", "copy"]);
+    assert_has(sandbox.sh("git -C ../remote.git log --all --name-status"), "A\tcopy");
+}

@@ -122,6 +122,12 @@ impl Publisher<'_> {
                     some_of(found_in)
                 )
             }
+            Placement::Revives(paths) => {
+                bail!(
+                    "The work brings back what was taken off the branch, in {}. Have the agent take that out, or push it with `--again`",
+                    some_of(paths)
+                )
+            }
             Placement::Obstructed(Cause::Conflict(paths))
                 if let Some(path) = self.unpublished_change(&paths, &tip)? =>
             {

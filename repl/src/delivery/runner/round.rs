@@ -171,6 +171,14 @@ impl Round<'_> {
                 );
                 self.hold(ticket, why)?;
             }
+            Placement::Revives(paths) => {
+                let why = format!(
+                    "it brings back what was taken off the branch, in {}. Have the agent take that out, or land it with `fleetsh land {} --again`",
+                    some_of(paths),
+                    ticket.session
+                );
+                self.hold(ticket, why)?;
+            }
             Placement::Obstructed(cause) => self.send_back(ticket, cause, parent)?,
         }
         Ok(Stacking::Settled)

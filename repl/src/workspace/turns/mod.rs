@@ -9,7 +9,12 @@ mod private;
 mod rewind;
 mod scan;
 
-use super::{disk, git::path_of, objects, tree::Change};
+use super::{
+    disk,
+    git::{name_of, path_of},
+    objects,
+    tree::Change,
+};
 use crate::store::{
     SessionDir,
     files::{self, Durability},
@@ -23,7 +28,7 @@ use fleetsh_shared::{
     model::Time,
 };
 pub use rewind::{Reversal, Reversing, Rewound};
-use scan::{Moment, Scanner, name_of};
+use scan::{Moment, Scanner};
 use std::{
     fs::File,
     path::{Path, PathBuf},
@@ -140,7 +145,10 @@ impl Turns {
             self.announce(&scanner).and_then(|()| scanner.scan(&state.scan, Moment::Before))
         };
         match Scanner::of(&self.folder, &self.cwd).and_then(look) {
-            Ok((scan, bytes)) => (state.scan, state.bytes) = (scan, state.bytes + bytes),
+            Ok((scan, bytes)) => {
+                entry.head.clone_from(&scan.head);
+                (state.scan, state.bytes) = (scan, state.bytes + bytes);
+            }
             Err(error) => entry.obstacle = Some(format!("it has no checkpoint, since {error:#}")),
         }
         self.save(&TurnState { open: Some(entry), ..state })

@@ -1,8 +1,8 @@
 //! Files that not everyone may read. Git keeps no permissions, and would bring such a file back for all to read.
 
-use super::scan::{Scanner, name_of, stamp_of};
+use super::scan::{Scanner, stamp_of};
 use crate::workspace::{
-    git::{fields, path_of},
+    git::{fields, name_of, path_of},
     tree::Change,
 };
 use anyhow::Result;

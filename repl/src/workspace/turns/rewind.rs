@@ -1,13 +1,10 @@
 //! Taking turns back, by merging the reverse of each into the files as they are now.
 
-use super::{
-    Turns, overlap, private,
-    scan::{Scanner, name_of},
-};
+use super::{Turns, overlap, private, scan::Scanner};
 use crate::{
     store::files::{self, Durability},
     workspace::{
-        git::path_of,
+        git::{name_of, path_of},
         line_endings,
         objects::{self, Scratch},
         three_way::{self, Merged},
@@ -162,6 +159,11 @@ impl Turns {
             .partition(|it| it.after.as_ref().is_some_and(|blob| missing.contains(&blob.id)));
         left.extend(large.into_iter().map(|change| change.path));
         Ok(Reversal { changes, left: left.into_iter().collect(), contested })
+    }
+
+    /// The commit that the next turn found, if there has been one.
+    pub(in crate::workspace) fn head_after(&self, number: u32) -> Result<Option<String>> {
+        Ok(after(&self.entries()?, number).iter().find_map(|entry| entry.head.clone()))
     }
 
     /// `resumption` gives what the agent is to be told, from what has changed.

@@ -7,7 +7,7 @@ use crate::{
     store::{SessionDir, files},
     workspace::{
         Git,
-        git::{fields, nul_separated, path_of},
+        git::{fields, name_of, nul_separated, path_of},
         line_endings, objects,
         snapshot::{ALL_FILES, Index, LARGE_BYTES},
         tree::{self, Change, Tree},
@@ -58,10 +58,6 @@ pub fn stamp_of(file: &Metadata) -> String {
         file.ctime(),
         file.ctime_nsec()
     )
-}
-
-pub fn name_of(path: &Path) -> Name {
-    path.as_os_str().as_encoded_bytes().to_vec().into()
 }
 
 fn by_path(changes: impl IntoIterator<Item = Change>) -> BTreeMap<PathBuf, Change> {

@@ -2,11 +2,11 @@
 
 use crate::workspace::{
     Git, disk,
-    git::{fields, nul_separated, path_of},
+    git::{fields, name_of, nul_separated, path_of},
 };
 use anyhow::{Result, bail, ensure};
 use fleetsh_shared::format::workspace::FileChange;
-use std::{collections::HashSet, os::unix::ffi::OsStrExt, path::Path};
+use std::{collections::HashSet, path::Path};
 
 pub(super) fn path(change: &FileChange) -> &Path {
     path_of(change.path.as_bytes())
@@ -20,7 +20,7 @@ pub fn prepare(top: &Path, paths: &[&Path], staging: &Path, record: &Path) -> Re
         if before.is_some() {
             disk::link_or_copy(&top.join(path), &record.join(number.to_string()))?;
         }
-        changes.push(FileChange { path: path.as_os_str().as_bytes().to_vec().into(), before, after });
+        changes.push(FileChange { path: name_of(path), before, after });
     }
     Ok(changes)
 }

@@ -5,7 +5,7 @@ use crate::{
     store::Store,
     workspace::{
         Branch, disk,
-        git::path_of,
+        git::{name_of, path_of},
         tree,
         worktree::{self, Worktree, some_of},
     },
@@ -18,7 +18,6 @@ use fleetsh_shared::{
 };
 use std::{
     collections::HashMap,
-    os::unix::ffi::{OsStrExt, OsStringExt},
     path::{Path, PathBuf},
 };
 
@@ -50,11 +49,8 @@ pub fn land(
         branch: branch.name.clone(),
         before: before.to_owned(),
         after: after.to_owned(),
-        left: left.iter().map(|path| path.as_os_str().as_bytes().to_vec().into()).collect(),
-        access: access
-            .into_iter()
-            .map(|(file, access)| (file.into_os_string().into_vec().into(), access))
-            .collect(),
+        left: left.iter().map(|path| name_of(path)).collect(),
+        access: access.into_iter().map(|(file, access)| (name_of(&file), access)).collect(),
         sessions,
     };
     let description = format!("landing of {} on {}", listed(&names, 5), branch.name);

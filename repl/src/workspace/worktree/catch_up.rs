@@ -10,7 +10,7 @@ use crate::{
     store::files::{self, Durability},
     workspace::{
         Git, Workspace, disk,
-        git::path_of,
+        git::{name_of, path_of},
         objects,
         snapshot::SMALL_FILES,
         three_way::{self, Merged},
@@ -22,14 +22,12 @@ use anyhow::{Context, Result, bail};
 use fleetsh_shared::{
     format::{
         delivery::{CatchUp, Delivered, Foundation, SIDE_SUFFIX},
-        workspace::{Blob, Layer, Name},
+        workspace::{Blob, Layer},
     },
     model::GoalStatus,
+    session::Session,
 };
-use std::{
-    os::unix::ffi::OsStrExt,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 impl Submission {
     /// Where there can be no markers, the branch's side stays and the session's goes beside it. That file never lands,
@@ -55,7 +53,7 @@ impl Submission {
 
     /// The work on top of `ours`.
     fn work_on(&self, ours: &Tree, tip: &str) -> Result<Merged> {
-        let base = self.base_for(tip)?;
+        let base = self.given_to(tip)?.files;
         let changes = self.worktree.deliverable(&self.work, &base)?;
         let Merged { mut tree, conflicts } = three_way::merge(&self.work.scratch, &base, ours, &changes)?;
         for path in &conflicts {
@@ -85,20 +83,11 @@ impl Submission {
         Ok(conflicts)
     }
 
-    /// The agent's commits on top of `tip`, as fleetsh's own until they land.
-    fn head_on(&self, tip: &str, files: &Tree) -> Result<String> {
-        let (own, _) = self.replay(
-            tip,
-            [files, &self.work_on(files, tip)?.tree],
-            &self.private(tip, files, Audience::Local)?,
-        )?;
-        let git = self.worktree.checkout();
-        own.iter().try_fold(tip.to_owned(), |parent, OwnCommit { original, tree }| {
-            let Authorship { variables, message } = Authorship::of(&git, original)?;
-            let as_author =
-                variables.into_iter().fold(git.clone(), |git, (name, value)| git.with(name, value));
-            as_author.text_from(&["commit-tree", "-p", &parent, tree], message.as_bytes())
-        })
+    /// The agent's commits, as they would be on top of `tip`.
+    pub(super) fn commits_on(&self, tip: &str) -> Result<Vec<OwnCommit>> {
+        let files = &tree::read(&self.work.scratch.git, Some(tip))?;
+        let (result, private) = (self.work_on(files, tip)?.tree, self.private(tip, files, Audience::Local)?);
+        Ok(self.replay(tip, [files, &result], &private)?.0)
     }
 
     /// The goal's snapshot with the commits that come in, so that its guards do not take those for the agent's work.
@@ -117,7 +106,7 @@ impl Submission {
         Ok(Some(tree))
     }
 
-    fn plan(&self, Foundation { tip, has_conflicts }: &Foundation) -> Result<CatchUp> {
+    fn plan(&self, Foundation { tip, has_conflicts }: &Foundation, session: &Session) -> Result<CatchUp> {
         let (scratch, now, folder) = (&self.work.scratch, &self.work.now.tree, &self.worktree.folder);
         let files = tree::read(&scratch.git, Some(tip))?;
         let untouched = self.with_carried(&files)?;
@@ -138,19 +127,19 @@ impl Submission {
         let carried = tree::changes(&files, &untouched);
         let blobs = changes.iter().chain(&carried).filter_map(|it| Some(&*it.after.as_ref()?.id));
         objects::keep(&scratch.git, &objects::store_of(&folder.path), blobs)?;
-        let session = folder.load()?;
         let has_goal = session.goal().is_some_and(|goal| goal.status() == GoalStatus::Achieved);
         let snapshot =
             has_goal.then(|| self.snapshot_on(&Workspace::of(folder, &session.spec), &untouched, tip));
         Ok(CatchUp {
-            head: self.head_on(tip, &files)?,
+            head: self
+                .worktree
+                .copy_commits(&self.commits_on(tip)?, tip)?
+                .pop()
+                .unwrap_or_else(|| tip.clone()),
             tip: tip.clone(),
             files: changes.iter().map(Change::to_stored).collect(),
             carried: carried.iter().map(Change::to_stored).collect(),
-            conflicts: conflicts
-                .iter()
-                .map(|path| Name::from(path.as_os_str().as_bytes().to_vec()))
-                .collect(),
+            conflicts: conflicts.iter().map(|path| name_of(path)).collect(),
             absorbs_delivery: self.delivered_in(tip).is_some(),
             snapshot: snapshot.transpose()?.flatten(),
         })
@@ -158,6 +147,21 @@ impl Submission {
 }
 
 impl Worktree {
+    /// Makes them on top of `tip`, as this session's own until they land. Oldest first.
+    pub(super) fn copy_commits(&self, commits: &[OwnCommit], tip: &str) -> Result<Vec<String>> {
+        // A commit that another session's branch had too would count as neither's.
+        let git = self.checkout().with("GIT_COMMITTER_NAME", format!("fleetsh {}", self.folder.id));
+        let mut copies: Vec<String> = Vec::new();
+        for OwnCommit { original, tree } in commits {
+            let Authorship { variables, message } = Authorship::of(&git, original)?;
+            let as_author =
+                variables.into_iter().fold(git.clone(), |git, (name, value)| git.with(name, value));
+            let parent = copies.last().map_or(tip, String::as_str);
+            copies.push(as_author.text_from(&["commit-tree", "-p", parent, tree], message.as_bytes())?);
+        }
+        Ok(copies)
+    }
+
     fn catch_up_file(&self) -> PathBuf {
         self.folder.path.join("catching-up.json")
     }
@@ -165,9 +169,11 @@ impl Worktree {
     /// Gives the files that are left in conflict. Asked again, it changes nothing.
     pub fn catch_up(mut self, foundation: &Foundation) -> Result<Vec<String>> {
         self.finish_catching_up()?;
-        let submission = Submission::take(self)?.context("The session's worktree has been given up")?;
+        let session = self.folder.load()?;
+        let submission =
+            Submission::take(self, &session)?.context("The session's worktree has been given up")?;
         let is_there = submission.work.history.foundations == [foundation.tip.clone()];
-        let plan = (!is_there).then(|| submission.plan(foundation)).transpose()?;
+        let plan = (!is_there).then(|| submission.plan(foundation, &session)).transpose()?;
         let mut worktree = submission.worktree;
         if let Some(plan) = plan {
             files::write_stored(&worktree.catch_up_file(), &plan, Durability::Synced)?;

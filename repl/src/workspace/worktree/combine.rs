@@ -20,11 +20,16 @@ pub struct Combined {
     pub result: Result<Tree, Vec<PathBuf>>,
 }
 
+/// The files of `changes` are among them even if git ignores them.
+pub fn users_files(Work { scratch, .. }: &Work, changes: &[Change]) -> Result<Snapshot> {
+    Index::seeded(&scratch.git, &scratch.dirs.own, scratch.new_path(), SMALL_FILES)?
+        .snapshot(changes.iter().map(|change| &change.path))
+}
+
 pub fn combine(work: &Work) -> Result<Combined> {
     let (scratch, mut changes) = (&work.scratch, work.unmerged());
     changes.retain(|change| !change.is_of_submodule());
-    let index = Index::seeded(&scratch.git, &scratch.dirs.own, scratch.new_path(), SMALL_FILES)?;
-    let users = index.snapshot(changes.iter().map(|change| &change.path))?;
+    let users = users_files(work, &changes)?;
     let Merged { tree, conflicts } = three_way::merge(scratch, &work.delivered, &users.tree, &changes)?;
     Ok(Combined { users, result: if conflicts.is_empty() { Ok(tree) } else { Err(conflicts) } })
 }

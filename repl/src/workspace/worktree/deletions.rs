@@ -1,4 +1,4 @@
-//! Which of the files that a worktree shares with the user's checkout were deleted in it, if only for a moment.
+//! Which of the files that a worktree shares with the user's checkout or with a fork were deleted in it, if only for a moment.
 //!
 //! `git restore`, `checkout` and `clean` leave no log, and what is written afterwards looks like an
 //! edit of the user's lines. But they delete the file first, which an editor does not. So a host watches.
@@ -43,8 +43,8 @@ fn note<'a>(log: &Path, revision: u64, paths: impl IntoIterator<Item = &'a Path>
 
 #[derive(Default)]
 pub struct DeletionWatch {
-    /// The revision of the state, and the commit of the last delivery.
-    armed_for: Option<(u64, Option<String>)>,
+    /// The revision of the state, the commit of the last delivery, and the number of shares.
+    armed_for: Option<(u64, Option<String>, usize)>,
     watcher: Option<RecommendedWatcher>,
 }
 
@@ -52,14 +52,14 @@ impl DeletionWatch {
     /// Call it before anything works in the worktree. If it cannot watch, every file counts as deleted.
     pub fn arm(&mut self, folder: &SessionDir) -> Result<()> {
         let Some(worktree) = Worktree::stored(folder)? else { return Ok(()) };
-        let (delivered, state) = (worktree.delivered()?, worktree.state);
-        let current = (state.revision, delivered.as_ref().map(|it| it.commit.clone()));
+        let (delivered, shares, state) = (worktree.delivered()?, worktree.shares()?, worktree.state);
+        let current = (state.revision, delivered.as_ref().map(|it| it.commit.clone()), shares.len());
         if self.armed_for.replace(current.clone()) == Some(current) {
             return Ok(());
         }
         let layers =
             [&state.carried, &state.merged].into_iter().chain(delivered.as_ref().map(|it| &it.layer));
-        let changes = layers.flat_map(|layer| &layer.changes);
+        let changes = layers.chain(shares.iter().map(|it| &it.layer)).flat_map(|layer| &layer.changes);
         let paths: HashSet<PathBuf> =
             changes.map(|change| path_of(change.path.as_bytes()).to_owned()).collect();
         let (log, revision) = (log_of(folder), state.revision);

@@ -2,9 +2,8 @@
 
 use super::{
     Worktree, deletions,
-    history::Wipes,
     layers::{Author, Overlay},
-    work::Work,
+    work::{Work, changes_of},
 };
 use crate::{
     store::files::{self, Durability},
@@ -65,13 +64,17 @@ impl Worktree {
 
     /// For work that has just been delivered whole, and so need not be measured.
     pub fn set_landed(&self, delivered: &Delivered) -> Result<()> {
-        self.stage_new_files(delivered);
-        self.set_delivered(delivered)?;
-        self.folder.set_work(&row_of(delivered))
+        let mut delivered = delivered.clone();
+        if self.stage_new_files(&delivered).is_err() {
+            // The work has been delivered all the same. With no place in the reflog, any loss is taken for a wipe.
+            delivered.layer.reflog_length = usize::MAX;
+        }
+        self.set_delivered(&delivered)?;
+        self.folder.set_work(&row_of(&delivered))
     }
 
     /// `git clean` then passes over them, so one that goes with no word in the reflog was meant to.
-    fn stage_new_files(&self, delivered: &Delivered) {
+    fn stage_new_files(&self, delivered: &Delivered) -> Result<()> {
         let added = delivered
             .layer
             .changes
@@ -80,9 +83,9 @@ impl Worktree {
             .map(|it| path_of(it.path.as_bytes()));
         let paths = nul_separated(added.filter(|path| disk::has_file(&self.state.root, path)));
         if !paths.is_empty() {
-            // The work has been delivered all the same.
-            let _ = Git::at(&self.state.root).output(&["update-index", "--add", "-z", "--stdin"], &paths);
+            Git::at(&self.state.root).bytes(&["update-index", "--add", "-z", "--stdin"], &paths)?;
         }
+        Ok(())
     }
 
     pub(in crate::workspace) fn unset_landed(
@@ -132,24 +135,20 @@ impl Worktree {
             work.history.foundations.iter().any(|base| self.checkout().is_ancestor(&it.commit, base))
         };
         if let Some(Delivered { layer, revision, .. }) = delivered.filter(|it| !is_in_base(it)) {
-            let wipes = match self.state.root.is_dir() {
-                true => work.history.wipes_since(layer.reflog_length),
-                false => Wipes { of_edits: true, of_new_files: true },
-            };
             let deleted = deletions::since(&self.folder, *revision);
             let missing =
                 Git::at(&self.state.root).bytes(&["ls-files", "-z", "--deleted"], &[]).unwrap_or_default();
             let removed_by_hand = Some(fields(&missing).map(|path| path_of(path).to_owned()).collect());
-            let changes: Vec<Change> = layer.changes.iter().map(Change::from_stored).collect();
+
             wiped = Overlay {
                 scratch: &work.scratch,
                 now: &work.tracked(),
                 author: Author::Session,
-                wipes,
+                wipes: self.wipes_since(&work.history, layer),
                 deleted,
                 removed_by_hand,
             }
-            .apply(&mut files, &changes)?;
+            .apply(&mut files, &changes_of(layer))?;
         }
         Ok((files, wiped))
     }

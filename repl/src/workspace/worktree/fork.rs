@@ -1,6 +1,6 @@
 //! Giving a new worktree another session's files, with the same split between its work and the user's changes.
 
-use super::{Worktree, combine, history};
+use super::{OwnCommit, Submission, Worktree, combine, history, layers};
 use crate::{
     store::SessionDir,
     workspace::{
@@ -40,6 +40,9 @@ pub struct ForkedFiles {
     /// What the session has been given of the user's, and what it has landed.
     withheld: Vec<BlobChange>,
     landed: Option<Delivered>,
+    commits: Vec<OwnCommit>,
+    /// The session's worktree, and the part of the fork's work that it still has.
+    parent: Option<(Worktree, Layer)>,
 }
 
 fn back_to(turns: &Turns, scratch: &Scratch, turn: Option<u32>, purpose: Reversing) -> Result<Reversal> {
@@ -85,6 +88,8 @@ impl ForkedFiles {
             files,
             withheld: Vec::new(),
             landed: None,
+            commits: Vec::new(),
+            parent: None,
         })
     }
 
@@ -92,9 +97,10 @@ impl ForkedFiles {
         let (gone, mut reversal) =
             ("The session's worktree has gone, so there is nothing to fork", Reversal::default());
         ensure!(cwd.is_dir(), gone);
+        let turns = Turns::of(&worktree.folder, cwd);
         // What has changed here between turns may be the branch's commits, which an earlier version would revert.
         let rewind = |scratch: &Scratch| {
-            reversal = back_to(&Turns::of(&worktree.folder, cwd), scratch, turn, Reversing::Strictly)?;
+            reversal = back_to(&turns, scratch, turn, Reversing::Strictly)?;
             Ok(reversal.changes.clone())
         };
         let work = worktree.work_after(ALL_FILES, rewind)?.context(gone)?;
@@ -110,9 +116,29 @@ impl ForkedFiles {
             landed.layer.changes =
                 changes.iter().filter(|it| !rewound.contains(&it.path)).map(Change::to_stored).collect();
         }
-        let state = worktree.state;
+        let base = work.history.base.clone().context(NO_COMMIT)?;
+        let (mut common, mut present) = (work.untouched.clone(), work.tracked().into_owned());
+        for Change { path, before, .. } in &reversal.changes {
+            tree::set(&mut present, path, before.as_ref());
+        }
+        layers::add_lines_in(
+            &work.scratch,
+            &mut common,
+            &worktree.deliverable(&work, &work.untouched)?,
+            &present,
+        )?;
+        let common = Layer {
+            changes: tree::changes(&work.untouched, &common).iter().map(Change::to_stored).collect(),
+            reflog_length: work.history.reflog_length(),
+        };
+        let head = turn.map(|number| turns.head_after(number)).transpose()?.flatten();
+        let head = head.or_else(|| Git::at(&worktree.state.root).head());
+        let submission = Submission { delivered: None, worktree, work, head, is_again: false };
+        let commits = submission.commits_on(&base)?;
+        let Submission { worktree, work, .. } = submission;
+        let state = worktree.state.clone();
         Ok(Self {
-            base: work.history.base.context(NO_COMMIT)?,
+            base,
             left: reversal.left,
             contested: Vec::new(),
             scratch: work.scratch,
@@ -122,7 +148,23 @@ impl ForkedFiles {
             files: work.now.tree,
             withheld: [state.withheld, state.carried.changes].concat(),
             landed,
+            commits,
+            parent: Some((worktree, common)),
         })
+    }
+
+    /// The reflog names each, so that they stay the fork's own whatever other branch comes to have them.
+    fn put_commits_into(&self, worktree: &Worktree) -> Result<()> {
+        let (own, copies) =
+            (Git::at(&worktree.state.root), worktree.copy_commits(&self.commits, &self.base)?);
+        for copy in &copies {
+            own.text(&["update-ref", "--create-reflog", "-m", "cherry-pick: for a fork", "HEAD", copy])?;
+        }
+        if !copies.is_empty() {
+            own.text(&["read-tree", "--reset", "HEAD"])?;
+            own.output(&["update-index", "-q", "--refresh"], &[])?;
+        }
+        Ok(())
     }
 
     pub fn put_into(&self, worktree: &mut Worktree) -> Result<()> {
@@ -147,10 +189,16 @@ impl ForkedFiles {
         worktree.state.started_on.clone_from(&self.branch);
         worktree.save()?;
         undo::files::apply(&own.top, &changes.iter().map(|it| &*it.path).collect::<Vec<_>>(), &staging)?;
+        self.put_commits_into(worktree)?;
         // Were it recorded before the files are there, the fork would seem to have taken that work back.
         if let Some(landed) = self.landed.clone() {
             let (layer, revision) = (Layer { reflog_length, ..landed.layer }, worktree.state.revision);
             worktree.set_landed(&Delivered { layer, revision, head: None, ..landed })?;
+        }
+        let work = tree::changes(&self.untouched, &self.files).iter().map(Change::to_stored).collect();
+        worktree.add_share(scratch, &self.base, Layer { changes: work, reflog_length })?;
+        if let Some((parent, common)) = &self.parent {
+            parent.add_share(scratch, &self.base, common.clone())?;
         }
         worktree.measure()
     }

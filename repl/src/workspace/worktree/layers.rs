@@ -14,14 +14,14 @@ use crate::workspace::{
 use anyhow::Result;
 use fleetsh_shared::format::workspace::Blob;
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     path::{Path, PathBuf},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Author {
     User,
-    /// The user, in commits that the agent has since amended, squashed or left behind.
+    /// Anyone, in commits, such as those that the agent has since amended, squashed or left behind. Each line counts by itself.
     Commits,
     /// An agent may take back work of its own that has been merged, unless git dropped it wholesale.
     Session,
@@ -37,6 +37,40 @@ pub struct Overlay<'a> {
     /// If the new files were staged, those that are in the index and not on the disk. No command of git's leaves a file
     /// so, and none drops a staged one without a word in the reflog.
     pub removed_by_hand: Option<HashSet<PathBuf>>,
+}
+
+/// Adds to `files` those lines of `changes` that `other` has.
+pub fn add_lines_in(scratch: &Scratch, files: &mut Tree, changes: &[Change], other: &Tree) -> Result<()> {
+    let mut overlay = Overlay {
+        scratch,
+        now: other,
+        author: Author::Commits,
+        wipes: Wipes::ANY,
+        deleted: HashSet::new(),
+        removed_by_hand: None,
+    };
+    overlay.apply(files, changes).map(drop)
+}
+
+/// `changes`, as far as any of `versions` leaves its file with them.
+pub fn part_in(scratch: &Scratch, changes: &[Change], versions: &[Change]) -> Result<Vec<Change>> {
+    let before: Tree = changes.iter().filter_map(|it| Some((it.path.clone(), it.before.clone()?))).collect();
+    let mut by_path: BTreeMap<&Path, Vec<&Option<Blob>>> = BTreeMap::new();
+    for version in versions {
+        by_path.entry(&version.path).or_default().push(&version.after);
+    }
+    let (mut reached, mut open) = (before.clone(), changes.to_vec());
+    for round in 0.. {
+        let version = |change: &Change| by_path.get(&*change.path)?.get(round).copied();
+        open.retain(|it| version(it).is_some() && reached.get(&it.path) != it.after.as_ref());
+        if open.is_empty() {
+            break;
+        }
+        let other: Tree =
+            open.iter().filter_map(|it| Some((it.path.clone(), version(it)?.clone()?))).collect();
+        add_lines_in(scratch, &mut reached, &open, &other)?;
+    }
+    Ok(tree::changes(&before, &reached))
 }
 
 impl Overlay<'_> {

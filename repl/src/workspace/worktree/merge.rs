@@ -3,6 +3,7 @@
 use super::{
     Worktree,
     combine::{self, Combined},
+    shares,
     work::Work,
 };
 use crate::{
@@ -55,7 +56,7 @@ impl Worktree {
     /// The user's index and branch stay as they are. Gives the account of it.
     pub fn merge(&mut self, mode: MergeMode) -> Result<String> {
         let _lock = self.lock()?;
-        let Some(work) = self.work(SMALL_FILES)? else { return Ok(NOTHING.to_owned()) };
+        let Some(work) = self.work_to_merge()? else { return Ok(NOTHING.to_owned()) };
         let (top, unmerged) = (self.state.repository.clone(), work.unmerged());
         let before = stamps(&top, &unmerged);
         let (changes, unwritten): (Vec<Change>, Vec<Change>) = self
@@ -100,6 +101,23 @@ impl Worktree {
             ));
         }
         Ok(lines.join("\n"))
+    }
+
+    /// Shared work counts as delivered if the user's files have it, or their commits have had it.
+    fn work_to_merge(&self) -> Result<Option<Work>> {
+        let Some(mut work) = self.work(SMALL_FILES)? else { return Ok(None) };
+        let mut shares = self.shares_beside(self.landed()?.as_ref())?;
+        // A later merge of its own has settled them too.
+        shares.retain(|share| self.state.merged.changes.is_empty() || share.revision == self.state.revision);
+        if let Some(head) = work.users_head.as_ref().filter(|_| !shares.is_empty()) {
+            let mut versions = shares::versions(&work.scratch, head, &work.history.foundations)?;
+            versions.extend(tree::changes(&work.untouched, &combine::users_files(&work, &[])?.tree));
+            let mut delivered = work.delivered.clone();
+            let wiped = self.overlay_shares(&work, &mut delivered, &shares, &versions)?;
+            work.dropped.extend(wiped);
+            work.delivered = delivered;
+        }
+        Ok(Some(work))
     }
 
     /// The changes to the user's files. An error says why there can be none.
@@ -199,7 +217,7 @@ impl Worktree {
 
     /// What removing the worktree would take out of the user's reach.
     pub fn unmerged(&self) -> Result<Vec<String>> {
-        let Some(work) = self.work(SMALL_FILES)? else { return Ok(Vec::new()) };
+        let Some(work) = self.work_to_merge()? else { return Ok(Vec::new()) };
         let is_landed = self.is_landed(&work)?;
         let changes =
             if is_landed { Vec::new() } else { self.plan(&work).unwrap_or_else(|_| work.unmerged()) };

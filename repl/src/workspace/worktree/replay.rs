@@ -59,8 +59,13 @@ impl Submission {
         let rewound = history.rewound();
         let users =
             if rewound.is_empty() { String::new() } else { log(&[&["--no-walk"], &rewound[..]].concat())? };
+        // A session that shares the work may have landed copies of them.
+        let mut others = vec![tip, "--not"];
+        others.extend(history.foundations.iter().map(String::as_str));
+        let landed =
+            if self.is_again || self.worktree.shares()?.is_empty() { String::new() } else { log(&others)? };
         let is_own = |(_, rest): &(&str, &str)| {
-            !rest.starts_with(OWN_EMAIL) && !users.lines().any(|it| it.ends_with(rest))
+            !rest.starts_with(OWN_EMAIL) && !users.lines().chain(landed.lines()).any(|it| it.ends_with(rest))
         };
         Ok(log(&range)?
             .lines()

@@ -12,21 +12,21 @@ use crate::workspace::{
 use anyhow::{Result, bail, ensure};
 use fleetsh_shared::{
     format::{
-        delivery::{Cause, Delivered, PullState},
+        delivery::{Cause, Delivered},
         workspace::Layer,
     },
+    session::Session,
     text::listed,
 };
-use std::{
-    collections::{BTreeSet, HashSet},
-    path::PathBuf,
-};
+use std::{collections::BTreeSet, path::PathBuf};
 
 pub struct Submission {
     pub worktree: Worktree,
     pub(super) work: Work,
-    delivered: Option<Delivered>,
+    pub(super) delivered: Option<Delivered>,
     pub(super) head: Option<String>,
+    /// The user wants even what has been taken off the branch.
+    pub(super) is_again: bool,
 }
 
 pub enum Placement {
@@ -40,6 +40,8 @@ pub enum Placement {
         sources: BTreeSet<PathBuf>,
         found_in: Vec<PathBuf>,
     },
+    /// These files have work that has been taken off the branch.
+    Revives(Vec<PathBuf>),
     Obstructed(Cause),
 }
 
@@ -59,7 +61,7 @@ pub(super) fn names(paths: &[PathBuf]) -> Vec<String> {
 
 impl Submission {
     /// `None` for a worktree that was given up, which had no work.
-    pub fn take(worktree: Worktree) -> Result<Option<Self>> {
+    pub fn take(worktree: Worktree, session: &Session) -> Result<Option<Self>> {
         let Some(work) = worktree.work(ALL_FILES)? else { return Ok(None) };
         let (root, top) = (&worktree.state.root, &worktree.state.repository);
         for (path, _) in work.now.tree.iter().filter(|(_, blob)| tree::is_submodule(blob)) {
@@ -75,41 +77,13 @@ impl Submission {
         } else {
             worktree.checkout().resolve(&worktree.state.branch)
         };
-        Ok(Some(Self { delivered: worktree.delivered()?, worktree, work, head }))
-    }
-
-    /// The last delivery, if `tip` has it. What people take out of an open pull request is not brought again.
-    pub fn delivered_in(&self, tip: &str) -> Option<&Delivered> {
-        let is_open = |it: &Delivered| it.pull.as_ref().is_some_and(|pull| pull.state == PullState::Open);
-        self.delivered
-            .as_ref()
-            .filter(|it| is_open(it) || self.worktree.checkout().is_ancestor(&it.commit, tip))
-    }
-
-    /// The files as they would be had the session done only what `tip` has been given: by a landing, or by a merge that
-    /// the user has committed.
-    pub(super) fn base_for(&self, tip: &str) -> Result<Tree> {
-        let (work, state, delivered) = (&self.work, &self.worktree.state, self.delivered_in(tip));
-        let mut base = self.worktree.untouched_since(work, delivered)?;
-        if state.merged.changes.is_empty() || delivered.is_some_and(|it| it.revision == state.revision) {
-            return Ok(base);
-        }
-        let bases = work.history.foundations.iter().map(String::as_str);
-        let log: Vec<&str> = ["log", "--raw", "--no-abbrev", "--format=", tip, "--not"]
-            .into_iter()
-            .chain(bases)
-            .chain(["--"])
-            .collect();
-        let committed: HashSet<(PathBuf, Option<String>)> = tree::read_changes(&work.scratch.git, &log)?
-            .into_iter()
-            .map(|it| (it.path, it.after.map(|blob| blob.id)))
-            .collect();
-        for Change { path, after, .. } in state.merged.changes.iter().map(Change::from_stored) {
-            if committed.contains(&(path.clone(), after.map(|blob| blob.id))) {
-                tree::set(&mut base, &path, work.delivered.get(&path));
-            }
-        }
-        Ok(base)
+        Ok(Some(Self {
+            delivered: worktree.delivered()?,
+            worktree,
+            work,
+            head,
+            is_again: session.delivers_again(),
+        }))
     }
 
     pub fn has_work(&self) -> Result<bool> {
@@ -144,7 +118,7 @@ impl Submission {
         if self.worktree.is_unfinished(work) {
             return Ok(Placement::Obstructed(Cause::Unfinished));
         }
-        let base = self.base_for(tip)?;
+        let base = self.given_to(tip)?.files;
         let (files, changes) =
             (tree::read(&scratch.git, Some(tip))?, self.worktree.deliverable(work, &base)?);
         let merged = three_way::merge(scratch, &base, &files, &changes)?;
@@ -170,6 +144,10 @@ impl Submission {
         let marked = markers::gained(scratch, &changes, &self.conflicted())?;
         if !marked.is_empty() {
             return Ok(Placement::Obstructed(Cause::Markers(names(&marked))));
+        }
+        let revived = self.revived(tip, [&files, &merged.tree])?;
+        if !revived.is_empty() {
+            return Ok(Placement::Revives(revived));
         }
         let private = self.private(tip, &files, audience)?;
         let disclosures = private.disclosures(&scratch.git, &changes, &work.now.tree)?;
@@ -199,10 +177,10 @@ impl Submission {
                 .iter()
                 .map(|path| format!("{}, a repository of its own", path.display())),
         );
-        let (_, wiped) = worktree.overlay_delivery(work, self.delivered_in(tip)).unwrap_or_default();
+        let wiped = self.given_to(tip).map(|given| given.wiped).unwrap_or_default();
         left.extend((!wiped.is_empty()).then(|| {
             format!(
-                "{} without what has landed; a stash or a reset may have done that, so the branch keeps it",
+                "{} without what has landed; a stash, a reset or a rewind may have done that, so the branch keeps it",
                 listed(&names(&wiped), 3)
             )
         }));

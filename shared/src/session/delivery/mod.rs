@@ -199,6 +199,8 @@ impl Delivery {
 
     pub fn finish(&mut self) {
         (self.stage, self.tries, self.has_conflict) = (Stage::Idle, 0, false);
+        // The order serves for a pull request's later pushes, which must leave out what people have removed.
+        self.order = self.order.take().map(|order| Order { again: false, ..order });
     }
 
     /// What has been seen of the same pull request is kept.

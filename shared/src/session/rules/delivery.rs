@@ -207,7 +207,9 @@ fn why_unmendable(session: &Session, cx: &Context) -> Option<String> {
     match achieved_goal(session) {
         Some(goal) if goal.terms().run.is_some() => None,
         // Such a session has only ever run commands.
-        None if session.meter.turns() == 0 => Some("It has no agent to mend that".to_owned()),
+        None if session.meter.turns() == 0 && !cx.world.has_inherited_conversation() => {
+            Some("It has no agent to mend that".to_owned())
+        }
         _ if let Err(refusal) = cx.policy().require_agent() => Some(refusal.to_string()),
         // A goal stops at a limit by itself, and can be resumed.
         Some(_) => None,

@@ -10,8 +10,11 @@ use crate::{
 
 /// `route` is the command's own, which a flag may change.
 pub fn execute(session: &mut Session, route: Route, argument: &str, cx: &mut Context) -> Result<(), Refusal> {
-    let (name, known): (_, &[_]) =
-        if route == Route::Land { ("/land", &["--onto"]) } else { ("/pr", &["--onto", "--draft"]) };
+    let (name, known): (_, &[_]) = if route == Route::Land {
+        ("/land", &["--onto", "--again"])
+    } else {
+        ("/pr", &["--onto", "--draft", "--again"])
+    };
     let flags = flags::split(name, known, argument)?;
     if !flags.rest.is_empty() {
         return Err(Refusal::usage(format!(
@@ -21,7 +24,8 @@ pub fn execute(session: &mut Session, route: Route, argument: &str, cx: &mut Con
     let value =
         |wanted| flags.given.iter().rfind(|(flag, _)| *flag == wanted).map(|(_, value)| value.clone());
     let route = if value("--draft").is_some() { Route::DraftPullRequest } else { route };
-    let order = Order { onto: value("--onto"), ..order_of(session, route) };
+    let order =
+        Order { onto: value("--onto"), again: value("--again").is_some(), ..order_of(session, route) };
     ask(session, order, cx)
 }
 
@@ -29,6 +33,7 @@ fn order_of(session: &mut Session, route: Route) -> Order {
     Order {
         route,
         onto: None,
+        again: false,
         position: None,
         command: format!("{}-{}", session.spec.id, session.jobs.next_id().0),
     }
