@@ -283,8 +283,15 @@ pub fn fork(folder: &SessionDir, turn: Option<&str>) -> Result<(SessionDir, Stri
             one_line(&some_of(paths))
         ),
     };
+    let conflicted = match &files.conflicted[..] {
+        [] => String::new(),
+        paths => format!(
+            "\nIn conflict with the branch, as it was before a later turn mended that: {}",
+            one_line(&some_of(paths))
+        ),
+    };
     let account = format!(
-        "{words} `fleetsh attach {}` opens it, with a worktree of its own and no goal.{}{contested}",
+        "{words} `fleetsh attach {}` opens it, with a worktree of its own and no goal.{}{contested}{conflicted}",
         new.id,
         left_out(&files.left)
     );

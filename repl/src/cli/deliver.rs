@@ -210,7 +210,9 @@ pub fn land(store: &Store, Landing { ids, onto, again, allow, no_wait }: Landing
             && let Some(landed) =
                 worktree.landed()?.filter(|it| order.onto.as_ref().is_none_or(|onto| *onto == it.branch))
         {
-            outcomes.push((named(folder), Ok(format!("Its work has landed on {} already.", landed.branch))));
+            let words = format!("Its work has landed on {} already.", landed.branch);
+            let why = "Its worktree has been given up, so only `git revert` or `git cherry-pick` can bring it again.";
+            outcomes.push((named(folder), if again { Err(why.to_owned()) } else { Ok(words) }));
             continue;
         }
         match give_order(folder, &Order { position: Some(position), ..order.clone() }) {

@@ -180,6 +180,8 @@ pub struct Size {
 pub struct Delivered {
     pub branch: String,
     pub commit: String,
+    /// The commits before and after each of its deliveries, oldest first.
+    pub ranges: Vec<[String; 2]>,
     pub size: Size,
     pub layer: Layer,
     /// The worktree's own commit, and the revision of its state.

@@ -39,6 +39,8 @@ pub struct Layer {
 /// A line of a session's `shares.jsonl`: work that it and another session both had when one was forked from the other.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Share {
+    /// The session that the first of these forks was made of.
+    pub family: SessionId,
     pub layer: Layer,
     /// The commit that both stood on.
     pub base: String,
@@ -46,6 +48,14 @@ pub struct Share {
     /// Of the worktree's state then, and the commit of its last delivery.
     pub revision: u64,
     pub delivered: Option<String>,
+}
+
+/// A line of a session's `settlements.jsonl`: another of its family has delivered this shared work, or what it made of it.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Settlement {
+    /// It counts only for a branch that has this commit.
+    pub commit: String,
+    pub changes: Vec<BlobChange>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

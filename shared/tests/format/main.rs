@@ -15,7 +15,7 @@ use fleetsh_shared::{
         trust::Trusted,
         turns::{Resumption, TurnState},
         wire::{Changes, FromHost, PROTOCOL_VERSION, ToHost, Visit},
-        workspace::{Share, UndoRecord, WorktreeState},
+        workspace::{Settlement, Share, UndoRecord, WorktreeState},
     },
     model::Plan,
 };
@@ -40,6 +40,7 @@ struct Stored(
     Visit,
     WorktreeState,
     Share,
+    Settlement,
     UndoRecord,
     Delivered,
     CatchUp,

@@ -40,6 +40,7 @@ mod landing;
 mod landing_again;
 mod landing_checkout;
 mod landing_commits;
+mod landing_forks;
 mod landing_privacy;
 mod limits;
 mod morning;

@@ -69,6 +69,12 @@ impl Round<'_> {
     pub fn play<'e>(mut self, waiting: Waiting<'e>) -> Result<Option<Waiting<'e>>> {
         let (mut stack, mut later) = (Vec::<Stacked>::new(), Vec::new());
         for (ticket, entry) in waiting {
+            // What it shares with one of these is known only once that has landed.
+            let family = entry.submission.worktree.family();
+            if family.is_some() && stack.iter().any(|it| it.entry.submission.worktree.family() == family) {
+                later.push((ticket, entry));
+                continue;
+            }
             let parent = stack.last().map_or(&self.now.tip, |top| &top.commit).clone();
             match self.stack(ticket, entry, &parent) {
                 Ok(Stacking::Committed(commit, Series { changes, untracked, .. })) => {

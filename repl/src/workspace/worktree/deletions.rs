@@ -9,6 +9,7 @@ use crate::{
     workspace::git::{fields, path_of},
 };
 use anyhow::Result;
+use fleetsh_shared::format::delivery::Delivered;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use std::{
     collections::{BTreeSet, HashSet},
@@ -17,18 +18,32 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// Each entry is a revision of the worktree's state, a space and a path.
+/// Each entry is a revision of the worktree's state, a space and a path. One with no space is the commit of a delivery.
 pub(super) fn log_of(folder: &SessionDir) -> PathBuf {
     folder.path.join("deletions")
 }
 
-pub(super) fn since(folder: &SessionDir, revision: u64) -> HashSet<PathBuf> {
+fn paths_since<'a>(entries: impl Iterator<Item = &'a [u8]>, revision: u64) -> HashSet<PathBuf> {
     let entry = |entry: &[u8]| {
         let (number, path) = entry.split_at(memchr::memchr(b' ', entry)?);
         (str::from_utf8(number).ok()?.parse::<u64>().ok()? >= revision)
             .then(|| path_of(&path[1..]).to_owned())
     };
-    fields(&std::fs::read(log_of(folder)).unwrap_or_default()).filter_map(entry).collect()
+    entries.filter_map(entry).collect()
+}
+
+pub(super) fn since(folder: &SessionDir, revision: u64) -> HashSet<PathBuf> {
+    paths_since(fields(&std::fs::read(log_of(folder)).unwrap_or_default()), revision)
+}
+
+pub(super) fn since_delivery(folder: &SessionDir, delivered: &Delivered) -> HashSet<PathBuf> {
+    let log = std::fs::read(log_of(folder)).unwrap_or_default();
+    let earlier = fields(&log).position(|entry| entry == delivered.commit.as_bytes()).unwrap_or(0);
+    paths_since(fields(&log).skip(earlier), delivered.revision)
+}
+
+pub(super) fn note_delivery(folder: &SessionDir, commit: &str) -> Result<()> {
+    Ok(files::create(&log_of(folder))?.write_all(format!("{commit}\0").as_bytes())?)
 }
 
 fn note<'a>(log: &Path, revision: u64, paths: impl IntoIterator<Item = &'a Path>) -> Result<()> {

@@ -19,11 +19,12 @@ use fleetsh_shared::{
     format::{
         WorkRow,
         delivery::{Delivered, PullState},
+        workspace::Layer,
     },
     model::WorkState,
 };
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashSet},
     path::{Path, PathBuf},
 };
 
@@ -36,6 +37,11 @@ fn has_part(path: &Path, names: &[&str]) -> bool {
 
 fn is_junk(path: &Path) -> bool {
     has_part(path, JUNK)
+}
+
+/// A new file that a tool has left, or has installed.
+pub(super) fn is_leftover(change: &Change) -> bool {
+    change.before.is_none() && (is_junk(&change.path) || has_part(&change.path, INSTALLED))
 }
 
 fn row_of(delivered: &Delivered) -> WorkRow {
@@ -64,28 +70,27 @@ impl Worktree {
 
     /// For work that has just been delivered whole, and so need not be measured.
     pub fn set_landed(&self, delivered: &Delivered) -> Result<()> {
-        let mut delivered = delivered.clone();
-        if self.stage_new_files(&delivered).is_err() {
-            // The work has been delivered all the same. With no place in the reflog, any loss is taken for a wipe.
-            delivered.layer.reflog_length = usize::MAX;
-        }
+        let delivered =
+            Delivered { layer: self.stage_new_files(delivered.layer.clone()), ..delivered.clone() };
+        deletions::note_delivery(&self.folder, &delivered.commit)?;
         self.set_delivered(&delivered)?;
         self.folder.set_work(&row_of(&delivered))
     }
 
-    /// `git clean` then passes over them, so one that goes with no word in the reflog was meant to.
-    fn stage_new_files(&self, delivered: &Delivered) -> Result<()> {
-        let added = delivered
-            .layer
-            .changes
-            .iter()
-            .filter(|it| it.before.is_none())
-            .map(|it| path_of(it.path.as_bytes()));
+    /// `git clean` then passes over them, so one that goes with no word in the reflog was meant to. If they cannot be
+    /// staged, the layer loses its place in the reflog, and so any loss is taken for a wipe.
+    pub(super) fn stage_new_files(&self, layer: Layer) -> Layer {
+        let added =
+            layer.changes.iter().filter(|it| it.before.is_none()).map(|it| path_of(it.path.as_bytes()));
         let paths = nul_separated(added.filter(|path| disk::has_file(&self.state.root, path)));
-        if !paths.is_empty() {
-            Git::at(&self.state.root).bytes(&["update-index", "--add", "-z", "--stdin"], &paths)?;
-        }
-        Ok(())
+        let stage = || Git::at(&self.state.root).bytes(&["update-index", "--add", "-z", "--stdin"], &paths);
+        if paths.is_empty() || stage().is_ok() { layer } else { Layer { reflog_length: usize::MAX, ..layer } }
+    }
+
+    /// A merge may have found these files in the user's checkout only because other work had brought them.
+    pub(super) fn forget_merged(&mut self, undone: &Layer) -> Result<()> {
+        self.state.merged.changes.retain(|merged| undone.changes.iter().all(|it| it.path != merged.path));
+        files::write_stored(&super::state_file(&self.folder), &self.state, Durability::Synced)
     }
 
     pub(in crate::workspace) fn unset_landed(
@@ -96,12 +101,8 @@ impl Worktree {
         if self.delivered()?.is_none_or(|delivered| delivered.commit != landed.commit) {
             return Ok(());
         }
-        // A merge may have found these files in the user's checkout only because they had landed.
-        self.state
-            .merged
-            .changes
-            .retain(|merged| landed.layer.changes.iter().all(|it| it.path != merged.path));
-        files::write_stored(&super::state_file(&self.folder), &self.state, Durability::Synced)?;
+        self.forget_merged(&landed.layer)?;
+        self.relatives().iter_mut().try_for_each(|relative| relative.forget_merged(&landed.layer))?;
         self.folder.set_work(&WorkRow { state: WorkState::Unlanded, commit: None, ..row_of(landed) })?;
         before.map_or_else(|| disk::remove_tree(&self.delivered_file()), |before| self.set_delivered(before))
     }
@@ -134,23 +135,40 @@ impl Worktree {
         let is_in_base = |it: &&Delivered| {
             work.history.foundations.iter().any(|base| self.checkout().is_ancestor(&it.commit, base))
         };
-        if let Some(Delivered { layer, revision, .. }) = delivered.filter(|it| !is_in_base(it)) {
-            let deleted = deletions::since(&self.folder, *revision);
-            let missing =
-                Git::at(&self.state.root).bytes(&["ls-files", "-z", "--deleted"], &[]).unwrap_or_default();
-            let removed_by_hand = Some(fields(&missing).map(|path| path_of(path).to_owned()).collect());
-
-            wiped = Overlay {
-                scratch: &work.scratch,
-                now: &work.tracked(),
-                author: Author::Session,
-                wipes: self.wipes_since(&work.history, layer),
-                deleted,
-                removed_by_hand,
-            }
-            .apply(&mut files, &changes_of(layer))?;
+        if let Some(delivered @ Delivered { layer, .. }) = delivered.filter(|it| !is_in_base(it)) {
+            let (now, deleted) = (work.tracked(), deletions::since_delivery(&self.folder, delivered));
+            wiped = self.own_overlay(work, &now, layer, deleted)?.apply(&mut files, &changes_of(layer))?;
         }
         Ok((files, wiped))
+    }
+
+    /// For a layer whose new files have been staged. `deleted` has the files that were seen to be deleted since.
+    pub(super) fn own_overlay<'a>(
+        &self,
+        work: &'a Work,
+        now: &'a Tree,
+        layer: &Layer,
+        mut deleted: HashSet<PathBuf>,
+    ) -> Result<Overlay<'a>> {
+        if let Some(head) = work.history.head_at(layer.reflog_length).filter(|_| !deleted.is_empty()) {
+            // What was committed goes only by the agent's own act, or with a word in the reflog.
+            let committed = tree::read(&work.scratch.git, Some(head))?;
+            for Change { path, after, .. } in changes_of(layer) {
+                if committed.get(&path) == after.as_ref() {
+                    deleted.remove(&path);
+                }
+            }
+        }
+        let missing =
+            Git::at(&self.state.root).bytes(&["ls-files", "-z", "--deleted"], &[]).unwrap_or_default();
+        Ok(Overlay {
+            scratch: &work.scratch,
+            now,
+            author: Author::Session,
+            wipes: self.wipes_since(&work.history, layer),
+            deleted,
+            removed_by_hand: Some(fields(&missing).map(|path| path_of(path).to_owned()).collect()),
+        })
     }
 
     /// The changes since `base`, less new files that belong on no branch: what tools have left, and copies of the user's

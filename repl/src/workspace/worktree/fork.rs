@@ -1,11 +1,13 @@
 //! Giving a new worktree another session's files, with the same split between its work and the user's changes.
 
-use super::{OwnCommit, Submission, Worktree, combine, history, layers};
+use super::{OwnCommit, Submission, Worktree, combine, delivered, history, layers};
 use crate::{
     store::SessionDir,
     workspace::{
         Git,
-        objects::{self, Scratch},
+        git::name_of,
+        markers,
+        objects::Scratch,
         snapshot::{ALL_FILES, Index},
         tree::{self, Change, Tree},
         turns::{Reversal, Reversing, Turns},
@@ -13,9 +15,12 @@ use crate::{
     },
 };
 use anyhow::{Context, Result, ensure};
-use fleetsh_shared::format::{
-    delivery::Delivered,
-    workspace::{BlobChange, Layer},
+use fleetsh_shared::{
+    format::{
+        delivery::Delivered,
+        workspace::{BlobChange, Layer},
+    },
+    model::SessionId,
 };
 use std::{
     collections::BTreeSet,
@@ -31,6 +36,8 @@ pub struct ForkedFiles {
     pub left: Vec<PathBuf>,
     /// Files in which the session's work cannot be told from the user's. They are taken for theirs, and so never land.
     pub contested: Vec<PathBuf>,
+    /// Files in which that turn's work conflicts with the commits that the session has since been moved onto.
+    pub conflicted: Vec<PathBuf>,
     scratch: Scratch,
     top: PathBuf,
     branch: Option<String>,
@@ -41,6 +48,9 @@ pub struct ForkedFiles {
     withheld: Vec<BlobChange>,
     landed: Option<Delivered>,
     commits: Vec<OwnCommit>,
+    family: SessionId,
+    /// What of `files` may be delivered.
+    work: Vec<Change>,
     /// The session's worktree, and the part of the fork's work that it still has.
     parent: Option<(Worktree, Layer)>,
 }
@@ -81,6 +91,12 @@ impl ForkedFiles {
             base,
             left: to_turn.left,
             contested,
+            conflicted: Vec::new(),
+            family: folder.id.clone(),
+            work: tree::changes(&untouched, &files)
+                .into_iter()
+                .filter(|it| !delivered::is_leftover(it))
+                .collect(),
             scratch,
             branch: git.text(&["symbolic-ref", "-q", "--short", "HEAD"]).ok(),
             top: git.top,
@@ -121,12 +137,8 @@ impl ForkedFiles {
         for Change { path, before, .. } in &reversal.changes {
             tree::set(&mut present, path, before.as_ref());
         }
-        layers::add_lines_in(
-            &work.scratch,
-            &mut common,
-            &worktree.deliverable(&work, &work.untouched)?,
-            &present,
-        )?;
+        let own = worktree.deliverable(&work, &work.untouched)?;
+        layers::add_lines_in(&work.scratch, &mut common, &own, &present)?;
         let common = Layer {
             changes: tree::changes(&work.untouched, &common).iter().map(Change::to_stored).collect(),
             reflog_length: work.history.reflog_length(),
@@ -135,12 +147,17 @@ impl ForkedFiles {
         let head = head.or_else(|| Git::at(&worktree.state.root).head());
         let submission = Submission { delivered: None, worktree, work, head, is_again: false };
         let commits = submission.commits_on(&base)?;
+        let conflicted =
+            markers::gained(&submission.work.scratch, &reversal.changes, &submission.conflicted())?;
         let Submission { worktree, work, .. } = submission;
         let state = worktree.state.clone();
         Ok(Self {
             base,
             left: reversal.left,
             contested: Vec::new(),
+            conflicted,
+            family: worktree.family().unwrap_or_else(|| worktree.folder.id.clone()),
+            work: own,
             scratch: work.scratch,
             top: state.root,
             branch: state.started_on,
@@ -177,28 +194,27 @@ impl ForkedFiles {
         let reflog_length = history::read_reflog(&own, "HEAD").len();
         let carried = Layer { changes: carried.iter().map(Change::to_stored).collect(), reflog_length };
         let layers = [&carried].into_iter().chain(self.landed.iter().map(|it| &it.layer));
-        let blobs = layers
-            .flat_map(|it| &it.changes)
-            .chain(&self.withheld)
-            .flat_map(|it| it.before.iter().chain(&it.after));
-        objects::keep(&scratch.git, &objects::store_of(&worktree.folder.path), blobs.map(|blob| &*blob.id))?;
+        worktree.keep_blobs(scratch, layers.flat_map(|it| &it.changes).chain(&self.withheld))?;
         let staging = combine::stage(scratch, &changes, &own.top, (&self.top, &Tree::new()))?;
         // They are the user's before they are there, so that a kill leaves none of them as the session's work.
         worktree.state.carried = carried;
         worktree.withhold(self.withheld.iter().cloned());
         worktree.state.started_on.clone_from(&self.branch);
+        worktree.state.conflicts = self.conflicted.iter().map(|path| name_of(path)).collect();
         worktree.save()?;
         undo::files::apply(&own.top, &changes.iter().map(|it| &*it.path).collect::<Vec<_>>(), &staging)?;
         self.put_commits_into(worktree)?;
+        let reflog_length = history::read_reflog(&own, "HEAD").len();
         // Were it recorded before the files are there, the fork would seem to have taken that work back.
         if let Some(landed) = self.landed.clone() {
             let (layer, revision) = (Layer { reflog_length, ..landed.layer }, worktree.state.revision);
             worktree.set_landed(&Delivered { layer, revision, head: None, ..landed })?;
         }
-        let work = tree::changes(&self.untouched, &self.files).iter().map(Change::to_stored).collect();
-        worktree.add_share(scratch, &self.base, Layer { changes: work, reflog_length })?;
+        let changes = self.work.iter().map(Change::to_stored).collect();
+        worktree.add_share(scratch, &self.family, &self.base, Layer { changes, reflog_length })?;
         if let Some((parent, common)) = &self.parent {
-            parent.add_share(scratch, &self.base, common.clone())?;
+            parent.settlements()?.iter().try_for_each(|it| worktree.add_settlement(scratch, it))?;
+            parent.add_share(scratch, &self.family, &self.base, common.clone())?;
         }
         worktree.measure()
     }

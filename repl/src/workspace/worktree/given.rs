@@ -1,19 +1,31 @@
 //! What a branch has been given of a session's work already, and so is not given again.
 
-use super::{Submission, layers, shares, work::changes_of};
-use crate::workspace::tree::{self, Change, Tree};
+use super::{
+    Submission, layers, shares,
+    work::{Work, changes_of},
+};
+use crate::workspace::{
+    three_way,
+    tree::{self, Change, Tree},
+};
 use anyhow::Result;
 use fleetsh_shared::format::{
     delivery::{Delivered, PullState},
     workspace::Layer,
 };
-use std::{collections::HashSet, path::PathBuf};
+use std::{
+    collections::{BTreeSet, HashSet},
+    path::PathBuf,
+};
 
+#[derive(Default)]
 pub(super) struct Given {
     /// The files as they would be had the session done no more than that.
     pub files: Tree,
     /// Files whose given change git or a rewind may have wiped, and which therefore stays on the branch.
     pub wiped: Vec<PathBuf>,
+    /// The part of it that came by a relative.
+    pub shared: Vec<Change>,
 }
 
 impl Submission {
@@ -37,8 +49,9 @@ impl Submission {
         let (work, delivered) = (&self.work, self.delivered_in(tip));
         let (mut files, mut wiped) = self.worktree.overlay_delivery(work, delivered)?;
         let (merged, shares) = (self.merged_since(delivered), self.worktree.shares_beside(delivered)?);
+        let mut shared = Vec::new();
         if merged.is_some() || !shares.is_empty() {
-            let versions = shares::versions(&work.scratch, tip, &work.history.foundations)?;
+            let mut versions = shares::versions(&work.scratch, tip, &work.history.foundations)?;
             let committed: HashSet<(&PathBuf, Option<&str>)> =
                 versions.iter().map(|it| (&it.path, it.after.as_ref().map(|blob| &*blob.id))).collect();
             for Change { path, after, .. } in merged.into_iter().flat_map(changes_of) {
@@ -46,18 +59,48 @@ impl Submission {
                     tree::set(&mut files, &path, work.delivered.get(&path));
                 }
             }
+            versions.splice(..0, self.worktree.settled_versions(tip, &work.history.foundations)?);
+            let own = files.clone();
             wiped.extend(self.worktree.overlay_shares(work, &mut files, &shares, &versions)?);
+            shared = tree::changes(&own, &files);
         }
         if self.is_again {
-            let all = tree::changes(&work.untouched, &std::mem::replace(&mut files, work.untouched.clone()));
-            layers::add_lines_in(
-                &work.scratch,
-                &mut files,
-                &all,
-                &tree::read(&work.scratch.git, Some(tip))?,
-            )?;
+            (files, shared) = (self.still_in(tip, &files)?, Vec::new());
         }
-        Ok(Given { files, wiped })
+        Ok(Given { files, wiped, shared })
+    }
+
+    /// `given`, less the session's lines that `tip` lacks.
+    fn still_in(&self, tip: &str, given: &Tree) -> Result<Tree> {
+        let (Work { scratch, history, untouched, .. }, mut files) = (&self.work, self.work.untouched.clone());
+        let is_in_base =
+            |commit: &str| history.foundations.iter().any(|base| scratch.git.is_ancestor(commit, base));
+        // Its own landings are part of its base once it stands on them.
+        let ranges = self.delivered.iter().flat_map(|it| &it.ranges).rev();
+        for [before, after] in ranges.filter(|[_, after]| is_in_base(after)) {
+            let reversal = tree::read_changes(&scratch.git, &["diff-tree", "-r", after, before])?;
+            let mut merged =
+                three_way::merge(scratch, &tree::read(&scratch.git, Some(after))?, &files, &reversal)?;
+            for path in &merged.conflicts {
+                tree::set(&mut merged.tree, path, untouched.get(path));
+            }
+            files = merged.tree;
+        }
+        let all = tree::changes(&files, given);
+        layers::add_lines_in(scratch, &mut files, &all, &tree::read(&scratch.git, Some(tip))?)?;
+        Ok(files)
+    }
+
+    /// The files in which the session has lines of `given` that `tip` lacks.
+    pub(super) fn lost_from(&self, tip: &str, given: &[Change]) -> Result<Vec<PathBuf>> {
+        let files = tree::read(&self.work.scratch.git, Some(tip))?;
+        self.regained(&files, given, &self.work.now.tree)
+    }
+
+    fn regained(&self, files: &Tree, changes: &[Change], result: &Tree) -> Result<Vec<PathBuf>> {
+        let mut with_lost = files.clone();
+        layers::add_lines_in(&self.work.scratch, &mut with_lost, changes, result)?;
+        Ok(tree::changes(files, &with_lost).into_iter().map(|change| change.path).collect())
     }
 
     /// The files in which `result` has again what `tip` was given and has since lost. An agent that rebases may have
@@ -69,15 +112,18 @@ impl Submission {
         let (scratch, state, delivered) = (&self.work.scratch, &self.worktree.state, self.delivered_in(tip));
         let shares = self.worktree.shares_beside(delivered)?;
         let merged = self.merged_since(delivered).zip(state.start.as_ref());
-        let mut with_lost = files.clone();
+        let mut paths = BTreeSet::new();
         for (layer, base) in shares.iter().map(|share| (&share.layer, &share.base)).chain(merged) {
             let versions = shares::versions(scratch, tip, std::slice::from_ref(base))?;
-            let given = layers::part_in(scratch, &changes_of(layer), &versions)?;
-            layers::add_lines_in(scratch, &mut with_lost, &given, result)?;
+            paths.extend(self.regained(
+                files,
+                &layers::part_in(scratch, &changes_of(layer), &versions)?,
+                result,
+            )?);
         }
         if let Some(delivered) = delivered {
-            layers::add_lines_in(scratch, &mut with_lost, &changes_of(&delivered.layer), result)?;
+            paths.extend(self.regained(files, &changes_of(&delivered.layer), result)?);
         }
-        Ok(tree::changes(files, &with_lost).into_iter().map(|change| change.path).collect())
+        Ok(Vec::from_iter(paths))
     }
 }

@@ -1,11 +1,12 @@
 //! Work that a session has in common with a fork of it, or with the session that it is a fork of.
 //!
-//! Either may deliver it first, and be removed. So what counts is whether the branch has ever had those lines.
+//! Either may deliver it first, and be removed. So the first tells the others what its commit stands for. Work that
+//! came by another way, such as the user's own commit, is known by its lines.
 
 use super::{
     Worktree, deletions,
     history::Wipes,
-    layers::{self, Author, Overlay},
+    layers,
     work::{Work, changes_of},
 };
 use crate::{
@@ -17,11 +18,18 @@ use crate::{
     },
 };
 use anyhow::Result;
-use fleetsh_shared::format::{
-    delivery::Delivered,
-    workspace::{Layer, Share},
+use fleetsh_shared::{
+    format::{
+        delivery::Delivered,
+        workspace::{BlobChange, Layer, Settlement, Share},
+    },
+    model::SessionId,
 };
+use serde::de::DeserializeOwned;
 use std::path::PathBuf;
+
+const SHARES: &str = "shares.jsonl";
+const SETTLEMENTS: &str = "settlements.jsonl";
 
 /// What the commits up to `tip` did to the files, oldest first, less those that lead to one of `known`.
 pub(super) fn versions(scratch: &Scratch, tip: &str, known: &[String]) -> Result<Vec<Change>> {
@@ -31,31 +39,70 @@ pub(super) fn versions(scratch: &Scratch, tip: &str, known: &[String]) -> Result
 }
 
 impl Worktree {
-    fn shares_file(&self) -> PathBuf {
-        self.folder.path.join("shares.jsonl")
+    fn read_lines<T: DeserializeOwned>(&self, name: &str) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        files::read_appended(&self.folder.path.join(name), &mut 0, |it| all.push(it))?;
+        Ok(all)
     }
 
     pub(super) fn shares(&self) -> Result<Vec<Share>> {
-        let mut shares = Vec::new();
-        files::read_appended(&self.shares_file(), &mut 0, |share| shares.push(share))?;
-        Ok(shares)
+        self.read_lines(SHARES)
+    }
+
+    pub(super) fn settlements(&self) -> Result<Vec<Settlement>> {
+        self.read_lines(SETTLEMENTS)
+    }
+
+    /// The session that its first fork was made of.
+    pub fn family(&self) -> Option<SessionId> {
+        Some(self.shares().ok()?.pop()?.family)
+    }
+
+    /// One that cannot be read has no work to deliver.
+    pub(super) fn relatives(&self) -> Vec<Self> {
+        let (store, Some(family)) = (&self.folder.store, self.family()) else { return Vec::new() };
+        let others = store.session_ids().into_iter().filter(|id| *id != self.folder.id);
+        others
+            .filter_map(|id| Self::stored(&store.session(&id)).ok()?)
+            .filter(|other| other.family().as_ref() == Some(&family))
+            .collect()
+    }
+
+    pub(super) fn keep_blobs<'a>(
+        &self,
+        scratch: &Scratch,
+        changes: impl IntoIterator<Item = &'a BlobChange>,
+    ) -> Result<()> {
+        let blobs = changes.into_iter().flat_map(|it| it.before.iter().chain(&it.after));
+        objects::keep(&scratch.git, &objects::store_of(&self.folder.path), blobs.map(|blob| &*blob.id))
     }
 
     /// `layer` holds changes to the commit `base`.
-    pub(super) fn add_share(&self, scratch: &Scratch, base: &str, layer: Layer) -> Result<()> {
+    pub(super) fn add_share(
+        &self,
+        scratch: &Scratch,
+        family: &SessionId,
+        base: &str,
+        layer: Layer,
+    ) -> Result<()> {
         if layer.changes.is_empty() {
             return Ok(());
         }
-        let blobs = layer.changes.iter().flat_map(|it| it.before.iter().chain(&it.after));
-        objects::keep(&scratch.git, &objects::store_of(&self.folder.path), blobs.map(|blob| &*blob.id))?;
+        self.keep_blobs(scratch, &layer.changes)?;
         let share = Share {
-            layer,
+            family: family.clone(),
+            layer: self.stage_new_files(layer),
             base: base.to_owned(),
             at: chrono::Utc::now(),
             revision: self.state.revision,
             delivered: self.delivered()?.map(|delivered| delivered.commit),
         };
-        files::append_stored(&self.shares_file(), &share, Durability::Synced)
+        files::append_stored(&self.folder.path.join(SHARES), &share, Durability::Synced)
+    }
+
+    pub(super) fn add_settlement(&self, scratch: &Scratch, settlement: &Settlement) -> Result<()> {
+        self.keep_blobs(scratch, &settlement.changes)?;
+        files::append_stored(&self.folder.path.join(SETTLEMENTS), settlement, Durability::Synced)
     }
 
     /// A later delivery of its own has settled what became of a share.
@@ -65,7 +112,24 @@ impl Worktree {
         Ok(shares)
     }
 
-    /// Lays over `files` the shared work that any of `versions` has. Gives the files that may have lost it by accident.
+    /// Lays `changes`, which are of that share, over `files`. Gives the files that may have lost theirs by accident.
+    fn overlay_share(
+        &self,
+        work: &Work,
+        files: &mut Tree,
+        share: &Share,
+        changes: &[Change],
+    ) -> Result<Vec<PathBuf>> {
+        let (now, deleted) = (work.tracked(), deletions::since(&self.folder, share.revision));
+        let mut overlay = self.own_overlay(work, &now, &share.layer, deleted)?;
+        // To try another way here is not to take the first way back from the others.
+        if Turns::of(&self.folder, "").entries()?.iter().any(|it| it.rewind.is_some() && it.at > share.at) {
+            (overlay.wipes, overlay.removed_by_hand) = (Wipes::ANY, None);
+        }
+        overlay.apply(files, changes)
+    }
+
+    /// The same, for the shared work that any of `versions` has.
     pub(super) fn overlay_shares(
         &self,
         work: &Work,
@@ -73,23 +137,33 @@ impl Worktree {
         shares: &[Share],
         versions: &[Change],
     ) -> Result<Vec<PathBuf>> {
-        let (turns, mut wiped) = (Turns::of(&self.folder, "").entries()?, Vec::new());
+        let mut wiped = Vec::new();
         for share in shares {
-            // To try another way here is not to take the first way off the branch.
-            let is_rewound = turns.iter().any(|entry| entry.rewind.is_some() && entry.at > share.at);
-            let mut overlay = Overlay {
-                scratch: &work.scratch,
-                now: &work.tracked(),
-                author: Author::Session,
-                wipes: if is_rewound { Wipes::ANY } else { self.wipes_since(&work.history, &share.layer) },
-                deleted: deletions::since(&self.folder, share.revision),
-                removed_by_hand: None,
-            };
-            wiped.extend(
-                overlay
-                    .apply(files, &layers::part_in(&work.scratch, &changes_of(&share.layer), versions)?)?,
-            );
+            let given = layers::part_in(&work.scratch, &changes_of(&share.layer), versions)?;
+            wiped.extend(self.overlay_share(work, files, share, &given)?);
         }
         Ok(wiped)
+    }
+
+    /// The shared work as it was, where a relative has delivered it to `tip`, changed or not, and not to one of `known`.
+    pub(super) fn settled_versions(&self, tip: &str, known: &[String]) -> Result<Vec<Change>> {
+        let (git, mut settlements) = (self.checkout(), self.settlements()?);
+        settlements.retain(|Settlement { commit, .. }| {
+            git.is_ancestor(commit, tip) && !known.iter().any(|base| git.is_ancestor(commit, base))
+        });
+        Ok(settlements.iter().flat_map(|it| &it.changes).map(Change::from_stored).collect())
+    }
+
+    /// Tells its relatives that `commit` stands for the shared work, less what has been wiped here.
+    pub(super) fn settle(&self, work: &Work, shares: &[Share], commit: &str) -> Result<()> {
+        let mut changes = Vec::new();
+        for share in shares {
+            let mut files = work.untouched.clone();
+            self.overlay_share(work, &mut files, share, &changes_of(&share.layer))?;
+            changes.extend(tree::changes(&work.untouched, &files).iter().map(Change::to_stored));
+        }
+        let relatives = if changes.is_empty() { Vec::new() } else { self.relatives() };
+        let settlement = Settlement { commit: commit.to_owned(), changes };
+        relatives.iter().try_for_each(|relative| relative.add_settlement(&work.scratch, &settlement))
     }
 }

@@ -1,6 +1,6 @@
 //! A session's work, frozen, and what it comes to on top of some commit.
 
-use super::{Audience, OwnCommit, Worktree, submodules, work::Work};
+use super::{Audience, OwnCommit, Worktree, given::Given, submodules, work::Work};
 use crate::workspace::{
     Git, diff,
     git::path_of,
@@ -177,7 +177,15 @@ impl Submission {
                 .iter()
                 .map(|path| format!("{}, a repository of its own", path.display())),
         );
-        let wiped = self.given_to(tip).map(|given| given.wiped).unwrap_or_default();
+        let Given { wiped, shared, .. } = self.given_to(tip).unwrap_or_default();
+        let lost =
+            if shared.is_empty() { Vec::new() } else { self.lost_from(tip, &shared).unwrap_or_default() };
+        left.extend((!lost.is_empty()).then(|| {
+            format!(
+                "work in {} that it shares with a fork, and that has been changed or taken off the branch; `--again` brings it",
+                listed(&names(&lost), 3)
+            )
+        }));
         left.extend((!wiped.is_empty()).then(|| {
             format!(
                 "{} without what has landed; a stash, a reset or a rewind may have done that, so the branch keeps it",
@@ -206,7 +214,7 @@ impl Submission {
         self.work.scratch.publish(&tree, tip).map(|()| tree)
     }
 
-    /// What is recorded once the work has taken `branch` from one commit to another.
+    /// What is recorded once the work has taken `branch` from one commit to another. Its relatives are told now.
     pub fn record(&self, branch: &str, [before, after]: [&str; 2]) -> Result<Delivered> {
         let (work, all) = (&self.work, self.work.all());
         let stored = self.worktree.deliverable(work, &work.untouched)?;
@@ -217,7 +225,10 @@ impl Submission {
             true => diff::size_of(&work.scratch, all)?,
             false => diff::size_between(&self.worktree.checkout(), before, after)?,
         };
+        self.worktree.settle(work, &self.worktree.shares_beside(self.delivered_in(before))?, after)?;
+        let earlier = self.delivered.iter().flat_map(|it| it.ranges.clone());
         Ok(Delivered {
+            ranges: earlier.chain((before != after).then(|| [before, after].map(str::to_owned))).collect(),
             branch: branch.to_owned(),
             commit: after.to_owned(),
             size,
