@@ -180,6 +180,7 @@ pub struct Size {
 pub struct Delivered {
     pub branch: String,
     pub commit: String,
+    pub at: Time,
     /// The commits before and after each of its deliveries, oldest first.
     pub ranges: Vec<[String; 2]>,
     pub size: Size,

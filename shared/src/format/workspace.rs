@@ -53,9 +53,17 @@ pub struct Share {
 /// A line of a session's `settlements.jsonl`: another of its family has delivered this shared work, or what it made of it.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Settlement {
-    /// It counts only for a branch that has this commit.
-    pub commit: String,
+    pub proof: Proof,
     pub changes: Vec<BlobChange>,
+}
+
+/// What a branch or a checkout must have had for a settlement to count there.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Proof {
+    Commit(String),
+    /// Any of the files that a merge wrote, each with the id of its contents.
+    Files(Vec<(Name, String)>),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -142,3 +142,19 @@ fn again_brings_reverted_work_that_the_session_has_come_to_stand_on() {
         assert_eq!(sandbox.sh("git diff --name-status main^ main"), "M\tfile\nA\tnew");
     }
 }
+
+#[test]
+fn a_landing_that_the_user_has_rebased_is_not_brought_again_and_one_that_they_dropped_is() {
+    let rebase =
+        "git switch -qc upstream HEAD^; git commit -qm Upstream --allow-empty; git rebase -q upstream main";
+    for (users, expected) in [
+        (format!("{rebase}; git revert --no-edit HEAD"), "two"),
+        ("git reset -q --hard HEAD^".to_owned(), "file\nnew\ntwo"),
+    ] {
+        let sandbox = landed();
+        sandbox.sh(&users);
+        go_on(&sandbox, "one", "touch two");
+        sandbox.ok(&["land", "one"]);
+        assert_eq!(sandbox.sh("git diff --name-only main^ main"), expected);
+    }
+}

@@ -128,19 +128,98 @@ fn a_fork_has_the_agents_commits_up_to_its_turn_and_each_lands_once() {
     assert_eq!(sandbox.sh("git ls-tree --name-only main"), "b\nfile\nloose");
 }
 
+const CHANGES_TO_SHARED_WORK: [&str; 3] = [
+    "sed -i '/added/d; 25a added' file",
+    "mv new renamed",
+    "rm new; sed -i s/added/edited/ file; touch instead",
+];
+
 #[test]
-fn what_the_first_to_land_has_made_of_the_shared_work_stands() {
-    for [first, second] in [["one", "one-fork"], ["one-fork", "one"]] {
-        for line in
-            ["sed -i '/added/d; 25a added' file", "mv new renamed", "rm new; sed -i s/added/edited/ file"]
-        {
+fn what_the_first_to_arrive_has_made_of_the_shared_work_stands() {
+    for commands in [
+        "fleetsh land $1 $2",
+        "fleetsh land $1; fleetsh merge $2; commit",
+        "fleetsh merge $1; commit; fleetsh land $2",
+        "fleetsh merge $1; git add -A; git commit -qm Kept; git reset -q HEAD^; fleetsh merge $2; git reset -q HEAD@{1}; commit",
+    ] {
+        for (line, [first, second]) in CHANGES_TO_SHARED_WORK.into_iter().zip([
+            ["one", "one-fork"],
+            ["one-fork", "one"],
+            ["one", "one-fork"],
+        ]) {
             let sandbox = forked();
             go_on(&sandbox, first, line);
             go_on(&sandbox, second, "touch two");
-            sandbox.ok(&["land", first, second]);
-            assert_eq!(sandbox.sh("git diff --name-status main^ main"), "A\ttwo", "{first}: {line}");
+            let said = sandbox.sh(&format!(
+                "commit() {{ git add -A; git commit -qm Merged; }}; set -- {first} {second}; {commands}"
+            ));
+            assert_eq!(sandbox.sh("git diff --name-status main^ main"), "A\ttwo", "{commands}: {line}");
+            assert!(line.starts_with("rm") || !said.contains("--again"), "{said}");
         }
     }
+}
+
+/// `one` after two turns, and its fork from the first, with a file of its own.
+fn forked_earlier(second_turn: &str, before_fork: &str) -> Sandbox {
+    let sandbox = Sandbox::with_mender("seq 30 > file", "false");
+    sandbox.work("one", "echo one > new; sed -i '5a added' file");
+    sandbox.ok(&["-p", "-r", "one", second_turn]);
+    sandbox.sh(&format!("{before_fork}; fleetsh fork one 1"));
+    go_on(&sandbox, "one-fork", "touch two");
+    sandbox
+}
+
+#[test]
+fn a_fork_from_an_earlier_turn_and_the_later_turns_land_as_two_branches_would() {
+    for line in CHANGES_TO_SHARED_WORK {
+        for (before_fork, order) in
+            [("true", "one one-fork"), ("true", "one-fork one"), ("fleetsh land one", "one-fork")]
+        {
+            let sandbox = forked_earlier(line, before_fork);
+            let own = sandbox.row("one")["cwd"].as_str().unwrap().to_owned();
+            assert_eq!(
+                sandbox.sh(&format!("fleetsh land {order} > /dev/null; diff -rqx .git . {own} || true")),
+                "Only in .: two",
+                "{order}: {line}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_fork_from_before_a_wipe_lands_the_work_that_was_wiped() {
+    for line in ["git checkout -q .; git clean -qf", "git stash -qu; touch instead"] {
+        for order in ["one one-fork", "one-fork one"] {
+            let sandbox = forked_earlier(line, "true");
+            sandbox.sh(&format!("fleetsh land {order}"));
+            assert_eq!(sandbox.sh("grep '[a-z]' file new"), "file:added\nnew:one", "{order}: {line}");
+        }
+    }
+}
+
+#[test]
+fn shared_work_that_a_fork_needs_and_the_other_dropped_stays_in_its_worktree() {
+    let sandbox = forked();
+    sandbox.configure("[checks]\nland = ['test ! -e two || test -e new']");
+    go_on(&sandbox, "one", "rm new");
+    go_on(&sandbox, "one-fork", "touch two");
+    sandbox.ok(&["land", "one"]);
+    assert_has(sandbox.run(&["land", "one-fork"]).exits(4).err, "without the work in new");
+    sandbox.ok(&["land", "one-fork", "--again"]);
+    assert_eq!(sandbox.sh("git diff --name-status main^ main"), "A\tnew\nA\ttwo");
+}
+
+#[test]
+fn a_forks_commits_keep_their_messages_though_the_shared_work_in_them_has_been_edited() {
+    let sandbox = forked();
+    go_on(&sandbox, "one", "sed -i s/added/edited/ file");
+    go_on(
+        &sandbox,
+        "one-fork",
+        "git commit -qam Shared; for name in B C; do echo $name >> file; git commit -qam $name; done",
+    );
+    sandbox.sh("fleetsh land one; git tag before; fleetsh land one-fork");
+    assert_eq!(sandbox.sh("git log --format=%s before..; grep '[a-zA-Z]' file"), "C\nB\nedited\nB\nC");
 }
 
 #[test]

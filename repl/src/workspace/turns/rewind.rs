@@ -161,9 +161,8 @@ impl Turns {
         Ok(Reversal { changes, left: left.into_iter().collect(), contested })
     }
 
-    /// The commit that the next turn found, if there has been one.
-    pub(in crate::workspace) fn head_after(&self, number: u32) -> Result<Option<String>> {
-        Ok(after(&self.entries()?, number).iter().find_map(|entry| entry.head.clone()))
+    pub(in crate::workspace) fn entries_after(&self, number: u32) -> Result<Vec<TurnEntry>> {
+        Ok(after(&self.entries()?, number).to_vec())
     }
 
     /// `resumption` gives what the agent is to be told, from what has changed.

@@ -108,6 +108,12 @@ impl Submission {
 
     fn plan(&self, Foundation { tip, has_conflicts }: &Foundation, session: &Session) -> Result<CatchUp> {
         let (scratch, now, folder) = (&self.work.scratch, &self.work.now.tree, &self.worktree.folder);
+        // The move would take it out of the worktree, which may have the only copy.
+        if let Some(work) = self.describe_lost(tip, &self.given_to(tip)?.shared)? {
+            bail!(
+                "It does not land without {work}. Have the agent take that out, or bring it with `--again`"
+            );
+        }
         let files = tree::read(&scratch.git, Some(tip))?;
         let untouched = self.with_carried(&files)?;
         let mut ours = untouched.clone();

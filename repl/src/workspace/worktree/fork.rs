@@ -1,6 +1,6 @@
 //! Giving a new worktree another session's files, with the same split between its work and the user's changes.
 
-use super::{OwnCommit, Submission, Worktree, combine, delivered, history, layers};
+use super::{OwnCommit, Submission, Worktree, combine, delivered, history};
 use crate::{
     store::SessionDir,
     workspace::{
@@ -18,7 +18,7 @@ use anyhow::{Context, Result, ensure};
 use fleetsh_shared::{
     format::{
         delivery::Delivered,
-        workspace::{BlobChange, Layer},
+        workspace::{BlobChange, Layer, Proof, Settlement},
     },
     model::SessionId,
 };
@@ -51,8 +51,9 @@ pub struct ForkedFiles {
     family: SessionId,
     /// What of `files` may be delivered.
     work: Vec<Change>,
-    /// The session's worktree, and the part of the fork's work that it still has.
+    /// The session's worktree, and the part of the fork's work that it has or has gone on from.
     parent: Option<(Worktree, Layer)>,
+    settlements: Vec<Settlement>,
 }
 
 fn back_to(turns: &Turns, scratch: &Scratch, turn: Option<u32>, purpose: Reversing) -> Result<Reversal> {
@@ -106,6 +107,7 @@ impl ForkedFiles {
             landed: None,
             commits: Vec::new(),
             parent: None,
+            settlements: Vec::new(),
         })
     }
 
@@ -133,17 +135,17 @@ impl ForkedFiles {
                 changes.iter().filter(|it| !rewound.contains(&it.path)).map(Change::to_stored).collect();
         }
         let base = work.history.base.clone().context(NO_COMMIT)?;
-        let (mut common, mut present) = (work.untouched.clone(), work.tracked().into_owned());
-        for Change { path, before, .. } in &reversal.changes {
-            tree::set(&mut present, path, before.as_ref());
-        }
         let own = worktree.deliverable(&work, &work.untouched)?;
-        layers::add_lines_in(&work.scratch, &mut common, &own, &present)?;
-        let common = Layer {
-            changes: tree::changes(&work.untouched, &common).iter().map(Change::to_stored).collect(),
-            reflog_length: work.history.reflog_length(),
-        };
-        let head = turn.map(|number| turns.head_after(number)).transpose()?.flatten();
+        let later = turn.map(|number| turns.entries_after(number)).transpose()?.unwrap_or_default();
+        let common = worktree.common_with(&work, &own, &reversal.changes, &later)?;
+        let mut settlements = worktree.settlements()?;
+        if let Some(landed) = landed.as_ref().filter(|it| later.first().is_some_and(|next| next.at < it.at)) {
+            settlements.push(Settlement {
+                proof: Proof::Commit(landed.commit.clone()),
+                changes: common.changes.clone(),
+            });
+        }
+        let head = later.into_iter().find_map(|entry| entry.head);
         let head = head.or_else(|| Git::at(&worktree.state.root).head());
         let submission = Submission { delivered: None, worktree, work, head, is_again: false };
         let commits = submission.commits_on(&base)?;
@@ -167,6 +169,7 @@ impl ForkedFiles {
             landed,
             commits,
             parent: Some((worktree, common)),
+            settlements,
         })
     }
 
@@ -212,8 +215,8 @@ impl ForkedFiles {
         }
         let changes = self.work.iter().map(Change::to_stored).collect();
         worktree.add_share(scratch, &self.family, &self.base, Layer { changes, reflog_length })?;
+        self.settlements.iter().try_for_each(|it| worktree.add_settlement(scratch, it))?;
         if let Some((parent, common)) = &self.parent {
-            parent.settlements()?.iter().try_for_each(|it| worktree.add_settlement(scratch, it))?;
             parent.add_share(scratch, &self.family, &self.base, common.clone())?;
         }
         worktree.measure()

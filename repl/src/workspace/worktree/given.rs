@@ -1,17 +1,23 @@
 //! What a branch has been given of a session's work already, and so is not given again.
 
 use super::{
-    Submission, layers, shares,
+    Submission, deletions, hunks, layers, shares,
+    submission::names,
     work::{Work, changes_of},
 };
 use crate::workspace::{
+    objects,
+    snapshot::LARGE_BYTES,
     three_way,
     tree::{self, Change, Tree},
 };
 use anyhow::Result;
-use fleetsh_shared::format::{
-    delivery::{Delivered, PullState},
-    workspace::Layer,
+use fleetsh_shared::{
+    format::{
+        delivery::{Delivered, PullState},
+        workspace::{Blob, Layer},
+    },
+    text::listed,
 };
 use std::{
     collections::{BTreeSet, HashSet},
@@ -50,8 +56,10 @@ impl Submission {
         let (mut files, mut wiped) = self.worktree.overlay_delivery(work, delivered)?;
         let (merged, shares) = (self.merged_since(delivered), self.worktree.shares_beside(delivered)?);
         let mut shared = Vec::new();
-        if merged.is_some() || !shares.is_empty() {
-            let mut versions = shares::versions(&work.scratch, tip, &work.history.foundations)?;
+        // After a rebase, an amend or a cherry-pick, its own delivery is known only by its lines.
+        let rewritten = self.delivered.as_ref().filter(|_| delivered.is_none());
+        if merged.is_some() || rewritten.is_some() || !shares.is_empty() {
+            let versions = shares::versions(&work.scratch, tip, &work.history.foundations)?;
             let committed: HashSet<(&PathBuf, Option<&str>)> =
                 versions.iter().map(|it| (&it.path, it.after.as_ref().map(|blob| &*blob.id))).collect();
             for Change { path, after, .. } in merged.into_iter().flat_map(changes_of) {
@@ -59,8 +67,15 @@ impl Submission {
                     tree::set(&mut files, &path, work.delivered.get(&path));
                 }
             }
-            versions.splice(..0, self.worktree.settled_versions(tip, &work.history.foundations)?);
-            let own = files.clone();
+            if let Some(rewritten @ Delivered { layer, .. }) = rewritten {
+                let (now, deleted) =
+                    (work.tracked(), deletions::since_delivery(&self.worktree.folder, rewritten));
+                let there = layers::part_in(&work.scratch, &changes_of(layer), &versions)?;
+                wiped.extend(
+                    self.worktree.own_overlay(work, &now, layer, deleted)?.apply(&mut files, &there)?,
+                );
+            }
+            let (versions, own) = (self.worktree.with_settled(work, tip, versions)?, files.clone());
             wiped.extend(self.worktree.overlay_shares(work, &mut files, &shares, &versions)?);
             shared = tree::changes(&own, &files);
         }
@@ -91,10 +106,38 @@ impl Submission {
         Ok(files)
     }
 
-    /// The files in which the session has lines of `given` that `tip` lacks.
-    pub(super) fn lost_from(&self, tip: &str, given: &[Change]) -> Result<Vec<PathBuf>> {
-        let files = tree::read(&self.work.scratch.git, Some(tip))?;
-        self.regained(&files, given, &self.work.now.tree)
+    /// Names the `shared` work that the session still has and `tip` has lost. What has been edited or moved is not lost.
+    pub(super) fn describe_lost(&self, tip: &str, shared: &[Change]) -> Result<Option<String>> {
+        if shared.is_empty() {
+            return Ok(None);
+        }
+        let (Work { scratch, untouched, now, .. }, files) =
+            (&self.work, tree::read(&self.work.scratch.git, Some(tip))?);
+        let arrived: Vec<Blob> =
+            tree::changes(untouched, &files).into_iter().filter_map(|it| it.after).collect();
+        let own =
+            shared.iter().flat_map(|it| it.blobs().chain(files.get(&it.path)).chain(now.tree.get(&it.path)));
+        let ids: Vec<&str> = own.chain(&arrived).map(|blob| &*blob.id).collect();
+        let texts = objects::read_blobs(&scratch.git, objects::small(&scratch.git, &ids, LARGE_BYTES)?)?;
+        let text = |blob: Option<&Blob>| blob.and_then(|it| texts.get(&it.id)).map_or(&[][..], Vec::as_slice);
+        let elsewhere: HashSet<&[u8]> =
+            arrived.iter().flat_map(|blob| hunks::lines(text(Some(blob)))).collect();
+        let is_lost = |Change { path, before, after }: &&Change| {
+            let kept: HashSet<&[u8]> = hunks::lines(text(now.tree.get(path))).into_iter().collect();
+            let gone = hunks::taken_back(text(before.as_ref()), text(after.as_ref()), text(files.get(path)));
+            let is_untouched = files.get(path) == before.as_ref() && now.tree.get(path) == after.as_ref();
+            match gone.is_empty() {
+                true => is_untouched && after.as_ref().is_none_or(|blob| !arrived.contains(blob)),
+                false => gone.iter().any(|line| kept.contains(line) && !elsewhere.contains(line)),
+            }
+        };
+        let lost: Vec<PathBuf> = shared.iter().filter(is_lost).map(|it| it.path.clone()).collect();
+        Ok((!lost.is_empty()).then(|| {
+            format!(
+                "the work in {} from before the fork, which the other session dropped or the branch has lost",
+                listed(&names(&lost), 3)
+            )
+        }))
     }
 
     fn regained(&self, files: &Tree, changes: &[Change], result: &Tree) -> Result<Vec<PathBuf>> {

@@ -25,7 +25,7 @@ enum Fate {
     Vanished,
 }
 
-fn lines(text: &[u8]) -> Vec<&[u8]> {
+pub fn lines(text: &[u8]) -> Vec<&[u8]> {
     text.split_inclusive(|byte| *byte == b'\n').collect()
 }
 
@@ -108,6 +108,15 @@ pub fn surviving(base: &[u8], carried: &[u8], now: &[u8], doubt: Doubt) -> Vec<u
     }
     text.extend(base[at..].iter().copied().flatten());
     text
+}
+
+/// The lines that `changed` added to `base`, and that `other` has taken out with nothing new in their place.
+pub fn taken_back<'a>(base: &[u8], changed: &'a [u8], other: &[u8]) -> Vec<&'a [u8]> {
+    let (base, changed, other): (HashSet<&[u8]>, _, _) =
+        (lines(base).into_iter().collect(), lines(changed), lines(other));
+    let is_reversal = |(_, new): &Hunk| other[new.clone()].iter().all(|line| base.contains(line));
+    let gone = hunks(&changed, &other).into_iter().filter(is_reversal).flat_map(|(old, _)| old);
+    gone.map(|at| changed[at]).filter(|line| has_words(line) && !base.contains(line)).collect()
 }
 
 #[cfg(test)]

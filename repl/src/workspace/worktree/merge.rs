@@ -10,7 +10,7 @@ use crate::{
     id::new_id,
     workspace::{
         disk,
-        git::path_of,
+        git::{name_of, path_of},
         markers, objects,
         snapshot::SMALL_FILES,
         tree::{self, Change},
@@ -22,7 +22,7 @@ use anyhow::{Result, bail, ensure};
 use fleetsh_shared::{
     format::{
         delivery::PullState,
-        workspace::{Layer, UndoStep},
+        workspace::{Layer, Proof, Share, UndoStep},
     },
     text::{count, listed, one_line},
 };
@@ -103,16 +103,21 @@ impl Worktree {
         Ok(lines.join("\n"))
     }
 
+    fn unmerged_shares(&self) -> Result<Vec<Share>> {
+        let mut shares = self.shares_beside(self.landed()?.as_ref())?;
+        shares.retain(|share| self.state.merged.changes.is_empty() || share.revision == self.state.revision);
+        Ok(shares)
+    }
+
     /// Shared work counts as delivered if the user's files have it, or their commits have had it.
     fn work_to_merge(&self) -> Result<Option<Work>> {
         let Some(mut work) = self.work(SMALL_FILES)? else { return Ok(None) };
-        let mut shares = self.shares_beside(self.landed()?.as_ref())?;
-        // A later merge of its own has settled them too.
-        shares.retain(|share| self.state.merged.changes.is_empty() || share.revision == self.state.revision);
+        let shares = self.unmerged_shares()?;
         if let Some(head) = work.users_head.as_ref().filter(|_| !shares.is_empty()) {
             let mut versions = shares::versions(&work.scratch, head, &work.history.foundations)?;
             versions.extend(tree::changes(&work.untouched, &combine::users_files(&work, &[])?.tree));
-            let mut delivered = work.delivered.clone();
+            let (versions, mut delivered) =
+                (self.with_settled(&work, head, versions)?, work.delivered.clone());
             let wiped = self.overlay_shares(&work, &mut delivered, &shares, &versions)?;
             work.dropped.extend(wiped);
             work.delivered = delivered;
@@ -193,6 +198,9 @@ impl Worktree {
             self.state.revision -= 1;
             return self.save();
         }
+        let written =
+            changes.iter().filter_map(|it| Some((name_of(&it.path), it.after.as_ref()?.id.clone())));
+        self.settle(work, &self.unmerged_shares()?, Proof::Files(written.collect()))?;
         let _lock = undo::lock(&store)?;
         let (record, paths) =
             (undo::new_folder(&store)?, changes.iter().map(|it| &*it.path).collect::<Vec<_>>());

@@ -8,9 +8,10 @@ use crate::workspace::{
     tree::{self, Change, Tree},
 };
 use anyhow::Result;
+use fleetsh_shared::format::workspace::Blob;
 use std::{
-    collections::{BTreeSet, HashSet},
-    path::PathBuf,
+    collections::{BTreeSet, HashMap, HashSet},
+    path::{Path, PathBuf},
 };
 
 pub struct OwnCommit {
@@ -59,11 +60,14 @@ impl Submission {
         let rewound = history.rewound();
         let users =
             if rewound.is_empty() { String::new() } else { log(&[&["--no-walk"], &rewound[..]].concat())? };
-        // A session that shares the work may have landed copies of them.
+        // A session that shares the work may have landed copies of them, and the user may have rebased those that landed.
         let mut others = vec![tip, "--not"];
         others.extend(history.foundations.iter().map(String::as_str));
-        let landed =
-            if self.is_again || self.worktree.shares()?.is_empty() { String::new() } else { log(&others)? };
+        let landed = if self.is_again || (self.delivered.is_none() && self.worktree.shares()?.is_empty()) {
+            String::new()
+        } else {
+            log(&others)?
+        };
         let is_own = |(_, rest): &(&str, &str)| {
             !rest.starts_with(OWN_EMAIL) && !users.lines().chain(landed.lines()).any(|it| it.ends_with(rest))
         };
@@ -90,9 +94,19 @@ impl Submission {
         }
         let mut pinned: HashSet<PathBuf> = self.carried()?.into_iter().map(|change| change.path).collect();
         pinned.extend(state.carried.changes.iter().map(|change| path_of(change.path.as_bytes()).to_owned()));
+        let given = tree::changes(&self.work.untouched, &self.given_to(tip)?.files);
+        let mut given: HashMap<&Path, Option<&Blob>> =
+            given.iter().map(|it| (&*it.path, it.after.as_ref())).collect();
         for original in commits {
-            let parent = tree::read(&scratch.git, scratch.git.resolve(&format!("{original}^")).as_deref())?;
+            let mut parent =
+                tree::read(&scratch.git, scratch.git.resolve(&format!("{original}^")).as_deref())?;
             let committed = tree::read(&scratch.git, Some(&original))?;
+            // The first commit of a file brings along its uncommitted work, of which the branch may have a part.
+            for Change { path, .. } in tree::changes(&parent, &committed) {
+                if let Some(blob) = given.remove(&*path) {
+                    tree::set(&mut parent, &path, blob);
+                }
+            }
             let changes = tree::changes(&parent, &committed);
             let is_left_out = |Change { path, .. }: &&Change| {
                 let is_no_work =

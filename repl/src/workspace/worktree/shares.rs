@@ -1,17 +1,18 @@
 //! Work that a session has in common with a fork of it, or with the session that it is a fork of.
 //!
-//! Either may deliver it first, and be removed. So the first tells the others what its commit stands for. Work that
+//! Either may deliver it first, and be removed. So the first tells the others what its delivery stands for. Work that
 //! came by another way, such as the user's own commit, is known by its lines.
 
 use super::{
     Worktree, deletions,
     history::Wipes,
-    layers,
+    layers::{self, Author, Overlay},
     work::{Work, changes_of},
 };
 use crate::{
     store::files::{self, Durability},
     workspace::{
+        git::path_of,
         objects::{self, Scratch},
         tree::{self, Change, Tree},
         turns::Turns,
@@ -21,12 +22,16 @@ use anyhow::Result;
 use fleetsh_shared::{
     format::{
         delivery::Delivered,
-        workspace::{BlobChange, Layer, Settlement, Share},
+        turns::TurnEntry,
+        workspace::{BlobChange, Layer, Proof, Settlement, Share},
     },
     model::SessionId,
 };
 use serde::de::DeserializeOwned;
-use std::path::PathBuf;
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 const SHARES: &str = "shares.jsonl";
 const SETTLEMENTS: &str = "settlements.jsonl";
@@ -75,6 +80,40 @@ impl Worktree {
     ) -> Result<()> {
         let blobs = changes.into_iter().flat_map(|it| it.before.iter().chain(&it.after));
         objects::keep(&scratch.git, &objects::store_of(&self.folder.path), blobs.map(|blob| &*blob.id))
+    }
+
+    /// The part of a fork's `changes` that this session has, or that its `later` turns have changed on purpose. `work` is
+    /// the fork's, which `reversal` has made by taking those turns back.
+    pub(super) fn common_with(
+        &self,
+        work: &Work,
+        changes: &[Change],
+        reversal: &[Change],
+        later: &[TurnEntry],
+    ) -> Result<Layer> {
+        let mut now = work.tracked().into_owned();
+        for Change { path, before, .. } in reversal {
+            tree::set(&mut now, path, before.as_ref());
+        }
+        // Nobody watched for deletions then. A file that is just as it was at first has been wiped, unless it may have been moved.
+        let has_new_file = reversal.iter().any(|it| it.after.is_none());
+        let is_wiped =
+            |it: &&Change| now.get(&it.path) == it.before.as_ref() && (it.before.is_some() || !has_new_file);
+        let is_rewound = later.iter().any(|entry| entry.rewind.is_some());
+        let mut common = work.untouched.clone();
+        Overlay {
+            scratch: &work.scratch,
+            now: &now,
+            author: Author::Session,
+            wipes: if is_rewound { Wipes::ANY } else { self.wipes_since(&work.history, &self.state.carried) },
+            deleted: changes.iter().filter(is_wiped).map(|it| it.path.clone()).collect(),
+            removed_by_hand: None,
+        }
+        .apply(&mut common, changes)?;
+        Ok(Layer {
+            changes: tree::changes(&work.untouched, &common).iter().map(Change::to_stored).collect(),
+            reflog_length: work.history.reflog_length(),
+        })
     }
 
     /// `layer` holds changes to the commit `base`.
@@ -145,17 +184,26 @@ impl Worktree {
         Ok(wiped)
     }
 
-    /// The shared work as it was, where a relative has delivered it to `tip`, changed or not, and not to one of `known`.
-    pub(super) fn settled_versions(&self, tip: &str, known: &[String]) -> Result<Vec<Change>> {
+    /// `versions`, which are of `tip`, after the shared work as it was wherever a relative has brought that there,
+    /// changed or not.
+    pub(super) fn with_settled(&self, work: &Work, tip: &str, versions: Vec<Change>) -> Result<Vec<Change>> {
         let (git, mut settlements) = (self.checkout(), self.settlements()?);
-        settlements.retain(|Settlement { commit, .. }| {
-            git.is_ancestor(commit, tip) && !known.iter().any(|base| git.is_ancestor(commit, base))
+        let present: HashSet<(&Path, &str)> =
+            versions.iter().filter_map(|it| Some((&*it.path, &*it.after.as_ref()?.id))).collect();
+        settlements.retain(|settlement| match &settlement.proof {
+            Proof::Commit(commit) => {
+                git.is_ancestor(commit, tip)
+                    && !work.history.foundations.iter().any(|base| git.is_ancestor(commit, base))
+            }
+            Proof::Files(files) => {
+                files.iter().any(|(name, id)| present.contains(&(path_of(name.as_bytes()), id)))
+            }
         });
-        Ok(settlements.iter().flat_map(|it| &it.changes).map(Change::from_stored).collect())
+        Ok(settlements.iter().flat_map(|it| &it.changes).map(Change::from_stored).chain(versions).collect())
     }
 
-    /// Tells its relatives that `commit` stands for the shared work, less what has been wiped here.
-    pub(super) fn settle(&self, work: &Work, shares: &[Share], commit: &str) -> Result<()> {
+    /// Tells its relatives that `proof` stands for the shared work, less what has been wiped here.
+    pub(super) fn settle(&self, work: &Work, shares: &[Share], proof: Proof) -> Result<()> {
         let mut changes = Vec::new();
         for share in shares {
             let mut files = work.untouched.clone();
@@ -163,7 +211,7 @@ impl Worktree {
             changes.extend(tree::changes(&work.untouched, &files).iter().map(Change::to_stored));
         }
         let relatives = if changes.is_empty() { Vec::new() } else { self.relatives() };
-        let settlement = Settlement { commit: commit.to_owned(), changes };
+        let settlement = Settlement { proof, changes };
         relatives.iter().try_for_each(|relative| relative.add_settlement(&work.scratch, &settlement))
     }
 }

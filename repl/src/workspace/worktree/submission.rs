@@ -13,7 +13,7 @@ use anyhow::{Result, bail, ensure};
 use fleetsh_shared::{
     format::{
         delivery::{Cause, Delivered},
-        workspace::Layer,
+        workspace::{Layer, Proof},
     },
     session::Session,
     text::listed,
@@ -178,14 +178,11 @@ impl Submission {
                 .map(|path| format!("{}, a repository of its own", path.display())),
         );
         let Given { wiped, shared, .. } = self.given_to(tip).unwrap_or_default();
-        let lost =
-            if shared.is_empty() { Vec::new() } else { self.lost_from(tip, &shared).unwrap_or_default() };
-        left.extend((!lost.is_empty()).then(|| {
-            format!(
-                "work in {} that it shares with a fork, and that has been changed or taken off the branch; `--again` brings it",
-                listed(&names(&lost), 3)
-            )
-        }));
+        left.extend(
+            self.describe_lost(tip, &shared)
+                .unwrap_or_default()
+                .map(|work| format!("{work}; `--again` brings it")),
+        );
         left.extend((!wiped.is_empty()).then(|| {
             format!(
                 "{} without what has landed; a stash, a reset or a rewind may have done that, so the branch keeps it",
@@ -225,9 +222,14 @@ impl Submission {
             true => diff::size_of(&work.scratch, all)?,
             false => diff::size_between(&self.worktree.checkout(), before, after)?,
         };
-        self.worktree.settle(work, &self.worktree.shares_beside(self.delivered_in(before))?, after)?;
+        self.worktree.settle(
+            work,
+            &self.worktree.shares_beside(self.delivered_in(before))?,
+            Proof::Commit(after.to_owned()),
+        )?;
         let earlier = self.delivered.iter().flat_map(|it| it.ranges.clone());
         Ok(Delivered {
+            at: chrono::Utc::now(),
             ranges: earlier.chain((before != after).then(|| [before, after].map(str::to_owned))).collect(),
             branch: branch.to_owned(),
             commit: after.to_owned(),
