@@ -204,7 +204,7 @@ fn shared_work_that_a_fork_needs_and_the_other_dropped_stays_in_its_worktree() {
     go_on(&sandbox, "one", "rm new");
     go_on(&sandbox, "one-fork", "touch two");
     sandbox.ok(&["land", "one"]);
-    assert_has(sandbox.run(&["land", "one-fork"]).exits(4).err, "without the work in new");
+    assert_has(sandbox.run(&["land", "one-fork"]).exits(4).err, "would drop the work in new");
     sandbox.ok(&["land", "one-fork", "--again"]);
     assert_eq!(sandbox.sh("git diff --name-status main^ main"), "A\tnew\nA\ttwo");
 }

@@ -111,7 +111,7 @@ impl Submission {
         // The move would take it out of the worktree, which may have the only copy.
         if let Some(work) = self.describe_lost(tip, &self.given_to(tip)?.shared)? {
             bail!(
-                "It does not land without {work}. Have the agent take that out, or bring it with `--again`"
+                "Moving onto the branch would drop {work}. Have the agent take that out, or bring it with `--again`"
             );
         }
         let files = tree::read(&scratch.git, Some(tip))?;
