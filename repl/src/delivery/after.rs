@@ -109,7 +109,7 @@ fn take_note_once(waiter: &SessionDir, parent: &SessionDir) -> Result<()> {
 /// Where a worktree finds all of these, and the branch that it is then on.
 fn source_with(worktree: &Worktree, landed: &[Delivered]) -> Result<(Source, Option<String>)> {
     let (git, given) = (worktree.checkout(), &worktree.state().source);
-    let has_all = |revision: &str| landed.iter().all(|it| git.is_ancestor(&it.commit, revision));
+    let has_all = |revision: &str| landed.iter().all(|it| git.has_arrived(&it.commit, revision));
     if has_all(if let Source::Base(base) = given { base } else { "HEAD" }) {
         return Ok((given.clone(), None));
     }

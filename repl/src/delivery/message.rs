@@ -1,6 +1,9 @@
 //! The words of a commit or a pull request, made with no model.
 
-use crate::store::{Secrets, SessionDir, journal::Snapshot};
+use crate::{
+    store::{Secrets, SessionDir, journal::Snapshot},
+    workspace::turns::Turns,
+};
 use fleetsh_shared::{
     backlog::import,
     goal::Goal,
@@ -21,8 +24,10 @@ pub fn achieved_goal(session: &Session) -> Option<&Goal> {
 pub fn purpose_of(folder: &SessionDir, session: &Session) -> String {
     let first_line = || {
         let journal = Snapshot::open(&folder.journal(), Secrets::default()).ok()?;
-        let events =
-            journal.records_newest_first().map_while(Result::ok).take(SEARCHED_RECORDS).map(|it| it.event);
+        let turns = Turns::of(folder, "").entries().ok()?;
+        let begun_anew = turns.iter().rfind(|entry| entry.rewound_to == Some(0)).map(|entry| entry.at);
+        let records = journal.records_newest_first().map_while(Result::ok).take(SEARCHED_RECORDS);
+        let events = records.take_while(|it| Some(it.at) > begun_anew).map(|it| it.event);
         let lines =
             events.take_while(|event| !matches!(event, Event::Landed { .. })).filter_map(
                 |event| match event {

@@ -49,9 +49,7 @@ pub fn missing<'a>(
         let since = format!("{commit}..{tip}");
         git.text(&["rev-list", "-1", "-F", &format!("--grep=Fleetsh-Session: {id}"), &since, "--"])
             .is_ok_and(|found| !found.is_empty())
-            || git
-                .text(&["cherry", tip, commit, &format!("{commit}^")])
-                .is_ok_and(|found| found.starts_with('-'))
+            || git.has_arrived(commit, tip)
     };
     Ok(commits
         .into_iter()

@@ -214,6 +214,21 @@ impl Git {
         self.text(&["merge-base", "--is-ancestor", commit, of]).is_ok()
     }
 
+    /// Whether `tip` has the commit, or what a rebase, an amend or a cherry-pick has made of it.
+    pub fn has_arrived(&self, commit: &str, tip: &str) -> bool {
+        let stamps = |range: &[&str]| {
+            let format = "--format=%at|%(trailers:key=Fleetsh-Session,valueonly,separator=%x2C)";
+            self.text(&[&["log", format], range, &["--"]].concat()).unwrap_or_default()
+        };
+        let has_same_patch =
+            || self.text(&["cherry", tip, commit, &format!("{commit}^")]).is_ok_and(|it| it.starts_with('-'));
+        self.is_ancestor(commit, tip) || {
+            let (since, own) = (stamps(&[tip, "--not", commit]), || stamps(&["-1", commit]));
+            let is_among = |own: String| !own.ends_with('|') && since.lines().any(|stamp| stamp == own);
+            !since.is_empty() && (is_among(own()) || has_same_patch())
+        }
+    }
+
     pub fn config(&self, key: &str) -> Option<String> {
         self.text(&["config", "--get", key]).ok()
     }

@@ -69,7 +69,7 @@ fn a_fork_knows_the_work_that_it_shares() {
     let sandbox = open("forked");
     sandbox.ok(&["land", "it"]);
     sandbox.sh("git revert --no-edit HEAD");
-    sandbox.ok(&["land", "it-fork"]);
+    assert_has(sandbox.run(&["land", "it-fork"]).exits(4).err, "--again");
     assert_eq!(sandbox.read("file"), "start\n");
 }
 

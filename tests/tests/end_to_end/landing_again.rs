@@ -149,6 +149,12 @@ fn a_landing_that_the_user_has_rebased_is_not_brought_again_and_one_that_they_dr
         "git switch -qc upstream HEAD^; git commit -qm Upstream --allow-empty; git rebase -q upstream main";
     for (users, expected) in [
         (format!("{rebase}; git revert --no-edit HEAD"), "two"),
+        ("sed -i s/five/FIVE/ file; git commit -qa --amend --no-edit".to_owned(), "two"),
+        (
+            "touch mine; git add mine; git commit -q --amend -m Squashed; git revert --no-edit HEAD"
+                .to_owned(),
+            "two",
+        ),
         ("git reset -q --hard HEAD^".to_owned(), "file\nnew\ntwo"),
     ] {
         let sandbox = landed();

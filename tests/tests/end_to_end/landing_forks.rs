@@ -40,7 +40,7 @@ fn a_fork_from_before_a_conflict_never_reverts_the_users_commit() {
 /// `one` and `one-fork`, of which neither has landed.
 fn forked() -> Sandbox {
     let sandbox = Sandbox::with_mender("seq 30 > file", "sed -i '/^[<=>]/d' file");
-    sandbox.work("one", "echo one > new; sed -i '5a added' file");
+    sandbox.work("one", "echo one > new; sed -i '5a added by one' file");
     sandbox.ok(&["fork", "one"]);
     sandbox
 }
@@ -52,7 +52,7 @@ fn work_that_a_fork_shares_comes_once_whichever_brings_it_first() {
     {
         for (users, line, expected) in [
             ("git revert --no-edit HEAD", "touch two", "A\ttwo"),
-            ("sed -i '/added/d; 20a added' file; git commit -qam Move", "touch two", "A\ttwo"),
+            ("sed -i '/added/d; 20a added by one' file; git commit -qam Move", "touch two", "A\ttwo"),
             ("true", "sed -i /added/d file; mv new renamed", "M\tfile\nD\tnew\nA\trenamed"),
             ("true", "rm new", "D\tnew"),
             ("true", "git stash -qu; touch two", "A\ttwo"),
@@ -100,6 +100,7 @@ fn a_rewind_of_the_first_session_takes_nothing_of_its_forks_off_the_branch() {
     go_on(&sandbox, "one", "touch two");
     sandbox.ok(&["land", "one-fork"]);
     assert_has(sandbox.ok(&["land", "one"]), "so the branch keeps it");
+    assert_has(sandbox.sh("git log -1 --format=%s"), "touch two");
     assert_eq!(sandbox.sh("git diff --name-status main^ main"), "A\ttwo");
 }
 
@@ -120,7 +121,7 @@ fn a_fork_has_the_agents_commits_up_to_its_turn_and_each_lands_once() {
     sandbox.ok(&["land", &forks[0]]);
     sandbox.sh("git revert --no-edit HEAD^");
     sandbox.ok(&["land", &forks[1]]);
-    sandbox.ok(&["land", "one"]);
+    sandbox.run(&["land", "one"]).exits(4);
     assert_eq!(
         sandbox.sh("git log --reverse --format=%s before.. | grep -x 'First\\|Second'"),
         "First\nSecond"
@@ -129,7 +130,7 @@ fn a_fork_has_the_agents_commits_up_to_its_turn_and_each_lands_once() {
 }
 
 const CHANGES_TO_SHARED_WORK: [&str; 3] = [
-    "sed -i '/added/d; 25a added' file",
+    "sed -i '/added/d; 25a added by one' file",
     "mv new renamed",
     "rm new; sed -i s/added/edited/ file; touch instead",
 ];
@@ -162,7 +163,7 @@ fn what_the_first_to_arrive_has_made_of_the_shared_work_stands() {
 /// `one` after two turns, and its fork from the first, with a file of its own.
 fn forked_earlier(second_turn: &str, before_fork: &str) -> Sandbox {
     let sandbox = Sandbox::with_mender("seq 30 > file", "false");
-    sandbox.work("one", "echo one > new; sed -i '5a added' file");
+    sandbox.work("one", "echo one > new; sed -i '5a added by one' file");
     sandbox.ok(&["-p", "-r", "one", second_turn]);
     sandbox.sh(&format!("{before_fork}; fleetsh fork one 1"));
     go_on(&sandbox, "one-fork", "touch two");
@@ -170,31 +171,57 @@ fn forked_earlier(second_turn: &str, before_fork: &str) -> Sandbox {
 }
 
 #[test]
-fn a_fork_from_an_earlier_turn_and_the_later_turns_land_as_two_branches_would() {
-    for line in CHANGES_TO_SHARED_WORK {
-        for (before_fork, order) in
-            [("true", "one one-fork"), ("true", "one-fork one"), ("fleetsh land one", "one-fork")]
-        {
+fn what_a_later_turn_has_edited_or_moved_does_not_come_again_with_a_fork_from_before() {
+    let rebase =
+        "git switch -qc upstream HEAD^; git commit -qm Upstream --allow-empty; git rebase -q upstream main";
+    for line in ["sed -i '/added/d; 25a added by one' file", "mv new renamed; sed -i s/added/edited/ file"] {
+        for (before_fork, after_fork) in [
+            ("true", "fleetsh land one one-fork"),
+            ("true", "fleetsh land one-fork one"),
+            ("true", &*format!("fleetsh land one; {rebase}; fleetsh land one-fork")),
+            ("fleetsh land one; git commit -q --amend -m Better", "fleetsh land one-fork"),
+        ] {
             let sandbox = forked_earlier(line, before_fork);
+            sandbox.sh(after_fork);
             let own = sandbox.row("one")["cwd"].as_str().unwrap().to_owned();
             assert_eq!(
-                sandbox.sh(&format!("fleetsh land {order} > /dev/null; diff -rqx .git . {own} || true")),
+                sandbox.sh(&format!("diff -rqx .git . {own} || true")),
                 "Only in .: two",
-                "{order}: {line}"
+                "{after_fork}: {line}"
             );
         }
     }
 }
 
 #[test]
-fn a_fork_from_before_a_wipe_lands_the_work_that_was_wiped() {
-    for line in ["git checkout -q .; git clean -qf", "git stash -qu; touch instead"] {
-        for order in ["one one-fork", "one-fork one"] {
-            let sandbox = forked_earlier(line, "true");
+fn what_a_later_turn_has_dropped_lands_with_a_fork_from_before_and_stays() {
+    for line in [
+        "git restore .; git clean -qf; echo 31 >> file",
+        "git stash -qu; touch instead",
+        "rm new; sed -i /added/d file; touch instead",
+    ] {
+        for (before_fork, order) in
+            [("true", "one one-fork"), ("true", "one-fork one"), ("fleetsh land one", "one-fork")]
+        {
+            let sandbox = forked_earlier(line, before_fork);
             sandbox.sh(&format!("fleetsh land {order}"));
-            assert_eq!(sandbox.sh("grep '[a-z]' file new"), "file:added\nnew:one", "{order}: {line}");
+            go_on(&sandbox, "one", "touch three");
+            sandbox.ok(&["land", "one"]);
+            assert_eq!(sandbox.sh("grep '[a-z]' file new"), "file:added by one\nnew:one", "{order}: {line}");
         }
     }
+}
+
+#[test]
+fn work_that_the_other_session_has_overwritten_is_not_called_landed() {
+    let sandbox = forked_earlier("echo oops > new", "fleetsh land one");
+    assert_has(sandbox.run(&["land", "one-fork"]).exits(4).err, "conflicts with main in new");
+    drop(sandbox);
+    let sandbox = forked();
+    go_on(&sandbox, "one", "echo oops > new");
+    sandbox.ok(&["land", "one"]);
+    assert_has(sandbox.run(&["land", "one-fork"]).exits(4).err, "All that it could bring is the work in new");
+    assert_eq!(sandbox.row("one-fork")["work"]["state"], "unlanded");
 }
 
 #[test]
@@ -219,7 +246,7 @@ fn a_forks_commits_keep_their_messages_though_the_shared_work_in_them_has_been_e
         "git commit -qam Shared; for name in B C; do echo $name >> file; git commit -qam $name; done",
     );
     sandbox.sh("fleetsh land one; git tag before; fleetsh land one-fork");
-    assert_eq!(sandbox.sh("git log --format=%s before..; grep '[a-zA-Z]' file"), "C\nB\nedited\nB\nC");
+    assert_eq!(sandbox.sh("git log --format=%s before..; grep '[a-zA-Z]' file"), "C\nB\nedited by one\nB\nC");
 }
 
 #[test]
@@ -232,7 +259,7 @@ fn shared_work_comes_with_the_second_after_an_undo_and_on_request_after_a_revert
     sandbox.ok(&["land", &sibling]);
     assert_eq!(sandbox.sh("git diff --name-only main^ main"), "file\nnew");
     sandbox.sh("git revert --no-edit HEAD");
-    assert_has(sandbox.ok(&["land", "one"]), "`--again` brings it");
+    assert_has(sandbox.run(&["land", "one"]).exits(4).err, "`--again` brings it");
     sandbox.ok(&["land", "one", "--again"]);
     assert_eq!(sandbox.sh("git diff --name-status main^ main"), "M\tfile\nA\tnew");
 }

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     store::files::{self, Durability},
     workspace::{
-        Branch, Git, diff, disk,
+        Git, diff, disk,
         git::{fields, nul_separated, path_of},
         snapshot::SMALL_FILES,
         tree::{self, Change, Tree},
@@ -116,7 +116,9 @@ impl Worktree {
     pub fn landed(&self) -> Result<Option<Delivered>> {
         Ok(self.delivered()?.filter(|delivered| match &delivered.pull {
             Some(pull) => pull.state == PullState::Merged,
-            None => Branch::new(&self.state.repository, &delivered.branch).contains(&delivered.commit),
+            None => {
+                self.checkout().has_arrived(&delivered.commit, &format!("refs/heads/{}", delivered.branch))
+            }
         }))
     }
 
@@ -132,10 +134,9 @@ impl Worktree {
         delivered: Option<&Delivered>,
     ) -> Result<(Tree, Vec<PathBuf>)> {
         let (mut files, mut wiped) = (work.untouched.clone(), Vec::new());
-        let is_in_base = |it: &&Delivered| {
-            work.history.foundations.iter().any(|base| self.checkout().is_ancestor(&it.commit, base))
-        };
-        if let Some(delivered @ Delivered { layer, .. }) = delivered.filter(|it| !is_in_base(it)) {
+
+        if let Some(delivered @ Delivered { layer, .. }) = delivered.filter(|it| !work.stands_on(&it.commit))
+        {
             let (now, deleted) = (work.tracked(), deletions::since_delivery(&self.folder, delivered));
             wiped = self.own_overlay(work, &now, layer, deleted)?.apply(&mut files, &changes_of(layer))?;
         }

@@ -1,6 +1,6 @@
 //! Giving a new worktree another session's files, with the same split between its work and the user's changes.
 
-use super::{OwnCommit, Submission, Worktree, combine, delivered, history};
+use super::{OwnCommit, Submission, Worktree, combine, delivered, dropped, history};
 use crate::{
     store::SessionDir,
     workspace::{
@@ -51,7 +51,7 @@ pub struct ForkedFiles {
     family: SessionId,
     /// What of `files` may be delivered.
     work: Vec<Change>,
-    /// The session's worktree, and the part of the fork's work that it has or has gone on from.
+    /// The session's worktree, and the part of the fork's work that it has, or has gone on from, and has yet to deliver.
     parent: Option<(Worktree, Layer)>,
     settlements: Vec<Settlement>,
 }
@@ -137,14 +137,26 @@ impl ForkedFiles {
         let base = work.history.base.clone().context(NO_COMMIT)?;
         let own = worktree.deliverable(&work, &work.untouched)?;
         let later = turn.map(|number| turns.entries_after(number)).transpose()?.unwrap_or_default();
-        let common = worktree.common_with(&work, &own, &reversal.changes, &later)?;
-        let mut settlements = worktree.settlements()?;
-        if let Some(landed) = landed.as_ref().filter(|it| later.first().is_some_and(|next| next.at < it.at)) {
+        let mut present = work.tracked().into_owned();
+        for Change { path, before, .. } in &reversal.changes {
+            tree::set(&mut present, path, before.as_ref());
+        }
+        // People fork from an earlier turn to get back what a later one dropped, so that is the fork's alone.
+        let common = match reversal.changes.is_empty() {
+            true => own.clone(),
+            false => dropped::not_dropped(&work.scratch, &work.untouched, &own, &present)?,
+        };
+        let (mut common, mut settlements) =
+            (Vec::from_iter(common.iter().map(Change::to_stored)), worktree.settlements()?);
+        if let Some(delivered) =
+            worktree.delivered()?.filter(|it| later.first().is_some_and(|next| next.at < it.at))
+        {
             settlements.push(Settlement {
-                proof: Proof::Commit(landed.commit.clone()),
-                changes: common.changes.clone(),
+                proof: Proof::Commit(delivered.commit),
+                changes: std::mem::take(&mut common),
             });
         }
+        let common = Layer { changes: common, reflog_length: work.history.reflog_length() };
         let head = later.into_iter().find_map(|entry| entry.head);
         let head = head.or_else(|| Git::at(&worktree.state.root).head());
         let submission = Submission { delivered: None, worktree, work, head, is_again: false };

@@ -1,23 +1,17 @@
 //! What a branch has been given of a session's work already, and so is not given again.
 
 use super::{
-    Submission, deletions, hunks, layers, shares,
-    submission::names,
+    Submission, deletions, layers, shares,
     work::{Work, changes_of},
 };
 use crate::workspace::{
-    objects,
-    snapshot::LARGE_BYTES,
     three_way,
     tree::{self, Change, Tree},
 };
 use anyhow::Result;
-use fleetsh_shared::{
-    format::{
-        delivery::{Delivered, PullState},
-        workspace::{Blob, Layer},
-    },
-    text::listed,
+use fleetsh_shared::format::{
+    delivery::{Delivered, PullState},
+    workspace::Layer,
 };
 use std::{
     collections::{BTreeSet, HashSet},
@@ -40,7 +34,7 @@ impl Submission {
         let is_open = |it: &Delivered| it.pull.as_ref().is_some_and(|pull| pull.state == PullState::Open);
         self.delivered
             .as_ref()
-            .filter(|it| is_open(it) || self.worktree.checkout().is_ancestor(&it.commit, tip))
+            .filter(|it| is_open(it) || self.worktree.checkout().has_arrived(&it.commit, tip))
     }
 
     /// The last merge, unless that delivery came after it.
@@ -56,7 +50,7 @@ impl Submission {
         let (mut files, mut wiped) = self.worktree.overlay_delivery(work, delivered)?;
         let (merged, shares) = (self.merged_since(delivered), self.worktree.shares_beside(delivered)?);
         let mut shared = Vec::new();
-        // After a rebase, an amend or a cherry-pick, its own delivery is known only by its lines.
+        // After a squash, its own delivery is known only by its lines.
         let rewritten = self.delivered.as_ref().filter(|_| delivered.is_none());
         if merged.is_some() || rewritten.is_some() || !shares.is_empty() {
             let versions = shares::versions(&work.scratch, tip, &work.history.foundations)?;
@@ -87,12 +81,11 @@ impl Submission {
 
     /// `given`, less the session's lines that `tip` lacks.
     fn still_in(&self, tip: &str, given: &Tree) -> Result<Tree> {
-        let (Work { scratch, history, untouched, .. }, mut files) = (&self.work, self.work.untouched.clone());
-        let is_in_base =
-            |commit: &str| history.foundations.iter().any(|base| scratch.git.is_ancestor(commit, base));
+        let (Work { scratch, untouched, .. }, mut files) = (&self.work, self.work.untouched.clone());
+
         // Its own landings are part of its base once it stands on them.
         let ranges = self.delivered.iter().flat_map(|it| &it.ranges).rev();
-        for [before, after] in ranges.filter(|[_, after]| is_in_base(after)) {
+        for [before, after] in ranges.filter(|[_, after]| self.work.stands_on(after)) {
             let reversal = tree::read_changes(&scratch.git, &["diff-tree", "-r", after, before])?;
             let mut merged =
                 three_way::merge(scratch, &tree::read(&scratch.git, Some(after))?, &files, &reversal)?;
@@ -104,40 +97,6 @@ impl Submission {
         let all = tree::changes(&files, given);
         layers::add_lines_in(scratch, &mut files, &all, &tree::read(&scratch.git, Some(tip))?)?;
         Ok(files)
-    }
-
-    /// Names the `shared` work that the session still has and `tip` has lost. What has been edited or moved is not lost.
-    pub(super) fn describe_lost(&self, tip: &str, shared: &[Change]) -> Result<Option<String>> {
-        if shared.is_empty() {
-            return Ok(None);
-        }
-        let (Work { scratch, untouched, now, .. }, files) =
-            (&self.work, tree::read(&self.work.scratch.git, Some(tip))?);
-        let arrived: Vec<Blob> =
-            tree::changes(untouched, &files).into_iter().filter_map(|it| it.after).collect();
-        let own =
-            shared.iter().flat_map(|it| it.blobs().chain(files.get(&it.path)).chain(now.tree.get(&it.path)));
-        let ids: Vec<&str> = own.chain(&arrived).map(|blob| &*blob.id).collect();
-        let texts = objects::read_blobs(&scratch.git, objects::small(&scratch.git, &ids, LARGE_BYTES)?)?;
-        let text = |blob: Option<&Blob>| blob.and_then(|it| texts.get(&it.id)).map_or(&[][..], Vec::as_slice);
-        let elsewhere: HashSet<&[u8]> =
-            arrived.iter().flat_map(|blob| hunks::lines(text(Some(blob)))).collect();
-        let is_lost = |Change { path, before, after }: &&Change| {
-            let kept: HashSet<&[u8]> = hunks::lines(text(now.tree.get(path))).into_iter().collect();
-            let gone = hunks::taken_back(text(before.as_ref()), text(after.as_ref()), text(files.get(path)));
-            let is_untouched = files.get(path) == before.as_ref() && now.tree.get(path) == after.as_ref();
-            match gone.is_empty() {
-                true => is_untouched && after.as_ref().is_none_or(|blob| !arrived.contains(blob)),
-                false => gone.iter().any(|line| kept.contains(line) && !elsewhere.contains(line)),
-            }
-        };
-        let lost: Vec<PathBuf> = shared.iter().filter(is_lost).map(|it| it.path.clone()).collect();
-        Ok((!lost.is_empty()).then(|| {
-            format!(
-                "the work in {} from before the fork, which the other session dropped or the branch has lost",
-                listed(&names(&lost), 3)
-            )
-        }))
     }
 
     fn regained(&self, files: &Tree, changes: &[Change], result: &Tree) -> Result<Vec<PathBuf>> {

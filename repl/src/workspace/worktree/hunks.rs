@@ -110,13 +110,33 @@ pub fn surviving(base: &[u8], carried: &[u8], now: &[u8], doubt: Doubt) -> Vec<u
     text
 }
 
-/// The lines that `changed` added to `base`, and that `other` has taken out with nothing new in their place.
-pub fn taken_back<'a>(base: &[u8], changed: &'a [u8], other: &[u8]) -> Vec<&'a [u8]> {
-    let (base, changed, other): (HashSet<&[u8]>, _, _) =
-        (lines(base).into_iter().collect(), lines(changed), lines(other));
-    let is_reversal = |(_, new): &Hunk| other[new.clone()].iter().all(|line| base.contains(line));
-    let gone = hunks(&changed, &other).into_iter().filter(is_reversal).flat_map(|(old, _)| old);
-    gone.map(|at| changed[at]).filter(|line| has_words(line) && !base.contains(line)).collect()
+/// `changed`, which was made from `base`, with `later`'s text wherever that has dropped some of it. What `later` has
+/// edited, or has moved and so is `anywhere`, stays as it is.
+pub fn without_dropped(base: &[u8], changed: &[u8], later: &[u8], anywhere: &HashSet<&[u8]>) -> Vec<u8> {
+    let (base, changed, later): (HashSet<&[u8]>, _, _) =
+        (HashSet::from_iter(lines(base)), lines(changed), lines(later));
+    let (mut text, mut at) = (Vec::new(), 0);
+    for (old, new) in hunks(&changed, &later) {
+        let is_news = |line: &&[u8]| has_words(line) && !base.contains(line);
+        let [gone, written]: [Vec<&[u8]>; 2] = [&changed[old.clone()], &later[new.clone()]]
+            .map(|lines| lines.iter().copied().filter(is_news).collect());
+        let is_moved = gone.iter().filter(|line| anywhere.contains(*line)).count() * 2 > gone.len();
+        let [had, has] = [&gone, &written].map(|lines| words(lines));
+        if !is_moved && (had.is_empty() || had.intersection(&has).count() * 2 < had.len()) {
+            text.extend(changed[at..old.start].iter().chain(&later[new]).copied().flatten());
+            at = old.end;
+        }
+    }
+    text.extend(changed[at..].iter().copied().flatten());
+    text
+}
+
+fn words<'a>(lines: &[&'a [u8]]) -> HashSet<&'a [u8]> {
+    lines
+        .iter()
+        .flat_map(|line| line.split(|byte| !is_letter(byte)))
+        .filter(|word| !word.is_empty())
+        .collect()
 }
 
 #[cfg(test)]

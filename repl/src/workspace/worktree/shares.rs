@@ -6,7 +6,7 @@
 use super::{
     Worktree, deletions,
     history::Wipes,
-    layers::{self, Author, Overlay},
+    layers,
     work::{Work, changes_of},
 };
 use crate::{
@@ -22,7 +22,6 @@ use anyhow::Result;
 use fleetsh_shared::{
     format::{
         delivery::Delivered,
-        turns::TurnEntry,
         workspace::{BlobChange, Layer, Proof, Settlement, Share},
     },
     model::SessionId,
@@ -80,40 +79,6 @@ impl Worktree {
     ) -> Result<()> {
         let blobs = changes.into_iter().flat_map(|it| it.before.iter().chain(&it.after));
         objects::keep(&scratch.git, &objects::store_of(&self.folder.path), blobs.map(|blob| &*blob.id))
-    }
-
-    /// The part of a fork's `changes` that this session has, or that its `later` turns have changed on purpose. `work` is
-    /// the fork's, which `reversal` has made by taking those turns back.
-    pub(super) fn common_with(
-        &self,
-        work: &Work,
-        changes: &[Change],
-        reversal: &[Change],
-        later: &[TurnEntry],
-    ) -> Result<Layer> {
-        let mut now = work.tracked().into_owned();
-        for Change { path, before, .. } in reversal {
-            tree::set(&mut now, path, before.as_ref());
-        }
-        // Nobody watched for deletions then. A file that is just as it was at first has been wiped, unless it may have been moved.
-        let has_new_file = reversal.iter().any(|it| it.after.is_none());
-        let is_wiped =
-            |it: &&Change| now.get(&it.path) == it.before.as_ref() && (it.before.is_some() || !has_new_file);
-        let is_rewound = later.iter().any(|entry| entry.rewind.is_some());
-        let mut common = work.untouched.clone();
-        Overlay {
-            scratch: &work.scratch,
-            now: &now,
-            author: Author::Session,
-            wipes: if is_rewound { Wipes::ANY } else { self.wipes_since(&work.history, &self.state.carried) },
-            deleted: changes.iter().filter(is_wiped).map(|it| it.path.clone()).collect(),
-            removed_by_hand: None,
-        }
-        .apply(&mut common, changes)?;
-        Ok(Layer {
-            changes: tree::changes(&work.untouched, &common).iter().map(Change::to_stored).collect(),
-            reflog_length: work.history.reflog_length(),
-        })
     }
 
     /// `layer` holds changes to the commit `base`.
@@ -191,10 +156,7 @@ impl Worktree {
         let present: HashSet<(&Path, &str)> =
             versions.iter().filter_map(|it| Some((&*it.path, &*it.after.as_ref()?.id))).collect();
         settlements.retain(|settlement| match &settlement.proof {
-            Proof::Commit(commit) => {
-                git.is_ancestor(commit, tip)
-                    && !work.history.foundations.iter().any(|base| git.is_ancestor(commit, base))
-            }
+            Proof::Commit(commit) => git.has_arrived(commit, tip) && !work.stands_on(commit),
             Proof::Files(files) => {
                 files.iter().any(|(name, id)| present.contains(&(path_of(name.as_bytes()), id)))
             }

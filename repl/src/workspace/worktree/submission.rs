@@ -1,6 +1,6 @@
 //! A session's work, frozen, and what it comes to on top of some commit.
 
-use super::{Audience, OwnCommit, Worktree, given::Given, submodules, work::Work};
+use super::{Audience, OwnCommit, Worktree, dropped, given::Given, layers, submodules, work::Work};
 use crate::workspace::{
     Git, diff,
     git::path_of,
@@ -18,7 +18,10 @@ use fleetsh_shared::{
     session::Session,
     text::listed,
 };
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::PathBuf,
+};
 
 pub struct Submission {
     pub worktree: Worktree,
@@ -118,7 +121,7 @@ impl Submission {
         if self.worktree.is_unfinished(work) {
             return Ok(Placement::Obstructed(Cause::Unfinished));
         }
-        let base = self.given_to(tip)?.files;
+        let Given { files: base, shared, .. } = self.given_to(tip)?;
         let (files, changes) =
             (tree::read(&scratch.git, Some(tip))?, self.worktree.deliverable(work, &base)?);
         let merged = three_way::merge(scratch, &base, &files, &changes)?;
@@ -139,6 +142,9 @@ impl Submission {
         }
         let changes = tree::changes(&files, &merged.tree);
         if changes.is_empty() {
+            if let Some(work) = self.describe_lost(tip, &shared)? {
+                bail!("All that it could bring is {work}. `--again` brings it");
+            }
             return Ok(Placement::NothingNew);
         }
         let marked = markers::gained(scratch, &changes, &self.conflicted())?;
@@ -164,6 +170,25 @@ impl Submission {
             .cloned()
             .collect();
         Ok(Placement::Fits(Series { own, rest, changes, untracked }))
+    }
+
+    /// Names the `shared` work that the session still has and `tip` has lost.
+    pub(super) fn describe_lost(&self, tip: &str, shared: &[Change]) -> Result<Option<String>> {
+        if shared.is_empty() {
+            return Ok(None);
+        }
+        let Work { scratch, untouched, now, .. } = &self.work;
+        let own = layers::part_in(scratch, shared, &tree::changes(untouched, &now.tree))?;
+        let there = dropped::not_dropped(scratch, untouched, &own, &tree::read(&scratch.git, Some(tip))?)?;
+        let there: HashMap<&PathBuf, &Change> = there.iter().map(|it| (&it.path, it)).collect();
+        let lost: Vec<PathBuf> =
+            own.iter().filter(|it| there.get(&it.path) != Some(it)).map(|it| it.path.clone()).collect();
+        Ok((!lost.is_empty()).then(|| {
+            format!(
+                "the work in {} from before the fork, which the other session dropped or the branch has lost",
+                listed(&names(&lost), 3)
+            )
+        }))
     }
 
     /// What the session has that does not go with its work to `tip`, each in a few words.
