@@ -3,15 +3,19 @@
 use super::{Observer, launcher_for, plan, runner};
 use crate::{
     cleanup::remove::{self, Unmerged},
-    client::launch::Launcher,
+    client::{self, launch::Launcher},
     delivery::task,
     fleet,
     store::{BacklogDir, SessionDir, files},
 };
 use anyhow::{Context, Result, ensure};
 use fleetsh_shared::{
-    format::backlog::{BacklogLimits, BacklogState, Note},
-    model::Usd,
+    backlog::Standing,
+    format::{
+        Row,
+        backlog::{BacklogLimits, BacklogState, Note},
+    },
+    model::{GoalStatus, Reason, Route, Usd},
     text::count,
 };
 use std::collections::HashSet;
@@ -24,6 +28,17 @@ pub fn pause(folder: &BacklogDir) -> Result<String> {
         "Paused {}. Its agents stop within seconds, and work that is done still lands.",
         folder.load()?.name
     ))
+}
+
+/// For a task that an error has stopped. One that is at a limit, or needs a decision, stays as it is.
+fn line_to_retry(row: &Row, route: Route) -> Option<&'static str> {
+    match (row.goal.as_ref()?.state, row.reason) {
+        (GoalStatus::Error, _) | (GoalStatus::Active, Reason::Failed) => Some("/goal resume"),
+        (GoalStatus::Achieved, Reason::NotDelivered | Reason::Failed) => {
+            Some(if route == Route::Land { "/land" } else { "/pr" })
+        }
+        _ => None,
+    }
 }
 
 pub fn resume(
@@ -65,7 +80,14 @@ pub fn resume(
     if progress.tally().blocked > 0 {
         task::audit(folder, &backlog, progress.log)?;
     }
+    let hindered: Vec<usize> =
+        progress.with_standing(|it| matches!(it, Standing::Hindered | Standing::Failed)).collect();
     drop(lock);
+    for session in hindered.into_iter().map(|at| folder.store.session(&backlog.tasks[at].session)) {
+        if let Some(line) = line_to_retry(&session.row(), backlog.route) {
+            client::call(&session, &client::line(line, None, None)).with_context(|| session.row().name)?;
+        }
+    }
     runner::ensure_running(folder)?;
     Ok(match observer.report()? {
         report if matches!(report.state, BacklogState::Done | BacklogState::Blocked | BacklogState::Pr) => {

@@ -193,7 +193,16 @@ pub fn give(launcher: &Launcher, giving: &Giving, source: &Source) -> Result<Giv
     let project = ProjectOnDisk::new(&launcher.context, &backlog.cwd, &settings);
     let tests: Vec<String> =
         project::checks(&project, Kind::Test).into_iter().map(|check| check.command).collect();
-    let own = project::all_checks(&project).into_iter().map(|(_, check)| check.command);
+    let is_passed_over = |kind: Kind, command: &String| {
+        matches!(kind, Kind::Lint | Kind::Typecheck)
+            && settings.checks.of(kind).is_none()
+            && project.check_programs(command).is_err()
+    };
+    let own: Vec<String> = project::all_checks(&project)
+        .into_iter()
+        .filter(|(kind, check)| !is_passed_over(*kind, &check.command))
+        .map(|(_, check)| check.command)
+        .collect();
     let list = parse(&tests)?;
     if is_new && !list.has_open_items() {
         let what = if list.form == Form::Import {
@@ -211,7 +220,7 @@ pub fn give(launcher: &Launcher, giving: &Giving, source: &Source) -> Result<Giv
     let mut remarks = [list.remarks.clone(), remarks(&backlog, &changes)].concat();
 
     let at_landing: Vec<String> =
-        own.chain(settings.checks.land.0.clone()).map(|it| format!("`{it}`")).collect();
+        own.iter().chain(&settings.checks.land.0).map(|it| format!("`{it}`")).collect();
     if backlog.route == Route::Land && !at_landing.is_empty() {
         remarks.push(format!(
             "To land, each task must also pass the project's own checks: {}.",

@@ -15,6 +15,7 @@ use crate::{
     task::block_on,
     terminal::{self, say},
     verify::ProjectOnDisk,
+    workspace::lack_of_room,
     zellij,
 };
 use anyhow::Result;
@@ -91,6 +92,7 @@ pub fn run(store: &Store) -> Result<u8> {
             .map_err(|error| format!("{error:#}")),
     )?;
     report("folder", trust.obstacle(&launcher.context.cwd).map_or(Ok("trusted".to_owned()), Err))?;
+    report("state", lack_of_room(&store.state).map_or_else(|| Ok(store.state.display().to_string()), Err))?;
     let Ok(settings) = loaded else { return Ok(exit_code::ERROR) };
 
     let mut programs: Vec<(String, Option<&str>, String)> = Vec::new();

@@ -71,7 +71,8 @@ enum Checkout {
     /// The user's own, with the lock on launches if another launch could want it too.
     Shared(Option<File>),
     Worktree {
-        why: String,
+        /// `None` if it was asked for.
+        why: Option<String>,
         source: Source,
     },
 }
@@ -198,7 +199,8 @@ impl Launcher {
                     Some(Route::Land) => "Its work lands when it is done".to_owned(),
                     Some(_) => "Its work goes into a pull request when it is done".to_owned(),
                 };
-                (Some(format!("{why}, so this session has its own worktree. {way_back}.")), None)
+                let start = why.map_or("This".to_owned(), |why| format!("{why}, so this"));
+                (Some(format!("{start} session has its own worktree. {way_back}.")), None)
             }
         };
         Ok(Launched { folder: draft.publish(spec, &self.context.environment)?, note, _launch_lock })
@@ -227,7 +229,7 @@ impl Launcher {
             || follows_a_worktree
         {
             let source = self.flags.base.clone().map_or(Source::Checkout, Source::Base);
-            return Ok(Checkout::Worktree { why: "As asked".to_owned(), source });
+            return Ok(Checkout::Worktree { why: None, source });
         }
         let may_need_worktree = matches!(mode, LaunchMode::Background | LaunchMode::Scheduled)
             && !self.flags.no_worktree
@@ -238,7 +240,7 @@ impl Launcher {
         };
         if mode == LaunchMode::Scheduled {
             return Ok(Checkout::Worktree {
-                why: "This is a scheduled run".to_owned(),
+                why: Some("This is a scheduled run".to_owned()),
                 source: Source::Checkout,
             });
         }
@@ -252,7 +254,7 @@ impl Launcher {
         };
         Ok(match fleet::list(&self.store).into_iter().find(works_here) {
             Some(row) => Checkout::Worktree {
-                why: format!("{} is at work in this checkout", one_line(&row.name)),
+                why: Some(format!("{} is at work in this checkout", one_line(&row.name))),
                 source: Source::FollowedCheckout,
             },
             None => Checkout::Shared(Some(lock)),

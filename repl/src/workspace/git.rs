@@ -189,7 +189,9 @@ impl Git {
     pub fn bytes(&self, arguments: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Vec<u8>> {
         let output = self.output(arguments, input)?;
         let (verb, errors) = (arguments[0].as_ref().display(), String::from_utf8_lossy(&output.stderr));
-        ensure!(output.status.success(), "git {verb} failed: {}", errors.trim());
+        // Git only lists each file that it could not write.
+        let cause = || super::lack_of_room(&self.top).unwrap_or_else(|| errors.trim().to_owned());
+        ensure!(output.status.success(), "git {verb} failed: {}", cause());
         Ok(output.stdout)
     }
 

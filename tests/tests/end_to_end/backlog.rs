@@ -6,6 +6,7 @@ use fleetsh_tests::{
     forge::Forge,
     landing::KEEP_BOTH,
     model::{Kind, unix_time},
+    sandbox::Ran,
     until_true,
 };
 use nix::sys::signal::Signal;
@@ -271,6 +272,25 @@ fn it_survives_a_closed_terminal_a_crash_and_a_reboot() {
     sandbox.finish_backlog(0);
     assert_eq!((sandbox.turns(), sandbox.rows().len()), (["a", "b", "b", "c"].map(String::from).to_vec(), 3));
     assert_eq!(sandbox.sh("git rev-list --count backlog/tasks"), "4");
+}
+
+#[test]
+fn resume_goes_on_with_all_that_a_full_disk_has_stopped() {
+    let mut sandbox = Sandbox::with_list(&[item("a", ""), item("b", ""), item("c", "after: a")].concat());
+    sandbox.before_task("a", UNTIL_GO);
+    sandbox.configure(&format!("[checks]\nland = ['touch $SANDBOX/landing; {UNTIL_GO}']"));
+    sandbox.set("XDG_STATE_HOME", sandbox.root.join("small").display());
+    let script = "mkdir $XDG_STATE_HOME; mount -t tmpfs -o size=8m none $XDG_STATE_HOME
+        fleetsh trust; fleetsh backlog tasks.md --jobs 2
+        until [ -e $SANDBOX/landing ] && grep -qx a $SANDBOX/turns; do sleep 0.02; done
+        cat /dev/zero > $XDG_STATE_HOME/filler || fleetsh doctor | grep state
+        touch $SANDBOX/go
+        for task in a b; do fleetsh wait $task --timeout 80s || true; done
+        rm $XDG_STATE_HOME/filler
+        fleetsh backlog resume; timeout 80 fleetsh backlog show --wait";
+    let ran = Ran::of(sandbox.command("unshare").args(["--mount", "bash", "-ec", script])).exits(0);
+    assert_has(ran.out, "/small/fleetsh is full");
+    assert_eq!(sandbox.made_on("backlog/tasks"), "a b c");
 }
 
 #[test]

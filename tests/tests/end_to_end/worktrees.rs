@@ -1,4 +1,4 @@
-use fleetsh_tests::{Model, Sandbox, Turn, assert_has};
+use fleetsh_tests::{Model, Sandbox, Turn, assert_has, sandbox::Ran};
 
 #[test]
 fn five_claude_sessions_edit_one_file_at_once_and_no_edit_is_lost() {
@@ -174,4 +174,13 @@ fn a_branch_that_git_has_packed_goes_with_its_session_and_one_that_is_checked_ou
         sandbox.sh("git branch --list 'fleetsh/*' --format='%(refname:lstrip=3) %(subject)'"),
         format!("{} More", ids[1])
     );
+}
+
+#[test]
+fn a_worktree_that_has_no_room_says_that_the_disk_is_full() {
+    let mut sandbox = Sandbox::with_repository("for name in $(seq 300); do seq 1000 > $name; done");
+    sandbox.set("XDG_STATE_HOME", sandbox.root.join("small").display());
+    let script = "mkdir $XDG_STATE_HOME; mount -t tmpfs -o size=1m none $XDG_STATE_HOME; fleetsh --bg --trust --worktree true";
+    let said = Ran::of(sandbox.command("unshare").args(["--mount", "bash", "-ec", script])).exits(1).err;
+    assert!(said.trim().ends_with("is full") && said.trim().lines().count() == 1, "{said}");
 }
