@@ -119,6 +119,9 @@ fn advice(report: &BacklogReport) -> Vec<String> {
         {
             lines.push(format!("Go on with: fleetsh backlog resume {id}"));
         }
+        _ if report.counts.blocked > 0 => {
+            lines.push(format!("After an error, try again with: fleetsh backlog resume {id}"))
+        }
         _ => {}
     }
     let landed = if report.route == Route::Land { &report.tasks[..] } else { &[] };

@@ -5,7 +5,7 @@ use similar::{Algorithm, DiffTag, capture_diff_slices};
 use std::{collections::HashSet, ops::Range};
 
 /// Lines of the old text, and the lines of the new one that replace them.
-type Hunk = (Range<usize>, Range<usize>);
+pub type Hunk = (Range<usize>, Range<usize>);
 
 /// How the changes may have gone without the agent meaning to edit them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,11 +39,11 @@ fn intact(old: &[&[u8]], changes: &[Hunk]) -> Vec<bool> {
 }
 
 /// Anyone may write a blank line or a bracket, so those say nothing of whose a text is.
-fn has_words(line: &[u8]) -> bool {
+pub fn has_words(line: &[u8]) -> bool {
     line.iter().any(is_letter)
 }
 
-fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<Hunk> {
+pub fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<Hunk> {
     let mut hunks: Vec<Hunk> = Vec::new();
     let (mut old_at, mut new_at) = (0, 0);
     for op in capture_diff_slices(Algorithm::Patience, old, new) {
@@ -108,35 +108,6 @@ pub fn surviving(base: &[u8], carried: &[u8], now: &[u8], doubt: Doubt) -> Vec<u
     }
     text.extend(base[at..].iter().copied().flatten());
     text
-}
-
-/// `changed`, which was made from `base`, with `later`'s text wherever that has dropped some of it. What `later` has
-/// edited, or has moved and so is `anywhere`, stays as it is.
-pub fn without_dropped(base: &[u8], changed: &[u8], later: &[u8], anywhere: &HashSet<&[u8]>) -> Vec<u8> {
-    let (base, changed, later): (HashSet<&[u8]>, _, _) =
-        (HashSet::from_iter(lines(base)), lines(changed), lines(later));
-    let (mut text, mut at) = (Vec::new(), 0);
-    for (old, new) in hunks(&changed, &later) {
-        let is_news = |line: &&[u8]| has_words(line) && !base.contains(line);
-        let [gone, written]: [Vec<&[u8]>; 2] = [&changed[old.clone()], &later[new.clone()]]
-            .map(|lines| lines.iter().copied().filter(is_news).collect());
-        let is_moved = gone.iter().filter(|line| anywhere.contains(*line)).count() * 2 > gone.len();
-        let [had, has] = [&gone, &written].map(|lines| words(lines));
-        if !is_moved && (had.is_empty() || had.intersection(&has).count() * 2 < had.len()) {
-            text.extend(changed[at..old.start].iter().chain(&later[new]).copied().flatten());
-            at = old.end;
-        }
-    }
-    text.extend(changed[at..].iter().copied().flatten());
-    text
-}
-
-fn words<'a>(lines: &[&'a [u8]]) -> HashSet<&'a [u8]> {
-    lines
-        .iter()
-        .flat_map(|line| line.split(|byte| !is_letter(byte)))
-        .filter(|word| !word.is_empty())
-        .collect()
 }
 
 #[cfg(test)]
