@@ -216,19 +216,25 @@ impl Git {
         self.text(&["merge-base", "--is-ancestor", commit, of]).is_ok()
     }
 
-    /// Whether `tip` has the commit, or what a rebase, an amend or a cherry-pick has made of it.
-    pub fn has_arrived(&self, commit: &str, tip: &str) -> bool {
-        let stamps = |range: &[&str]| {
-            let format = "--format=%at|%(trailers:key=Fleetsh-Session,valueonly,separator=%x2C)";
-            self.text(&[&["log", format], range, &["--"]].concat()).unwrap_or_default()
-        };
-        let has_same_patch =
-            || self.text(&["cherry", tip, commit, &format!("{commit}^")]).is_ok_and(|it| it.starts_with('-'));
-        self.is_ancestor(commit, tip) || {
-            let (since, own) = (stamps(&[tip, "--not", commit]), || stamps(&["-1", commit]));
-            let is_among = |own: String| !own.ends_with('|') && since.lines().any(|stamp| stamp == own);
-            !since.is_empty() && (is_among(own()) || has_same_patch())
+    /// The commit as `tip` has it: itself, or what a rebase, an amend or a cherry-pick has made of it.
+    pub fn arrival(&self, commit: &str, tip: &str) -> Option<String> {
+        if self.is_ancestor(commit, tip) {
+            return Some(commit.to_owned());
         }
+        let log = |range: &[&str]| {
+            let format = "--format=%m%H %at %s|%(trailers:key=Fleetsh-Session,valueonly,separator=%x2C)";
+            self.text(&[&["log", format], range, &["--"]].concat()).ok().filter(|lines| !lines.is_empty())
+        };
+        let since =
+            log(&["--cherry-mark", "--right-only", &format!("{commit}...{tip}"), &format!("^{commit}^@")])?;
+        let own = log(&["-1", commit])?;
+        let stamp = own.split_once(' ').map(|(_, stamp)| stamp).filter(|stamp| !stamp.ends_with('|'));
+        let mut commits = since.lines().filter_map(|line| line.split_once(' '));
+        commits.find(|(id, its)| id.starts_with('=') || Some(*its) == stamp).map(|(id, _)| id[1..].to_owned())
+    }
+
+    pub fn has_arrived(&self, commit: &str, tip: &str) -> bool {
+        self.arrival(commit, tip).is_some()
     }
 
     pub fn config(&self, key: &str) -> Option<String> {

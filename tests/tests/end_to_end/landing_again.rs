@@ -164,3 +164,22 @@ fn a_landing_that_the_user_has_rebased_is_not_brought_again_and_one_that_they_dr
         assert_eq!(sandbox.sh("git diff --name-only main^ main"), expected);
     }
 }
+
+#[test]
+fn a_row_names_the_commit_that_the_user_has_made_of_its_landing() {
+    for (work, users) in [
+        ("true", "touch mine; git add mine; git commit -q --amend --no-edit"),
+        ("git add -A; git commit -qm Work", "git commit -q --amend -m Better"),
+    ] {
+        for command in [&["gc"][..], &["land", "one"]] {
+            let sandbox = Sandbox::with_mender("seq 30 > file", "false");
+            sandbox.work("one", &format!("{FIRST}; {work}"));
+            sandbox.ok(&["land", "one"]);
+            let commit =
+                sandbox.sh(&format!("{users}; git rev-parse HEAD; git commit -qm Later --allow-empty"));
+            sandbox.ok(command);
+            let work = &sandbox.row("one")["work"];
+            assert!(work["state"] == "landed" && work["commit"] == commit, "{users}: {work}");
+        }
+    }
+}

@@ -19,7 +19,7 @@ use chrono::Utc;
 use fleetsh_shared::{
     fleet::landing::longest_passing,
     format::{
-        delivery::{Arrival, Cause, Foundation, Landing, Progress, Report, Setback, Ticket},
+        delivery::{Arrival, Cause, Delivered, Foundation, Landing, Progress, Report, Setback, Ticket},
         workspace::LandedSession,
     },
     model::{CheckResult, SessionId},
@@ -242,7 +242,9 @@ impl Round<'_> {
     fn found_on_branch(&self, entry: &Entry) -> Result<Arrival> {
         let (submission, branch, tip) = (&entry.submission, &self.queue.branch.name, &self.now.tip);
         let commit = match submission.delivered_in(tip) {
-            Some(delivered) => delivered.commit.clone(),
+            Some(Delivered { commit, .. }) => {
+                self.queue.branch.git.arrival(commit, tip).unwrap_or_else(|| commit.clone())
+            }
             None if submission.has_work()? => tip.clone(),
             None => return Ok(Arrival::NoWork),
         };

@@ -215,11 +215,21 @@ impl Worktree {
 
     /// Brings what the session's row says of its work up to date.
     pub fn measure(&self) -> Result<()> {
-        let row = match self.work(SMALL_FILES)? {
+        let mut row = match self.work(SMALL_FILES)? {
             Some(work) => self.describe(&work)?,
             None if let Some(landed) = self.landed()? => row_of(&landed),
             None => WorkRow { branch: self.state.started_on.clone(), ..WorkRow::default() },
         };
+        if let WorkRow {
+            state: WorkState::Landed,
+            url: None,
+            commit: Some(commit),
+            branch: Some(branch),
+            ..
+        } = &row
+        {
+            row.commit = self.checkout().arrival(commit, &format!("refs/heads/{branch}"));
+        }
         self.folder.set_work(&row)
     }
 
