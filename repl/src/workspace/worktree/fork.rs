@@ -1,6 +1,6 @@
 //! Giving a new worktree another session's files, with the same split between its work and the user's changes.
 
-use super::{OwnCommit, Submission, Worktree, combine, delivered, dropped, history};
+use super::{OwnCommit, Submission, Worktree, combine, delivered, dropped, history, work::Work};
 use crate::{
     store::SessionDir,
     workspace::{
@@ -58,6 +58,28 @@ pub struct ForkedFiles {
 
 fn back_to(turns: &Turns, scratch: &Scratch, turn: Option<u32>, purpose: Reversing) -> Result<Reversal> {
     turn.map_or_else(|| Ok(Reversal::default()), |number| turns.changes_back_to(scratch, number, purpose))
+}
+
+/// The session's landing, less the files that `reversal` changes. A fork from before some work landed does not take it back.
+fn landed_part(worktree: &Worktree, work: &Work, reversal: &[Change]) -> Result<Option<Delivered>> {
+    let Some(mut landed) = worktree.landed()? else { return Ok(None) };
+    let rewound: BTreeSet<&PathBuf> = reversal.iter().map(|change| &change.path).collect();
+    let changes = tree::changes(&work.untouched, &worktree.untouched_since(work, Some(&landed))?);
+    landed.layer.changes =
+        changes.iter().filter(|it| !rewound.contains(&it.path)).map(Change::to_stored).collect();
+    Ok(Some(landed))
+}
+
+/// People fork from an earlier turn to get back what a later one dropped, so that part of `own` is the fork's alone.
+fn common_part(work: &Work, own: &[Change], reversal: &[Change]) -> Result<Vec<Change>> {
+    if reversal.is_empty() {
+        return Ok(own.to_vec());
+    }
+    let mut present = work.tracked().into_owned();
+    for Change { path, before, .. } in reversal {
+        tree::set(&mut present, path, before.as_ref());
+    }
+    dropped::not_dropped(&work.scratch, &work.untouched, own, &present)
 }
 
 impl ForkedFiles {
@@ -126,37 +148,24 @@ impl ForkedFiles {
             !worktree.is_unfinished(&work),
             "The session is in the middle of a merge or a rebase. Have it finish that first"
         );
-        // A fork from before some work landed does not take that work back.
-        let rewound: BTreeSet<&PathBuf> = reversal.changes.iter().map(|change| &change.path).collect();
-        let mut landed = worktree.landed()?;
-        if let Some(landed) = &mut landed {
-            let changes = tree::changes(&work.untouched, &worktree.untouched_since(&work, Some(landed))?);
-            landed.layer.changes =
-                changes.iter().filter(|it| !rewound.contains(&it.path)).map(Change::to_stored).collect();
-        }
+        let landed = landed_part(&worktree, &work, &reversal.changes)?;
         let base = work.history.base.clone().context(NO_COMMIT)?;
         let own = worktree.deliverable(&work, &work.untouched)?;
         let later = turn.map(|number| turns.entries_after(number)).transpose()?.unwrap_or_default();
-        let mut present = work.tracked().into_owned();
-        for Change { path, before, .. } in &reversal.changes {
-            tree::set(&mut present, path, before.as_ref());
-        }
-        // People fork from an earlier turn to get back what a later one dropped, so that is the fork's alone.
-        let common = match reversal.changes.is_empty() {
-            true => own.clone(),
-            false => dropped::not_dropped(&work.scratch, &work.untouched, &own, &present)?,
+        let mut common = Layer {
+            changes: common_part(&work, &own, &reversal.changes)?.iter().map(Change::to_stored).collect(),
+            reflog_length: work.history.reflog_length(),
         };
-        let (mut common, mut settlements) =
-            (Vec::from_iter(common.iter().map(Change::to_stored)), worktree.settlements()?);
-        if let Some(delivered) =
-            worktree.delivered()?.filter(|it| later.first().is_some_and(|next| next.at < it.at))
+        let mut settlements = worktree.settlements()?;
+        // A delivery that came after the turn has settled it already.
+        if let Some(Delivered { commit, at, .. }) = worktree.delivered()?
+            && later.first().is_some_and(|next| next.at < at)
         {
             settlements.push(Settlement {
-                proof: Proof::Commit(delivered.commit),
-                changes: std::mem::take(&mut common),
+                proof: Proof::Commit(commit),
+                changes: std::mem::take(&mut common.changes),
             });
         }
-        let common = Layer { changes: common, reflog_length: work.history.reflog_length() };
         let head = later.into_iter().find_map(|entry| entry.head);
         let head = head.or_else(|| Git::at(&worktree.state.root).head());
         let submission = Submission { delivered: None, worktree, work, head, is_again: false };

@@ -44,30 +44,44 @@ impl Submission {
             .then_some(&state.merged)
     }
 
+    /// Lays over `files` those that a merge wrote, and that are among `versions`.
+    fn overlay_committed(&self, files: &mut Tree, merged: &Layer, versions: &[Change]) {
+        let committed: HashSet<(&PathBuf, Option<&str>)> =
+            versions.iter().map(|it| (&it.path, it.after.as_ref().map(|blob| &*blob.id))).collect();
+        for Change { path, after, .. } in changes_of(merged) {
+            if committed.contains(&(&path, after.as_ref().map(|blob| &*blob.id))) {
+                tree::set(files, &path, self.work.delivered.get(&path));
+            }
+        }
+    }
+
+    /// A delivery whose commit has left no trace is known only by its lines. Gives the files that may have been wiped.
+    fn overlay_squashed(
+        &self,
+        files: &mut Tree,
+        delivered: &Delivered,
+        versions: &[Change],
+    ) -> Result<Vec<PathBuf>> {
+        let (now, deleted) =
+            (self.work.tracked(), deletions::since_delivery(&self.worktree.folder, delivered));
+        let there = layers::part_in(&self.work.scratch, &changes_of(&delivered.layer), versions)?;
+        self.worktree.own_overlay(&self.work, &now, &delivered.layer, deleted)?.apply(files, &there)
+    }
+
     /// By a landing, by a merge that the user has committed, or by a session that shares the work.
     pub(super) fn given_to(&self, tip: &str) -> Result<Given> {
         let (work, delivered) = (&self.work, self.delivered_in(tip));
         let (mut files, mut wiped) = self.worktree.overlay_delivery(work, delivered)?;
         let (merged, shares) = (self.merged_since(delivered), self.worktree.shares_beside(delivered)?);
         let mut shared = Vec::new();
-        // After a squash, its own delivery is known only by its lines.
-        let rewritten = self.delivered.as_ref().filter(|_| delivered.is_none());
-        if merged.is_some() || rewritten.is_some() || !shares.is_empty() {
+        let squashed = self.delivered.as_ref().filter(|_| delivered.is_none());
+        if merged.is_some() || squashed.is_some() || !shares.is_empty() {
             let versions = shares::versions(&work.scratch, tip, &work.history.foundations)?;
-            let committed: HashSet<(&PathBuf, Option<&str>)> =
-                versions.iter().map(|it| (&it.path, it.after.as_ref().map(|blob| &*blob.id))).collect();
-            for Change { path, after, .. } in merged.into_iter().flat_map(changes_of) {
-                if committed.contains(&(&path, after.as_ref().map(|blob| &*blob.id))) {
-                    tree::set(&mut files, &path, work.delivered.get(&path));
-                }
+            if let Some(merged) = merged {
+                self.overlay_committed(&mut files, merged, &versions);
             }
-            if let Some(rewritten @ Delivered { layer, .. }) = rewritten {
-                let (now, deleted) =
-                    (work.tracked(), deletions::since_delivery(&self.worktree.folder, rewritten));
-                let there = layers::part_in(&work.scratch, &changes_of(layer), &versions)?;
-                wiped.extend(
-                    self.worktree.own_overlay(work, &now, layer, deleted)?.apply(&mut files, &there)?,
-                );
+            if let Some(squashed) = squashed {
+                wiped.extend(self.overlay_squashed(&mut files, squashed, &versions)?);
             }
             let (versions, own) = (self.worktree.with_settled(work, tip, versions)?, files.clone());
             wiped.extend(self.worktree.overlay_shares(work, &mut files, &shares, &versions)?);
