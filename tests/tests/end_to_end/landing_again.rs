@@ -183,3 +183,15 @@ fn a_row_names_the_commit_that_the_user_has_made_of_its_landing() {
         }
     }
 }
+
+#[test]
+fn a_landing_is_not_called_landed_once_a_rebase_has_dropped_one_of_its_commits() {
+    let sandbox = Sandbox::with_mender("touch file", "false");
+    sandbox.work("one", "for name in a b; do echo $name > $name; git add $name; git commit -qm $name; done");
+    sandbox.ok(&["land", "one"]);
+    sandbox.sh("git rebase -q --onto HEAD~2 HEAD~1 main; fleetsh gc");
+    assert_eq!(sandbox.row("one")["work"]["state"], "unlanded");
+    sandbox.run(&["rm", "one"]).exits(1);
+    sandbox.ok(&["land", "one"]);
+    assert_eq!(sandbox.sh("git diff --name-status main^ main"), "A\ta");
+}

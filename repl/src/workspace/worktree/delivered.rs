@@ -112,13 +112,22 @@ impl Worktree {
         self.state.start.as_ref().is_some_and(|start| self.checkout().is_ancestor(commit, start))
     }
 
+    /// Whether `tip` has each commit of the delivery, as it is or rewritten. A rebase may have dropped any of them.
+    pub(super) fn is_in(&self, delivered: &Delivered, tip: &str) -> bool {
+        let git = self.checkout();
+        let is_kept = |[before, after]: &[String; 2]| {
+            git.text(&["rev-list", "--no-merges", after, "--not", before, tip, "--"])
+                .is_ok_and(|rewritten| rewritten.lines().all(|commit| git.has_arrived(commit, tip)))
+        };
+        git.arrival(&delivered.commit, tip)
+            .is_some_and(|commit| commit == delivered.commit || delivered.ranges.last().is_none_or(is_kept))
+    }
+
     /// The last delivery, if it has reached its branch and is still there.
     pub fn landed(&self) -> Result<Option<Delivered>> {
         Ok(self.delivered()?.filter(|delivered| match &delivered.pull {
             Some(pull) => pull.state == PullState::Merged,
-            None => {
-                self.checkout().has_arrived(&delivered.commit, &format!("refs/heads/{}", delivered.branch))
-            }
+            None => self.is_in(delivered, &format!("refs/heads/{}", delivered.branch)),
         }))
     }
 

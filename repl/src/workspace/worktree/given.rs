@@ -32,9 +32,7 @@ impl Submission {
     /// The last delivery, if `tip` has it. What people take out of an open pull request is not brought again.
     pub fn delivered_in(&self, tip: &str) -> Option<&Delivered> {
         let is_open = |it: &Delivered| it.pull.as_ref().is_some_and(|pull| pull.state == PullState::Open);
-        self.delivered
-            .as_ref()
-            .filter(|it| is_open(it) || self.worktree.checkout().has_arrived(&it.commit, tip))
+        self.delivered.as_ref().filter(|it| is_open(it) || self.worktree.is_in(it, tip))
     }
 
     /// The last merge, unless that delivery came after it.
