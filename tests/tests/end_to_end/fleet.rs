@@ -208,15 +208,15 @@ fn vim_and_less_survive_detach_resize_and_attach() {
     assert_eq!((terminal.exit_code(), &*sandbox.read("note")), (0, "hellXo\n"));
 
     let id = sandbox.ok(&["--bg", "--exec", "less numbers; echo left less"]);
-    sandbox
-        .terminal(&["fleetsh", "attach", &id])
+    // This is the size that less starts with. It misses a resize that comes while it starts, in any terminal.
+    Terminal::open(&sandbox, &["fleetsh", "attach", &id], 40, 120)
         .see("1\n2\n3")
         .press("G")
         .see("1000\n(END)")
         .press(DETACH)
         .see("Detached");
     Terminal::open(&sandbox, &["fleetsh", "attach", &id], 10, 40)
-        .see("985\n986\n:")
+        .see("969\n970\n:")
         .press("g")
         .see("\n8\n9\n")
         .press("q")
