@@ -8,7 +8,8 @@ pub const STALL_TURNS: u32 = 3;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Activity {
     UsedTools,
-    OnlyTalked,
+    /// It called no tool, or every call failed.
+    Idle,
     /// The worker does not show its tools, so there is only this fingerprint of its output.
     Printed(u64),
     /// It did not run to its end, and so says nothing about a stall.
@@ -28,7 +29,7 @@ impl StallDetector {
     pub fn note_turn(&mut self, activity: Activity) {
         self.turn_was_active = match activity {
             Activity::UsedTools => Some(true),
-            Activity::OnlyTalked => Some(false),
+            Activity::Idle => Some(false),
             Activity::Printed(output) => Some(self.output.replace(output).is_some_and(|last| last != output)),
             Activity::CutShort => None,
         };

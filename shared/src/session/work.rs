@@ -26,7 +26,8 @@ pub enum Action {
 #[derive(Debug, Clone)]
 pub struct Turn {
     pub work: Work,
-    pub used_tools: bool,
+    pub tool_calls: u32,
+    pub failed_calls: u32,
     /// The tool calls that are running. The agent may well be silent during one.
     pub open_tools: Vec<String>,
     /// A fingerprint of all that it said or printed.
@@ -49,7 +50,7 @@ impl Work {
 
 impl Turn {
     pub fn new(work: Work) -> Self {
-        Self { work, used_tools: false, open_tools: Vec::new(), output: 0 }
+        Self { work, tool_calls: 0, failed_calls: 0, open_tools: Vec::new(), output: 0 }
     }
 }
 

@@ -97,6 +97,28 @@ fn a_goal_that_its_last_dollar_met_is_still_achieved() {
 }
 
 #[test]
+fn turns_in_which_every_tool_fails_are_a_stall() {
+    for (failed, state) in [(true, GoalStatus::Stalled), (false, GoalStatus::Active)] {
+        let mut rig = Rig::new();
+        rig.line("/goal --check false");
+        for _ in 0..3 {
+            rig.call_tool();
+            let (id, output) = ("t".into(), String::new());
+            rig.agent(AgentEvent::Did(Event::ToolEnded {
+                id,
+                failed,
+                exit_code: None,
+                output,
+                lines_cut: None,
+            }));
+            rig.end_turn(TurnEnd::Finished);
+            rig.finish(ran(1, ""));
+        }
+        assert_eq!(rig.goal_state(), state);
+    }
+}
+
+#[test]
 fn a_verdict_for_a_replaced_goal_is_ignored() {
     let mut rig = Rig::new();
     rig.line("/goal the first holds");
