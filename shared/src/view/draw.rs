@@ -202,13 +202,10 @@ impl View {
         let selected = self.position().unwrap_or(0);
         // Rows move between groups, and the selection must stay on its session.
         self.selected = self.selected.take().or(self.fleet.order.first().cloned());
-        let each = if width >= rows::ONE_LINE_FROM { 1 } else { 2 };
-        let spare = lines.len() + Group::ALL.len() + if width < 64 { 2 } else { 0 };
-        let sure_to_fit = (height.saturating_sub(spare) / each).max(1);
-        self.first_row = self
-            .first_row
-            .min(self.fleet.order.len().saturating_sub(sure_to_fit))
-            .clamp((selected + 1).saturating_sub(sure_to_fit), selected);
+        let first_up_to =
+            |last| self.first_that_fits(last, selected, width, height.saturating_sub(lines.len()));
+        let to_fill_the_page = first_up_to(self.fleet.order.len().saturating_sub(1));
+        self.first_row = self.first_row.min(to_fill_the_page).clamp(first_up_to(selected), selected);
         self.hit = vec![None; lines.len() + 1];
         let mut counts = [0; 3];
         for row in self.fleet.order.iter().filter_map(|address| self.fleet.row(address)) {
@@ -244,6 +241,20 @@ impl View {
         }
         self.hit.truncate(height + 1);
         lines
+    }
+
+    /// The position of the earliest row from which all up to `last` fit, with their headings.
+    fn first_that_fits(&self, last: usize, selected: usize, width: usize, height: usize) -> usize {
+        let (mut used, mut group) = (0, None);
+        for (index, address) in self.fleet.order.iter().enumerate().take(last + 1).rev() {
+            let Some(row) = self.fleet.row(address) else { continue };
+            used += rows::height(row, index == selected, width)
+                + usize::from(group.replace(row.group()) != Some(row.group()));
+            if used > height {
+                return last.min(index + 1);
+            }
+        }
+        0
     }
 
     /// Most of a backlog's tasks that are under way have yet to start.

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     format::Row,
     model::{Group, Mode, Reason, Span, Status, Time, WorkState},
-    text::{cell, head, one_line},
+    text::{cell, head, one_line, wrap},
 };
 use unicode_width::UnicodeWidthStr;
 
@@ -15,6 +15,8 @@ pub const ONE_LINE_FROM: usize = 140;
 const TWO_COLUMNS_FROM: usize = 64;
 const BAR_CELLS: usize = 12;
 const FIGURES_FROM: usize = 34;
+/// In a narrow pane, the selected row has so many for its status, and as many for its last words.
+const SELECTED_LINES: usize = 3;
 
 pub fn tone(row: &Row) -> Tone {
     match row.status {
@@ -122,6 +124,32 @@ pub fn with_mark(first: &Line) -> Line {
     first.slice(0..at(1)).and(Tone::Busy, "✓").then(first.slice(at(2)..text.len()))
 }
 
+/// The last line has all the rest, and is cut where it is painted.
+fn fold(text: &str, width: usize, most: usize) -> Vec<String> {
+    let mut lines = wrap(text, width);
+    if lines.len() > most {
+        let rest = lines.split_off(most - 1).join(" ");
+        lines.push(rest);
+    }
+    lines
+}
+
+fn has_line_of_work(row: &Row) -> bool {
+    row.work.as_ref().is_some_and(|work| work.state != WorkState::None)
+        || row.tally().is_some()
+        || !risky_mode(row).is_empty()
+}
+
+/// How many `lines` there are.
+pub fn height(row: &Row, is_selected: bool, width: usize) -> usize {
+    match width {
+        ONE_LINE_FROM.. => 1,
+        TWO_COLUMNS_FROM.. => 2,
+        _ if is_selected => lines(row, is_selected, width, "", row.last_activity).len(),
+        _ => 2 + usize::from(has_line_of_work(row)),
+    }
+}
+
 pub fn lines(row: &Row, is_selected: bool, width: usize, home: &str, now: Time) -> Vec<Line> {
     let cost = row.usage.cost_usd.map(|cost| cost.to_string()).unwrap_or_default();
     let figures = match width {
@@ -164,18 +192,19 @@ pub fn lines(row: &Row, is_selected: bool, width: usize, home: &str, now: Time) 
                 .and(Tone::Plain, last_words(row)),
         ],
         _ => {
-            let mut lines = vec![start.and(Tone::Faint, figures), indented(tone(row), label(row))];
-            lines.extend(
-                (!work.is_empty() || row.tally().is_some() || !risky_mode(row).is_empty())
-                    .then(|| after_work(Tone::Plain, String::new())),
-            );
+            let mut lines = vec![start.and(Tone::Faint, figures)];
+            let most = if is_selected { SELECTED_LINES } else { 1 };
+            let folded = |tone, text: &str| {
+                fold(text, width.saturating_sub(3), most).into_iter().map(move |part| indented(tone, part))
+            };
+            lines.extend(folded(tone(row), &label(row)));
+            lines.extend(has_line_of_work(row).then(|| after_work(Tone::Plain, String::new())));
             if is_selected {
                 lines.extend((!identity.is_empty()).then(|| indented(Tone::Faint, identity)));
-                lines.extend(
-                    Some(last_words(row))
-                        .filter(|words| !words.is_empty())
-                        .map(|words| indented(Tone::Plain, words)),
-                );
+                let words = last_words(row);
+                if !words.is_empty() {
+                    lines.extend(folded(Tone::Plain, &words));
+                }
             }
             lines
         }

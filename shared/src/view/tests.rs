@@ -1,5 +1,5 @@
 use super::{paint::Palette, *};
-use crate::model::{Plan, PlanWindow, Request, RequestKind, Span, Status, Time};
+use crate::model::{Mode, Plan, PlanWindow, Request, RequestKind, Span, Status, Time};
 use proptest::prelude::*;
 use unicode_width::UnicodeWidthStr;
 
@@ -35,6 +35,29 @@ fn three() -> View {
         row("b", Status::Running, "check: make"),
         row("c", Status::Blocked, "stalled"),
     ])
+}
+
+#[test]
+fn a_narrow_pane_gives_the_selected_row_more_lines_for_its_reason() {
+    let why = "`make test` fails on main, with or without the work";
+    let mut view = view(vec![row("a", Status::Blocked, why), row("b", Status::Blocked, why)]);
+    let shown = screen(&mut view, 26, 24);
+    assert!(
+        shown.contains("   blocked: `make test`\n   fails on main, with or\n   without the work\n"),
+        "{shown}"
+    );
+    assert_eq!(shown.matches("without").count(), 1);
+}
+
+#[test]
+fn the_selected_row_is_shown_whole_however_tall_those_above_it_are() {
+    let tall = |id| Row { mode: Some(Mode::Auto), ..row(id, Status::Done, "achieved") };
+    let mut view = view(["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"].map(tall).into());
+    for address in view.fleet.order.clone() {
+        let identity = format!("   {} claude ~/app\n", view.fleet.row(&address).unwrap().id);
+        view.selected = Some(address);
+        assert!(screen(&mut view, 30, 24).contains(&identity), "{identity}");
+    }
 }
 
 #[test]
