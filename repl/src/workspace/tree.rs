@@ -85,6 +85,11 @@ pub fn changes(before: &Tree, after: &Tree) -> Vec<Change> {
     changes
 }
 
+/// The files that the changes touch, as they found them.
+pub fn before(changes: &[Change]) -> Tree {
+    changes.iter().filter_map(|it| Some((it.path.clone(), it.before.clone()?))).collect()
+}
+
 /// One change for each file, from how the first of its changes found it to how the last left it.
 pub fn in_sum(changes: impl IntoIterator<Item = Change>) -> Vec<Change> {
     let mut by_path: BTreeMap<PathBuf, Change> = BTreeMap::new();

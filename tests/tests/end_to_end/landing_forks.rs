@@ -220,7 +220,7 @@ fn work_that_the_other_session_has_overwritten_is_not_called_landed() {
     let sandbox = forked();
     go_on(&sandbox, "one", "echo oops > new");
     sandbox.ok(&["land", "one"]);
-    assert_has(sandbox.run(&["land", "one-fork"]).exits(4).err, "All that it could bring is the work in new");
+    assert_has(sandbox.run(&["land", "one-fork"]).exits(4).err, "would bring anything: the work in new");
     assert_eq!(sandbox.row("one-fork")["work"]["state"], "unlanded");
 }
 
@@ -259,7 +259,7 @@ fn shared_work_comes_with_the_second_after_an_undo_and_on_request_after_a_revert
     sandbox.ok(&["land", &sibling]);
     assert_eq!(sandbox.sh("git diff --name-only main^ main"), "file\nnew");
     sandbox.sh("git revert --no-edit HEAD");
-    assert_has(sandbox.run(&["land", "one"]).exits(4).err, "`--again` brings it");
+    assert_has(sandbox.run(&["land", "one"]).exits(4).err, "Only `--again` would bring");
     sandbox.ok(&["land", "one", "--again"]);
     assert_eq!(sandbox.sh("git diff --name-status main^ main"), "M\tfile\nA\tnew");
 }

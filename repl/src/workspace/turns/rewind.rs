@@ -83,8 +83,7 @@ fn take_back(
         }
         let mut changes = reverse_of(entry);
         let present: Tree = changes.iter().filter_map(|it| files.remove_entry(&it.path)).collect();
-        let base: Tree =
-            changes.iter().filter_map(|it| Some((it.path.clone(), it.before.clone()?))).collect();
+        let base = tree::before(&changes);
         let Merged { mut tree, mut conflicts } = three_way::merge(scratch, &base, &present, &changes)?;
         if let Reversing::PastUsersEdits(number) = purpose {
             changes.retain(|change| conflicts.contains(&change.path));

@@ -51,11 +51,10 @@ impl Submission {
         Ok(())
     }
 
-    /// The work on top of `ours`.
-    fn work_on(&self, ours: &Tree, tip: &str) -> Result<Merged> {
-        let base = self.given_to(tip)?.files;
-        let changes = self.worktree.deliverable(&self.work, &base)?;
-        let Merged { mut tree, conflicts } = three_way::merge(&self.work.scratch, &base, ours, &changes)?;
+    /// The work beyond `given`, on top of `ours`.
+    fn work_on(&self, ours: &Tree, given: &Tree) -> Result<Merged> {
+        let changes = self.worktree.deliverable(&self.work, given)?;
+        let Merged { mut tree, conflicts } = three_way::merge(&self.work.scratch, given, ours, &changes)?;
         for path in &conflicts {
             let sides = [ours.get(path), self.work.now.tree.get(path)];
             // Git has moved aside a file that met a folder, under a name of its own.
@@ -86,8 +85,9 @@ impl Submission {
     /// The agent's commits, as they would be on top of `tip`.
     pub(super) fn commits_on(&self, tip: &str) -> Result<Vec<OwnCommit>> {
         let files = &tree::read(&self.work.scratch.git, Some(tip))?;
-        let (result, private) = (self.work_on(files, tip)?.tree, self.private(tip, files, Audience::Local)?);
-        Ok(self.replay(tip, [files, &result], &private)?.0)
+        let (given, private) = (self.given_to(tip)?.files, self.private(tip, files, Audience::Local)?);
+        let result = self.work_on(files, &given)?.tree;
+        Ok(self.replay(tip, &given, [files, &result], &private)?.0)
     }
 
     /// The goal's snapshot with the commits that come in, so that its guards do not take those for the agent's work.
@@ -108,8 +108,9 @@ impl Submission {
 
     fn plan(&self, Foundation { tip, has_conflicts }: &Foundation, session: &Session) -> Result<CatchUp> {
         let (scratch, now, folder) = (&self.work.scratch, &self.work.now.tree, &self.worktree.folder);
+        let given = self.given_to(tip)?;
         // The move would take it out of the worktree, which may have the only copy.
-        if let Some(work) = self.describe_lost(tip, &self.given_to(tip)?.shared)? {
+        if let Some(work) = self.describe_lost(tip, &given.shared)? {
             bail!(
                 "Moving onto the branch would drop {work}. Have the agent take that out, or bring it with `--again`"
             );
@@ -118,7 +119,7 @@ impl Submission {
         let untouched = self.with_carried(&files)?;
         let mut ours = untouched.clone();
         let mut conflicts = if *has_conflicts { self.reopen_conflicts(tip, &mut ours)? } else { Vec::new() };
-        let merged = self.work_on(&ours, tip)?;
+        let merged = self.work_on(&ours, &given.files)?;
         conflicts.extend(merged.conflicts);
         let mut changes = tree::changes(now, &merged.tree);
         changes.retain(|change| !self.work.now.ignored.contains(&change.path));

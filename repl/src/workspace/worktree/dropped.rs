@@ -38,7 +38,7 @@ pub fn not_dropped(scratch: &Scratch, base: &Tree, changes: &[Change], later: &T
         };
         tree::set(&mut restored, path, blob.as_ref());
     }
-    let before: Tree = changes.iter().filter_map(|it| Some((it.path.clone(), it.before.clone()?))).collect();
+    let before = tree::before(changes);
     let mut kept = before.clone();
     layers::add_lines_in(scratch, &mut kept, changes, &restored)?;
     Ok(tree::changes(&before, &kept))

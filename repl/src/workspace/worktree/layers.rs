@@ -54,7 +54,7 @@ pub fn add_lines_in(scratch: &Scratch, files: &mut Tree, changes: &[Change], oth
 
 /// `changes`, as far as any of `versions` leaves its file with them.
 pub fn part_in(scratch: &Scratch, changes: &[Change], versions: &[Change]) -> Result<Vec<Change>> {
-    let before: Tree = changes.iter().filter_map(|it| Some((it.path.clone(), it.before.clone()?))).collect();
+    let before = tree::before(changes);
     let mut by_path: BTreeMap<&Path, Vec<&Option<Blob>>> = BTreeMap::new();
     for version in versions {
         by_path.entry(&version.path).or_default().push(&version.after);

@@ -11,7 +11,7 @@ use crate::{
     workspace::{
         disk,
         git::{name_of, path_of},
-        markers, objects,
+        markers,
         snapshot::SMALL_FILES,
         tree::{self, Change},
         turns::overlap,
@@ -186,12 +186,11 @@ impl Worktree {
 
     fn apply(&mut self, work: &Work, changes: &[Change], staging: &Path) -> Result<()> {
         let (store, top, all) = (self.folder.store.clone(), self.state.repository.clone(), work.all());
-        let blobs = all.iter().flat_map(Change::blobs).map(|blob| &*blob.id);
-        objects::keep(&work.scratch.git, &objects::store_of(&self.folder.path), blobs)?;
         let merged = Layer {
             changes: all.iter().map(Change::to_stored).collect(),
             reflog_length: work.history.reflog_length(),
         };
+        self.keep_blobs(&work.scratch, &merged.changes)?;
         if changes.is_empty() {
             self.state.merged = merged;
             // An earlier merge that was killed can still be undone, since its revision is not passed.

@@ -81,9 +81,11 @@ impl Submission {
 
     /// Each own commit on top of `files`, and the files that the last one leaves. A file that a commit cannot have as
     /// it stands, for a conflict or for something of the user's in it, is brought as it is in `result`.
+    /// `given` has the part of the work that `tip` has been given already.
     pub(super) fn replay(
         &self,
         tip: &str,
+        given: &Tree,
         [files, result]: [&Tree; 2],
         private: &Private,
     ) -> Result<(Vec<OwnCommit>, Tree)> {
@@ -94,7 +96,7 @@ impl Submission {
         }
         let mut pinned: HashSet<PathBuf> = self.carried()?.into_iter().map(|change| change.path).collect();
         pinned.extend(state.carried.changes.iter().map(|change| path_of(change.path.as_bytes()).to_owned()));
-        let given = tree::changes(&self.work.untouched, &self.given_to(tip)?.files);
+        let given = tree::changes(&self.work.untouched, given);
         let mut given: HashMap<&Path, Option<&Blob>> =
             given.iter().map(|it| (&*it.path, it.after.as_ref())).collect();
         for original in commits {

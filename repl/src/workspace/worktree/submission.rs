@@ -4,7 +4,7 @@ use super::{Audience, OwnCommit, Worktree, dropped, given::Given, layers, submod
 use crate::workspace::{
     Git, diff,
     git::path_of,
-    markers, objects,
+    markers,
     snapshot::ALL_FILES,
     three_way,
     tree::{self, Change, Tree},
@@ -13,7 +13,7 @@ use anyhow::{Result, bail, ensure};
 use fleetsh_shared::{
     format::{
         delivery::{Cause, Delivered},
-        workspace::{Layer, Proof},
+        workspace::{BlobChange, Layer, Proof},
     },
     session::Session,
     text::listed,
@@ -143,7 +143,7 @@ impl Submission {
         let changes = tree::changes(&files, &merged.tree);
         if changes.is_empty() {
             if let Some(work) = self.describe_lost(tip, &shared)? {
-                bail!("All that it could bring is {work}. `--again` brings it");
+                bail!("Only `--again` would bring anything: {work}");
             }
             return Ok(Placement::NothingNew);
         }
@@ -161,7 +161,7 @@ impl Submission {
             let (sources, found_in) = disclosures.into_iter().map(|it| (it.source, it.found_in)).unzip();
             return Ok(Placement::Discloses { sources, found_in });
         }
-        let (own, reached) = self.replay(tip, [&files, &merged.tree], &private)?;
+        let (own, reached) = self.replay(tip, &base, [&files, &merged.tree], &private)?;
         let rest = (reached != merged.tree).then(|| self.publish(&merged.tree, tip)).transpose()?;
         let untracked = changes
             .iter()
@@ -239,10 +239,10 @@ impl Submission {
     /// What is recorded once the work has taken `branch` from one commit to another. Its relatives are told now.
     pub fn record(&self, branch: &str, [before, after]: [&str; 2]) -> Result<Delivered> {
         let (work, all) = (&self.work, self.work.all());
-        let stored = self.worktree.deliverable(work, &work.untouched)?;
+        let changes: Vec<BlobChange> =
+            self.worktree.deliverable(work, &work.untouched)?.iter().map(Change::to_stored).collect();
         ensure!(self.worktree.folder.path.is_dir(), "Session {} has been removed", self.worktree.folder.id);
-        let blobs = stored.iter().flat_map(Change::blobs).map(|blob| &*blob.id);
-        objects::keep(&work.scratch.git, &objects::store_of(&self.worktree.folder.path), blobs)?;
+        self.worktree.keep_blobs(&work.scratch, &changes)?;
         let size = match before == after {
             true => diff::size_of(&work.scratch, all)?,
             false => diff::size_between(&self.worktree.checkout(), before, after)?,
@@ -259,10 +259,7 @@ impl Submission {
             branch: branch.to_owned(),
             commit: after.to_owned(),
             size,
-            layer: Layer {
-                changes: stored.iter().map(Change::to_stored).collect(),
-                reflog_length: work.history.reflog_length(),
-            },
+            layer: Layer { changes, reflog_length: work.history.reflog_length() },
             head: self.head.clone(),
             revision: self.worktree.state.revision,
             pull: None,
