@@ -1,21 +1,17 @@
 //! Pausing, resuming and removing a backlog.
 
-use super::{Observer, launcher_for, plan, runner};
+use super::{Observer, launcher_for, plan, retry, runner};
 use crate::{
     cleanup::remove::{self, Unmerged},
-    client::{self, launch::Launcher},
+    client::launch::Launcher,
     delivery::task,
     fleet,
     store::{BacklogDir, SessionDir, files},
 };
 use anyhow::{Context, Result, ensure};
 use fleetsh_shared::{
-    backlog::Standing,
-    format::{
-        Row,
-        backlog::{BacklogLimits, BacklogState, Note},
-    },
-    model::{GoalStatus, Reason, Route, Usd},
+    format::backlog::{BacklogLimits, BacklogState, Note},
+    model::Usd,
     text::count,
 };
 use std::collections::HashSet;
@@ -28,17 +24,6 @@ pub fn pause(folder: &BacklogDir) -> Result<String> {
         "Paused {}. Its agents stop within seconds, and work that is done still lands.",
         folder.load()?.name
     ))
-}
-
-/// For a task that an error has stopped. One that is at a limit, or needs a decision, stays as it is.
-fn line_to_retry(row: &Row, route: Route) -> Option<&'static str> {
-    match (row.goal.as_ref()?.state, row.reason) {
-        (GoalStatus::Error, _) | (GoalStatus::Active, Reason::Failed) => Some("/goal resume"),
-        (GoalStatus::Achieved, Reason::NotDelivered | Reason::Failed) => {
-            Some(if route == Route::Land { "/land" } else { "/pr" })
-        }
-        _ => None,
-    }
 }
 
 pub fn resume(
@@ -80,15 +65,11 @@ pub fn resume(
     if progress.tally().blocked > 0 {
         task::audit(folder, &backlog, progress.log)?;
     }
-    let hindered: Vec<usize> =
-        progress.with_standing(|it| matches!(it, Standing::Hindered | Standing::Failed)).collect();
+    let stopped: Vec<usize> = retry::stopped_tasks(&progress).collect();
     drop(lock);
-    for session in hindered.into_iter().map(|at| folder.store.session(&backlog.tasks[at].session)) {
-        if let Some(line) = line_to_retry(&session.row(), backlog.route) {
-            client::call(&session, &client::line(line, None, None)).with_context(|| session.row().name)?;
-        }
-    }
+    let retried = retry::try_again(folder, &backlog, &stopped);
     runner::ensure_running(folder)?;
+    retried?;
     Ok(match observer.report()? {
         report if matches!(report.state, BacklogState::Done | BacklogState::Blocked | BacklogState::Pr) => {
             format!(

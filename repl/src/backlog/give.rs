@@ -193,16 +193,8 @@ pub fn give(launcher: &Launcher, giving: &Giving, source: &Source) -> Result<Giv
     let project = ProjectOnDisk::new(&launcher.context, &backlog.cwd, &settings);
     let tests: Vec<String> =
         project::checks(&project, Kind::Test).into_iter().map(|check| check.command).collect();
-    let is_passed_over = |kind: Kind, command: &String| {
-        matches!(kind, Kind::Lint | Kind::Typecheck)
-            && settings.checks.of(kind).is_none()
-            && project.check_programs(command).is_err()
-    };
-    let own: Vec<String> = project::all_checks(&project)
-        .into_iter()
-        .filter(|(kind, check)| !is_passed_over(*kind, &check.command))
-        .map(|(_, check)| check.command)
-        .collect();
+    let at_landing =
+        if backlog.route == Route::Land { plan::at_landing(&project, &settings) } else { Vec::new() };
     let list = parse(&tests)?;
     if is_new && !list.has_open_items() {
         let what = if list.form == Form::Import {
@@ -217,16 +209,7 @@ pub fn give(launcher: &Launcher, giving: &Giving, source: &Source) -> Result<Giv
     let mut log = LogReader::default();
     let plan = plan::Plan::check(&backlog, log.read(&folder)?, limits, list.form, &launcher, giving.dry_run)
         .map_err(in_source)?;
-    let mut remarks = [list.remarks.clone(), remarks(&backlog, &changes)].concat();
-
-    let at_landing: Vec<String> =
-        own.iter().chain(&settings.checks.land.0).map(|it| format!("`{it}`")).collect();
-    if backlog.route == Route::Land && !at_landing.is_empty() {
-        remarks.push(format!(
-            "To land, each task must also pass the project's own checks: {}.",
-            listed(&at_landing, 8)
-        ));
-    }
+    let mut remarks = [list.remarks.clone(), remarks(&backlog, &changes), at_landing].concat();
     if source.file != backlog.file && giving.flags.name.is_none() {
         remarks.push(format!("Most of this list is in backlog {} already, so it joins that. --name with another name starts it anew.", backlog.name));
     }

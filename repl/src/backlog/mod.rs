@@ -3,9 +3,11 @@
 mod chores;
 pub mod command;
 mod control;
+mod disk_watch;
 mod give;
 mod observer;
 mod plan;
+mod retry;
 pub mod runner;
 pub mod summary;
 mod target;

@@ -1,7 +1,7 @@
 //! Finding out now what would stop a task in the night, and saying what each will be held to.
 
 use super::launcher_for;
-use crate::{client::launch::Launcher, verify::ProjectOnDisk};
+use crate::{client::launch::Launcher, settings::Settings, verify::ProjectOnDisk};
 use anyhow::Result;
 use fleetsh_shared::{
     backlog::{Form, Log, Milestone, rounds},
@@ -11,7 +11,10 @@ use fleetsh_shared::{
     model::{Refusal, Route},
     session::{Policy, check_terms},
     text::{count, listed, one_line},
-    verify::project::Project,
+    verify::{
+        programs::Kind,
+        project::{self, Project},
+    },
 };
 use std::collections::{BTreeMap, HashMap, hash_map::Entry};
 
@@ -26,6 +29,29 @@ pub fn terms(backlog: &Backlog, limits: BacklogLimits) -> String {
     let route = if backlog.route == Route::Land { "landing on" } else { "as pull requests into" };
     let budget = limits.budget.map_or(String::new(), |budget| format!(", within {budget} in all"));
     format!("{} at a time, {route} {}{budget}", limits.jobs, backlog.branch)
+}
+
+/// The project's own checks that each landing must pass, and those of them that cannot run here.
+pub fn at_landing(project: &ProjectOnDisk, settings: &Settings) -> Vec<String> {
+    let (mut names, mut cautions) = (Vec::new(), Vec::new());
+    let own = project::all_checks(project).into_iter().map(|(kind, check)| {
+        (check.command, matches!(kind, Kind::Lint | Kind::Typecheck) && settings.checks.of(kind).is_none())
+    });
+    for (command, is_guessed) in own.chain(settings.checks.land.0.iter().map(|it| (it.clone(), false))) {
+        match project.check_programs(&command) {
+            Err(_) if is_guessed => continue,
+            // A set-up command may install the program.
+            Err(error) if settings.worktree.setup.is_none() => {
+                cautions.push(format!(
+                    "{error}. Nothing can land until you mend that, or change [checks] in the settings."
+                ));
+            }
+            _ => {}
+        }
+        names.push(format!("`{command}`"));
+    }
+    let all = format!("To land, each task must also pass the project's own checks: {}.", listed(&names, 8));
+    (!names.is_empty()).then_some(all).into_iter().chain(cautions).collect()
 }
 
 fn terms_of(task: &Task, project: &dyn Project) -> Result<Terms, Refusal> {

@@ -2,12 +2,15 @@
 
 use super::{
     chores::{Chore, ChoreExecutor},
+    disk_watch::{Advice, DiskWatch, LOOK_FOR_ROOM_EVERY},
     observer::{Look, Observer},
+    retry,
 };
 use crate::{
     delivery::task,
     process,
     store::{BacklogDir, ChangeListener, files},
+    workspace::Room,
 };
 use anyhow::{Result, anyhow, bail};
 use fleetsh_shared::{
@@ -95,6 +98,9 @@ struct Runner {
     failures: HashMap<usize, Failure>,
     notices: Vec<JoinHandle<()>>,
     has_audited: bool,
+    disk: DiskWatch,
+    /// What the user has been told, though there was no room to record that.
+    unrecorded: Option<Told>,
 }
 
 pub fn run(folder: &BacklogDir) -> Result<()> {
@@ -106,6 +112,8 @@ pub fn run(folder: &BacklogDir) -> Result<()> {
         failures: HashMap::new(),
         notices: Vec::new(),
         has_audited: false,
+        disk: DiskWatch::default(),
+        unrecorded: None,
     };
     while folder.exists() && !files::is_locked(&folder.closing_lock()) {
         let began = Instant::now();
@@ -141,6 +149,13 @@ impl Runner {
                 look.progress.standings[*at] = Standing::Starting;
             }
         }
+        let waits_for_room = match self.disk_advice(&look) {
+            Advice::Retry(tasks) => {
+                self.go_on(&look, &tasks).unwrap_or_else(|error| remark!("{error:#}"));
+                return Ok(Some(Duration::ZERO));
+            }
+            advice => advice == Advice::Wait,
+        };
         let due = self.due(&look.progress);
         let is_deciding = due.iter().any(|(_, chore)| *chore == Chore::Start)
             || look.progress.told() != look.progress.log.told();
@@ -149,7 +164,7 @@ impl Runner {
         }
         self.failures
             .retain(|at, failure| self.under_way.contains_key(at) || due.contains(&(*at, failure.chore)));
-        let mut patience = Duration::MAX;
+        let mut patience = if self.disk.is_recovering() { LOOK_FOR_ROOM_EVERY } else { Duration::MAX };
         for (at, chore) in due {
             let wait = match self.failures.get(&at) {
                 Some(failure) => failure.retry_at.saturating_duration_since(Instant::now()),
@@ -176,8 +191,20 @@ impl Runner {
             // A chore's last change may be seen just before its thread ends.
             return Ok(Some(patience.min(Duration::from_millis(50))));
         }
-        Ok((told.is_err() || look.progress.needs_runner(|id| has_host(self.folder(), id)))
+        Ok((told.is_err() || waits_for_room || look.progress.needs_runner(|id| has_host(self.folder(), id)))
             .then_some(patience))
+    }
+
+    fn disk_advice(&mut self, Look { backlog, progress, .. }: &Look) -> Advice {
+        let room = Room::at(&self.folder().store.state).min(Room::at(&backlog.repository));
+        let advice = self.disk.advise(retry::stopped_tasks(progress).collect(), room, Instant::now());
+        // The `resume` that ends a pause tries them again.
+        if progress.hold().is_some() { Advice::Nothing } else { advice }
+    }
+
+    fn go_on(&self, look: &Look, tasks: &[usize]) -> Result<()> {
+        self.folder().note(&Note::Retry)?;
+        retry::try_again(self.folder(), look.backlog, tasks)
     }
 
     /// Nothing starts, and nothing is called done, on the strength of work that the user has taken off the branch.
@@ -231,21 +258,23 @@ impl Runner {
         }
     }
 
-    /// It is recorded first, so that a crash cannot repeat it.
+    /// It is recorded first, so that a crash cannot repeat it. If that fails, a full disk may be the very news.
     fn tell(&mut self, Look { backlog, progress, .. }: &Look) -> Result<()> {
         let news = progress.told();
         if news == progress.log.told() {
             return Ok(());
         }
-        self.folder().note(&Note::Told { news })?;
-        if progress.has_news() {
-            self.folder().mark_unread()?;
+        let recorded = self.folder().note(&Note::Told { news });
+        let was_told =
+            std::mem::replace(&mut self.unrecorded, recorded.is_err().then_some(news)) == Some(news);
+        if progress.has_news() && !was_told {
+            self.folder().mark_unread().unwrap_or_else(|error| remark!("{error:#}"));
             let (executor, backlog, report) =
                 (self.executor.clone(), Arc::clone(backlog), progress.report(backlog, true));
             self.notices.retain(|thread| !thread.is_finished());
             self.notices
                 .push(std::thread::spawn(move || executor.notify(&backlog, &report, news == Told::Ended)));
         }
-        Ok(())
+        recorded
     }
 }

@@ -10,9 +10,9 @@ use crate::{
         Store,
         files::{self, Durability},
     },
-    workspace::{Branch, remove_tree},
+    workspace::{Branch, lack_of_room, remove_tree},
 };
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use chrono::Utc;
 use fleetsh_shared::{
     format::delivery::{Answer, Order, Progress, QueueJournal, Report, Ticket},
@@ -117,12 +117,10 @@ impl Queue {
 
     fn start_runner(&self, lock: File, starts: u32) -> Result<()> {
         let log = self.folder.join("runner.log");
-        let last_words = files::read_text(&log)?.unwrap_or_default();
-        ensure!(
-            starts <= MAX_RUNNER_STARTS,
-            "The landing queue keeps stopping. {}",
-            last_lines(&last_words, 1).concat()
-        );
+        if starts > MAX_RUNNER_STARTS {
+            let last_words = last_lines(&files::read_text(&log)?.unwrap_or_default(), 1).concat();
+            bail!("The landing queue keeps stopping: {}", lack_of_room(&self.folder).unwrap_or(last_words));
+        }
         let repository = self.branch.git.top.to_string_lossy();
         process::spawn_detached(
             &["run-queue", "--", &repository, &self.branch.name],

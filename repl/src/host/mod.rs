@@ -338,7 +338,7 @@ impl Host {
                 self.executor.abandon_job();
                 let outcome = self.durable.roll_back(&mut self.world, &cause);
                 self.carry_out(outcome, None, now);
-                Err(Refusal::cannot(cause))
+                Err(Refusal::cannot(format!("That was not done, because {cause}")))
             }
         }
     }

@@ -1,28 +1,32 @@
-//! Finds a goal's missing programs before any turn is spent on them.
+//! Finds a check's missing programs before any turn is spent on them.
 
-use crate::process::ExecContext;
+use crate::{process::ExecContext, workspace::read_text};
 use anyhow::{Result, bail};
-use fleetsh_shared::verify::shell::simple_commands;
+use fleetsh_shared::verify::{guard::recipes, shell::simple_commands};
 use std::process::Stdio;
 
 /// After one of these, the rest of the line may find programs that cannot be found from here.
 const CHANGES_LOOKUP: &[&str] = &[".", "source", "export", "eval", "cd", "alias", "case", "for"];
+/// With one of these in it, a recipe may get a program for itself, or do without it.
+const PROVIDES_FOR_ITSELF: &[&str] = &["install", "if ", "command -v", "which "];
+/// After a line of a Makefile that starts so, only Make knows which programs run, or where they are found.
+const UNSURE_AFTER: &[&str] = &["export PATH", "PATH", "SHELL", "ifeq", "ifneq", "ifdef", "ifndef"];
+
+/// The programs that the line is sure to look for, in order.
+fn programs_of(line: &str) -> Vec<String> {
+    if ["PATH=", "||", "<<"].iter().any(|mark| line.contains(mark)) {
+        return Vec::new();
+    }
+    let is_plain = |word: &String| word.chars().all(|c| c.is_alphanumeric() || "-_./+".contains(c));
+    let programs = simple_commands(line).into_iter().filter_map(|words| words.into_iter().next());
+    programs.take_while(|word| is_plain(word) && !CHANGES_LOOKUP.contains(&word.as_str())).collect()
+}
 
 pub fn check_programs<'a>(lines: impl Iterator<Item = &'a String>, context: &ExecContext) -> Result<()> {
-    for line in lines.filter(|line| !["PATH=", "||", "<<"].iter().any(|mark| line.contains(mark))) {
-        let commands = simple_commands(line);
-        let programs = commands
-            .iter()
-            .map(|words| &words[0])
-            .take_while(|word| !CHANGES_LOOKUP.contains(&word.as_str()));
-        let is_plain = |word: &&String| word.chars().all(|c| c.is_alphanumeric() || "-_./+".contains(c));
-        // A path later in the line may be made by what comes before it, as in `make && ./app`.
-        for (_, program) in programs
-            .take_while(is_plain)
-            .enumerate()
-            .filter(|(place, program)| *place == 0 || !program.contains('/'))
-        {
-            if context.find_program(program).is_some() || is_built_in(program, context)? {
+    for line in lines {
+        for (place, program) in programs_of(line).iter().enumerate() {
+            // A path later in the line may be made by what comes before it, as in `make && ./app`.
+            if (place > 0 && program.contains('/')) || can_run(program, context)? {
                 continue;
             }
             let fault = if context.cwd.join(program).is_file() && program.contains('/') {
@@ -34,6 +38,32 @@ pub fn check_programs<'a>(lines: impl Iterator<Item = &'a String>, context: &Exe
         }
     }
     Ok(())
+}
+
+/// Looks into the Makefile's targets and the package's scripts that the line runs. It is no reason to refuse a goal,
+/// which may be to mend them.
+pub fn check_recipes(line: &str, context: &ExecContext) -> Result<()> {
+    let trace = recipes::trace(&[line], &|path| read_text(&context.cwd.join(path)));
+    let is_unsure = |line: &str| UNSURE_AFTER.iter().any(|start| line.starts_with(start));
+    let provides = |script: &str| PROVIDES_FOR_ITSELF.iter().any(|mark| script.contains(mark));
+    if trace.texts.values().flat_map(|text| text.lines()).any(is_unsure)
+        || trace.recipes.iter().any(|(script, _)| provides(script))
+    {
+        return Ok(());
+    }
+    // A package in another folder has programs of its own.
+    for (script, file) in trace.recipes.iter().filter(|(_, file)| !file.contains('/')) {
+        for program in programs_of(script).iter().filter(|program| !program.contains('/')) {
+            if !can_run(program, context)? {
+                bail!("`{line}` runs `{program}` in {file}, and there is no such program");
+            }
+        }
+    }
+    Ok(())
+}
+
+fn can_run(program: &str, context: &ExecContext) -> Result<bool> {
+    Ok(context.find_program(program).is_some() || is_built_in(program, context)?)
 }
 
 fn is_built_in(word: &str, context: &ExecContext) -> Result<bool> {

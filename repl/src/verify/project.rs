@@ -51,7 +51,8 @@ impl<'a> ProjectOnDisk<'a> {
     }
 
     pub fn check_programs(&self, line: &String) -> Result<()> {
-        preflight::check_programs([line].into_iter(), &self.context)
+        preflight::check_programs([line].into_iter(), &self.context)?;
+        preflight::check_recipes(line, &self.context)
     }
 }
 

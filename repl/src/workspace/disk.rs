@@ -11,22 +11,12 @@ use std::{
 };
 use walkdir::WalkDir;
 
-/// A write that fails gives back the little that it had taken.
-const FEWEST_FREE_BLOCKS: nix::libc::fsblkcnt_t = 64;
-
 fn folders_above(path: &Path) -> impl Iterator<Item = &Path> {
     path.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty())
 }
 
 fn is_folder(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|found| found.is_dir())
-}
-
-/// Says so if the disk that holds `path` has no room to speak of.
-pub fn lack_of_room(path: &Path) -> Option<String> {
-    let disk = nix::sys::statvfs::statvfs(path).ok()?;
-    (disk.blocks() > 0 && disk.blocks_available() < FEWEST_FREE_BLOCKS)
-        .then(|| format!("the disk that holds {} is full", path.display()))
 }
 
 pub fn is_present(path: &Path) -> bool {

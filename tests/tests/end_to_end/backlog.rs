@@ -275,7 +275,7 @@ fn it_survives_a_closed_terminal_a_crash_and_a_reboot() {
 }
 
 #[test]
-fn resume_goes_on_with_all_that_a_full_disk_has_stopped() {
+fn all_that_a_full_disk_has_stopped_goes_on_once_there_is_room() {
     let mut sandbox = Sandbox::with_list(&[item("a", ""), item("b", ""), item("c", "after: a")].concat());
     sandbox.before_task("a", UNTIL_GO);
     sandbox.configure(&format!("[checks]\nland = ['touch $SANDBOX/landing; {UNTIL_GO}']"));
@@ -287,10 +287,24 @@ fn resume_goes_on_with_all_that_a_full_disk_has_stopped() {
         touch $SANDBOX/go
         for task in a b; do fleetsh wait $task --timeout 80s || true; done
         rm $XDG_STATE_HOME/filler
-        fleetsh backlog resume; timeout 80 fleetsh backlog show --wait";
+        timeout 80 sh -c 'until fleetsh backlog show --wait; do sleep 0.1; done'";
     let ran = Ran::of(sandbox.command("unshare").args(["--mount", "bash", "-ec", script])).exits(0);
     assert_has(ran.out, "/small/fleetsh is full");
     assert_eq!(sandbox.made_on("backlog/tasks"), "a b c");
+}
+
+#[test]
+fn a_program_that_the_projects_tests_lack_is_named_at_the_start_and_resume_lands_once_it_is_there() {
+    let sandbox = Sandbox::with_list(&item("a", ""));
+    sandbox.sh("printf '.PHONY: test\\ntest:\\n\\t@snake -m unittest\\n' > Makefile; git add Makefile; git commit -qm make");
+    let lack = "`make test` runs `snake` in Makefile, and there is no such program";
+    assert_has(sandbox.ok(&["doctor"]), lack);
+    assert_has(sandbox.run(&["backlog", "tasks.md"]).exits(0).err, lack);
+    assert_has(sandbox.finish_backlog(4), "(make: snake: No such file");
+    sandbox.sh("ln -s /bin/true $SANDBOX/bin/snake");
+    sandbox.ok(&["backlog", "resume"]);
+    sandbox.finish_backlog(0);
+    assert_eq!(sandbox.turns().len(), 1);
 }
 
 #[test]

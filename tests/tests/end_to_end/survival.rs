@@ -183,9 +183,12 @@ fn a_full_disk_stops_the_turn_with_a_clear_error_and_the_journal_opens_afterward
         cat /dev/zero > $XDG_STATE_HOME/filler || touch go
         fleetsh wait $id --timeout 60s 2>&1 || echo code $?
         rm $XDG_STATE_HOME/filler; touch again
-        fleetsh send $id '/goal resume'; fleetsh wait $id --timeout 60s; fleetsh logs $id | tail -n 1";
+        fleetsh send $id '/goal resume'; fleetsh wait $id --timeout 60s; fleetsh logs $id | tail -n 1
+        echo told $(fleetsh logs $id | grep -c 'journal cannot') time";
     let ran = Ran::of(sandbox.command("unshare").args(["--mount", "bash", "-ec", script])).exits(0);
-    ["No space left on device", "code 1", "Goal achieved"].iter().for_each(|part| assert_has(&ran.out, part));
+    ["No space left on device", "code 1", "Goal achieved", "told 1 time"]
+        .iter()
+        .for_each(|part| assert_has(&ran.out, part));
 }
 
 #[test]

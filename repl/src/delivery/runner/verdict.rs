@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use fleetsh_shared::{
     format::delivery::{Cause, Landing, PlacedCheck, Progress},
     model::CheckResult,
-    text::{count, one_line},
+    text::{count, head, last_lines, one_line},
     verify::check_name,
 };
 use std::{
@@ -27,6 +27,7 @@ const TELL_EVERY: Duration = Duration::from_millis(300);
 const SEARCHED_COMMITS: &str = "--max-count=20000";
 /// Or each of a backlog's sessions would store the checks of all the others.
 const MAX_NAMED_CHECKS: usize = 100;
+const QUOTED_BYTES: usize = 120;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Source {
@@ -54,6 +55,14 @@ pub struct Verdict<'a> {
 impl Verdict<'_> {
     pub fn holds(&self) -> bool {
         self.failure.is_none()
+    }
+}
+
+/// In brackets, or nothing. Make's own line comes after the one with the cause.
+fn last_words(result: &CheckResult) -> String {
+    match one_line(&last_lines(&result.output, 2).join(" ")) {
+        words if words.is_empty() => words,
+        words => format!(" ({})", head(&words, QUOTED_BYTES)),
     }
 }
 
@@ -207,7 +216,8 @@ impl Round<'_> {
                 format!("commit {} to land: `{name}` passes only with your changes there", some_of(carried))
             } else if matches!(check.source, Source::Project(_)) && round.fails_already(Subject { commit: parent, ..subject }, &check, alone)? {
                 let branch = &round.queue.branch.name;
-                format!("`{name}` fails on {branch}, with or without the work. Mend that, or change [checks] in the settings and land again")
+                let printed = last_words(&result);
+                format!("`{name}` fails on {branch}, with or without the work{printed}. Mend that, or change [checks] in the settings and land again")
             } else {
                 return round.send_back(ticket, Cause::Check(result), parent);
             };

@@ -123,6 +123,8 @@ pub struct Trace {
     pub installs: bool,
     /// What the files say, as far as it is run. Equal texts run the same.
     pub texts: BTreeMap<String, String>,
+    /// The commands of each target or package script that is run, with its file.
+    pub recipes: Vec<(String, String)>,
 }
 
 struct Tracer<'a> {
@@ -285,6 +287,7 @@ impl Tracer<'_> {
             wanted.extend(named.map(|word| word.trim_start_matches('@').to_owned()));
             *self.trace.texts.entry(path.clone()).or_default() += &rule.script;
             *self.trace.muffled.entry(path.clone()).or_default() += rule.ignored_lines;
+            self.trace.recipes.push((rule.script.clone(), path.clone()));
             self.follow(&rule.script, &path, &folder, depth + 1);
         }
     }
