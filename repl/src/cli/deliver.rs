@@ -3,7 +3,11 @@
 use super::grammar::Landing;
 use crate::{
     client,
-    delivery::{forge, landing_target, queue::Queue, worktree_of},
+    delivery::{
+        forge, landing_target,
+        queue::{self, Queue},
+        worktree_of,
+    },
     fleet,
     id::new_id,
     process::{ExecContext, refuse_worker},
@@ -18,15 +22,21 @@ use fleetsh_shared::{
     text::{last_lines, one_line, plain},
     view::rows,
 };
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
 const SHOWN_OUTPUT_LINES: usize = 8;
+const LOOK_FOR_TICKETS_EVERY: Duration = Duration::from_millis(10);
 
 /// One session that has been given its order.
 struct Follower {
     folder: SessionDir,
     /// The branch that the order named.
     onto: Option<String>,
+    /// When it got the order.
+    was_at_work: bool,
     /// The last record that has been read.
     read: u64,
     shown: String,
@@ -41,6 +51,7 @@ fn named(folder: &SessionDir) -> String {
 }
 
 fn give_order(folder: &SessionDir, order: &Order) -> Result<Follower> {
+    let was_at_work = folder.row().status == Status::Running;
     let reply = client::call(folder, &ToHost::Deliver { key: new_id() + &new_id(), order: order.clone() })?;
     let read = match reply.records.first() {
         Some(record) => record.seq,
@@ -49,6 +60,7 @@ fn give_order(folder: &SessionDir, order: &Order) -> Result<Follower> {
     Ok(Follower {
         folder: folder.clone(),
         onto: order.onto.clone(),
+        was_at_work,
         read,
         shown: String::new(),
         last_notice: String::new(),
@@ -75,6 +87,17 @@ fn records_after(folder: &SessionDir, seq: u64, most: usize) -> Vec<Record> {
 }
 
 impl Follower {
+    fn is_on_its_way(&self) -> bool {
+        let row = self.folder.row();
+        let has_open_goal = row.goal.as_ref().is_some_and(|goal| goal.clock_from.is_some());
+        match row.reason {
+            _ if has_open_goal || has_ended(&row) => false,
+            Reason::Guards | Reason::LandingQueue => true,
+            // It is measuring its work.
+            Reason::Working => !self.was_at_work,
+            _ => false,
+        }
+    }
     fn show_progress(&mut self, row: &Row) {
         let tell = |words: &str| remark!("{}: {}", one_line(&row.name), one_line(words));
         for Record { seq, event, .. } in records_after(&self.folder, self.read, usize::MAX) {
@@ -137,29 +160,29 @@ impl Follower {
     }
 }
 
-/// Gives each one's name and outcome. `gathered` is called once none is still on its way to a queue.
-fn follow(
-    store: &Store,
-    mut followers: Vec<Follower>,
-    gathered: impl FnOnce(),
-) -> Result<Vec<(String, Result<String, String>)>> {
-    let (listener, mut gathered, mut outcomes) = (ChangeListener::listen(store)?, Some(gathered), Vec::new());
+/// Waits until none of the sessions is still on its way to a queue. One that has work to do first is not waited for.
+fn gather(store: &Store, followers: &[Follower], command: &str) {
+    let (started, mut awaited) = (Instant::now(), Vec::from_iter(followers));
+    while !awaited.is_empty() && started.elapsed() < queue::MAX_GATHERING {
+        std::thread::sleep(LOOK_FOR_TICKETS_EVERY);
+        let in_line = queue::sessions_in_line(store, command);
+        awaited.retain(|it| !in_line.contains(&it.folder.id) && it.is_on_its_way());
+    }
+}
+
+/// Gives each one's name and outcome.
+fn follow(store: &Store, mut followers: Vec<Follower>) -> Result<Vec<(String, Result<String, String>)>> {
+    let (listener, mut outcomes) = (ChangeListener::listen(store)?, Vec::new());
     loop {
-        let mut is_on_its_way = false;
         for mut follower in std::mem::take(&mut followers) {
             let row = follower.folder.row();
             ensure!(follower.folder.path.exists(), "Session {} has been removed", follower.folder.id);
             follower.show_progress(&row);
             if has_ended(&row) {
                 outcomes.push((one_line(&row.name), follower.outcome(&row)));
-                continue;
+            } else {
+                followers.push(follower);
             }
-            let has_open_goal = row.goal.as_ref().is_some_and(|goal| goal.clock_from.is_some());
-            is_on_its_way |= row.status == Status::Running && row.reason == Reason::Guards && !has_open_goal;
-            followers.push(follower);
-        }
-        if let Some(gathered) = gathered.take_if(|_| !is_on_its_way) {
-            gathered();
         }
         if followers.is_empty() {
             return Ok(outcomes);
@@ -216,14 +239,21 @@ pub fn land(store: &Store, Landing { ids, onto, again, allow, no_wait }: Landing
             continue;
         }
         match give_order(folder, &Order { position: Some(position), ..order.clone() }) {
-            Ok(follower) if no_wait => {
-                outcomes.push((named(&follower.folder), Ok("It has been sent to land.".to_owned())))
-            }
             Ok(follower) => followers.push(follower),
             Err(error) => outcomes.push((named(folder), Err(error.downcast::<Refusal>()?.to_string()))),
         }
     }
-    outcomes.extend(follow(store, followers, || drop(holds))?);
+    if followers.len() > 1 {
+        gather(store, &followers, &order.command);
+    }
+    drop(holds);
+    if no_wait {
+        outcomes.extend(
+            followers.iter().map(|it| (named(&it.folder), Ok("It has been sent to land.".to_owned()))),
+        );
+    } else {
+        outcomes.extend(follow(store, followers)?);
+    }
     for (name, outcome) in &outcomes {
         match outcome {
             Ok(words) => say(plain(&format!("{name}: {words}")))?,
@@ -247,7 +277,7 @@ pub fn pull_request(folder: &SessionDir, order: &Order, allow: &[PathBuf]) -> Re
         &forge::base_of(&worktree, order.onto.as_deref())?,
     )?;
     let outcome = match give_order(folder, order) {
-        Ok(follower) => follow(&folder.store, vec![follower], || ())?.pop().context("it gave no answer")?.1,
+        Ok(follower) => follow(&folder.store, vec![follower])?.pop().context("it gave no answer")?.1,
         Err(error) => Err(error.downcast::<Refusal>()?.to_string()),
     };
     match outcome {

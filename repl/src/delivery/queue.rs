@@ -20,7 +20,7 @@ use fleetsh_shared::{
     text::{fingerprint, last_lines},
 };
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     fs::File,
     path::{Path, PathBuf},
     time::{Duration, Instant},
@@ -28,7 +28,7 @@ use std::{
 
 /// A runner that keeps dying with a ticket in hand is not started for ever.
 const MAX_RUNNER_STARTS: u32 = 5;
-const MAX_GATHERING: Duration = Duration::from_secs(20);
+pub const MAX_GATHERING: Duration = Duration::from_secs(20);
 
 pub struct Queue {
     pub branch: Branch,
@@ -187,6 +187,14 @@ fn in_order(mut tickets: Vec<Ticket>) -> Vec<Ticket> {
     }
     tickets.sort_by_key(|ticket| (first_entered[&ticket.command], ticket.position));
     tickets
+}
+
+/// The sessions that have entered any queue on this command.
+pub fn sessions_in_line(store: &Store, command: &str) -> HashSet<SessionId> {
+    let queues = files::paths_in(&store.state.join("landing"));
+    let paths = queues.iter().flat_map(|folder| files::paths_in(&folder.join("tickets")));
+    let tickets = paths.filter_map(|path| files::read_stored::<Ticket>(&path).ok()?);
+    tickets.filter(|ticket| ticket.command == command).map(|ticket| ticket.session).collect()
 }
 
 /// Whether any queue has a runner, whose entries keep files among the scratch folders for as long as they wait.

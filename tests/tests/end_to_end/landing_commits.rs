@@ -115,3 +115,18 @@ fn commits_from_the_agents_side_branch_are_kept_and_what_stays_behind_is_named()
         "along beside fixture start\nalong beside file fixtures/node_modules/a"
     );
 }
+
+#[test]
+fn sessions_land_in_the_order_named_though_the_first_is_slow_to_reach_the_queue() {
+    for flags in [&[][..], &["--no-wait"]] {
+        let sandbox = Sandbox::with_mender("touch file", "false");
+        ["one", "two"].iter().for_each(|name| sandbox.work(name, &format!("touch {name}")));
+        let (id, git) = (sandbox.row("one")["id"].clone(), sandbox.sh("command -v git"));
+        sandbox.program("git", &format!("grep -qa {id} /proc/$PPID/cmdline && sleep 0.3; exec {git} \"$@\""));
+        sandbox.ok(&[&["land", "one", "two"], flags].concat());
+        for name in ["one", "two"] {
+            sandbox.until_row(name, |row| row["work"]["state"] == "landed");
+        }
+        assert_eq!(sandbox.subjects("main"), "start|Touch one|Touch two");
+    }
+}
