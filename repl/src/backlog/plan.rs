@@ -43,7 +43,7 @@ pub fn at_landing(project: &ProjectOnDisk, settings: &Settings) -> Vec<String> {
             // A set-up command may install the program.
             Err(error) if settings.worktree.setup.is_none() => {
                 cautions.push(format!(
-                    "{error}. Nothing can land until you mend that, or change [checks] in the settings."
+                    "{error}. Nothing lands while that check fails, so mend it, or change [checks] in the settings."
                 ));
             }
             _ => {}

@@ -2,15 +2,19 @@
 
 use crate::{process::ExecContext, workspace::read_text};
 use anyhow::{Result, bail};
-use fleetsh_shared::verify::{guard::recipes, shell::simple_commands};
+use fleetsh_shared::verify::{
+    guard::recipes::{self, Recipe},
+    shell::simple_commands,
+};
 use std::process::Stdio;
 
 /// After one of these, the rest of the line may find programs that cannot be found from here.
 const CHANGES_LOOKUP: &[&str] = &[".", "source", "export", "eval", "cd", "alias", "case", "for"];
 /// With one of these in it, a recipe may get a program for itself, or do without it.
-const PROVIDES_FOR_ITSELF: &[&str] = &["install", "if ", "command -v", "which "];
+const PROVIDES_FOR_ITSELF: &[&str] = &["install", "node_modules", "if ", "command -v", "which "];
 /// After a line of a Makefile that starts so, only Make knows which programs run, or where they are found.
-const UNSURE_AFTER: &[&str] = &["export PATH", "PATH", "SHELL", "ifeq", "ifneq", "ifdef", "ifndef"];
+const UNSURE_AFTER: &[&str] =
+    &["export PATH", "PATH", "SHELL", "ifeq", "ifneq", "ifdef", "ifndef", "include", "-include", ".IGNORE"];
 
 /// The programs that the line is sure to look for, in order.
 fn programs_of(line: &str) -> Vec<String> {
@@ -47,12 +51,15 @@ pub fn check_recipes(line: &str, context: &ExecContext) -> Result<()> {
     let is_unsure = |line: &str| UNSURE_AFTER.iter().any(|start| line.starts_with(start));
     let provides = |script: &str| PROVIDES_FOR_ITSELF.iter().any(|mark| script.contains(mark));
     if trace.texts.values().flat_map(|text| text.lines()).any(is_unsure)
-        || trace.recipes.iter().any(|(script, _)| provides(script))
+        || trace.recipes.iter().any(|it| provides(&it.script))
     {
         return Ok(());
     }
-    // A package in another folder has programs of its own.
-    for (script, file) in trace.recipes.iter().filter(|(_, file)| !file.contains('/')) {
+    for Recipe { file, name, script, ignores_failures } in &trace.recipes {
+        // A package in another folder has programs of its own, and a file that is there may need no making.
+        if *ignores_failures || file.contains('/') || context.cwd.join(name).is_file() {
+            continue;
+        }
         for program in programs_of(script).iter().filter(|program| !program.contains('/')) {
             if !can_run(program, context)? {
                 bail!("`{line}` runs `{program}` in {file}, and there is no such program");
@@ -71,4 +78,28 @@ fn is_built_in(word: &str, context: &ExecContext) -> Result<bool> {
         context.command(&["/bin/sh", "-c", "PATH=/nonexistent; command -v -- \"$1\"", "sh", word])?;
     shell.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     Ok(!word.contains('/') && shell.status()?.success())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_program_that_a_recipe_is_sure_to_need_is_missed() {
+        for (makefile, is_missed) in [
+            ("test:\n\t@nosuch -q", true),
+            ("PY = nosuch\ntest: unit\nunit:\n\t$(PY) -q", true),
+            ("test: made.c\nmade.c: source\n\tnosuch source", false),
+            ("test: clean\nclean:\n\t-@nosuch erase", false),
+            ("PY = nosuch\n-include local.mk\ntest:\n\t$(PY)", false),
+            ("test: tools\n\tnosuch\ntools:\n\ttrue install nosuch", false),
+            ("test:\n\t./built\nother:\n\tnosuch", false),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            std::fs::write(folder.path().join("Makefile"), makefile).unwrap();
+            std::fs::write(folder.path().join("made.c"), "").unwrap();
+            let checked = check_recipes("make test", &ExecContext::inherited(folder.path()));
+            assert_eq!(checked.is_err(), is_missed, "{makefile}");
+        }
+    }
 }

@@ -123,8 +123,16 @@ pub struct Trace {
     pub installs: bool,
     /// What the files say, as far as it is run. Equal texts run the same.
     pub texts: BTreeMap<String, String>,
-    /// The commands of each target or package script that is run, with its file.
-    pub recipes: Vec<(String, String)>,
+    pub recipes: Vec<Recipe>,
+}
+
+/// A target or a package's script that may be run.
+#[derive(Debug)]
+pub struct Recipe {
+    pub file: String,
+    pub name: String,
+    pub script: String,
+    pub ignores_failures: bool,
 }
 
 struct Tracer<'a> {
@@ -287,7 +295,12 @@ impl Tracer<'_> {
             wanted.extend(named.map(|word| word.trim_start_matches('@').to_owned()));
             *self.trace.texts.entry(path.clone()).or_default() += &rule.script;
             *self.trace.muffled.entry(path.clone()).or_default() += rule.ignored_lines;
-            self.trace.recipes.push((rule.script.clone(), path.clone()));
+            self.trace.recipes.push(Recipe {
+                file: path.clone(),
+                name,
+                script: rule.script.clone(),
+                ignores_failures: rule.ignored_lines > 0,
+            });
             self.follow(&rule.script, &path, &folder, depth + 1);
         }
     }
