@@ -70,6 +70,17 @@ fn a_setback_goes_back_twice_across_crashes_and_then_blocks() {
 }
 
 #[test]
+fn a_fault_during_a_landing_is_forgotten_once_the_work_has_landed() {
+    let mut rig = achieved(Route::Land, "");
+    rig.input(Input::Fault("the disk is full".into()));
+    assert_eq!(rig.row().reason, Reason::Failed);
+    rig.line("/land");
+    let arrival = Arrival::AlreadyThere { branch: "main".into() };
+    report(&mut rig, Report::Delivered { arrival, left_out: Vec::new() });
+    assert_eq!(rig.row().reason, Reason::Achieved);
+}
+
+#[test]
 fn mending_keeps_to_the_goals_limits() {
     let mut rig = achieved(Route::Land, "--max-turns 1");
     report(&mut rig, conflict());

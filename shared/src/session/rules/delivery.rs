@@ -144,9 +144,12 @@ pub fn on_progress(session: &mut Session, progress: Progress, cx: &mut Context) 
 fn on_arrival(session: &mut Session, arrival: Arrival, left_out: Vec<String>, cx: &mut Context) {
     session.delivery.finish();
     // What was stopped has now been done.
-    if *session.lifecycle.outcome() == Outcome::Interrupted {
-        let outcome = if achieved_goal(session).is_some() { Outcome::Achieved } else { Outcome::Replied };
-        session.lifecycle.set_outcome(outcome);
+    match (session.lifecycle.outcome(), achieved_goal(session)) {
+        (Outcome::Interrupted | Outcome::Failed(_), Some(_)) => {
+            session.lifecycle.set_outcome(Outcome::Achieved)
+        }
+        (Outcome::Interrupted, None) => session.lifecycle.set_outcome(Outcome::Replied),
+        _ => {}
     }
     match arrival {
         Arrival::Landed { branch, commit, checks, waived } => {
