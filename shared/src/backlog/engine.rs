@@ -249,6 +249,10 @@ impl<'a> Progress<'a> {
             (Some(BacklogHold::Paused), _) => self.log.told(),
             (_, true) => Told::Ended,
             _ if needs_person => Told::NeedsPerson,
+            // A landing that waits for the user is checked again whenever another joins the queue.
+            _ if self.log.told() == Told::NeedsPerson && self.standings.contains(&Standing::Delivering) => {
+                Told::NeedsPerson
+            }
             _ => Told::Nothing,
         }
     }

@@ -73,6 +73,33 @@ fn a_pause_cuts_a_turn_off_and_it_is_continued_afterwards_with_the_time_that_it_
 }
 
 #[test]
+fn a_held_landing_that_is_checked_again_is_no_news() {
+    let (tasks, mut log, mut news) = (tasks_of("- [ ] One\n- [ ] Two"), Log::default(), 0);
+    tasks.iter().for_each(|task| log.apply(Note::Started { session: task.session.clone() }));
+    for reason in [Reason::LandingHeld, Reason::Delivering, Reason::LandingHeld] {
+        let row_of =
+            |id: &SessionId| Some(row(if *id == tasks[0].session { reason } else { Reason::Working }));
+        let progress = Progress::new(&tasks, "night", LIMITS, &log, row_of);
+        news += usize::from(progress.has_news());
+        log.apply(Note::Told { news: progress.told() });
+    }
+    assert_eq!(news, 1);
+}
+
+#[test]
+fn a_pause_cuts_off_a_goals_own_command_too() {
+    let (shared, [mut rig]) = fleet(0);
+    shared.borrow_mut().backlog = Some(LIMITS);
+    rig.line("/goal --run work --check true");
+    shared.borrow_mut().backlog = Some(BacklogLimits { is_paused: true, ..LIMITS });
+    rig.input(Input::Tick);
+    assert_eq!((rig.row().reason, &rig.job), (Reason::Backlog, &None));
+    shared.borrow_mut().backlog = Some(LIMITS);
+    rig.pass(Span::seconds(5));
+    assert_eq!(rig.row().reason, Reason::Command);
+}
+
+#[test]
 fn a_spent_budget_holds_the_judge_back_but_not_the_checks() {
     for (line, reason) in [("/goal it reads well", Reason::Backlog), ("/goal --check true", Reason::Achieved)]
     {
