@@ -201,7 +201,7 @@ impl ChoreExecutor {
                 .or_else(|_| Settings::load(&launcher.store, None))?;
             let notice = Notice::new(
                 &view::backlog::row(report),
-                &summary::news(report, has_ended),
+                &summary::news(&launcher.store, report, has_ended),
                 &settings.notify,
                 &launcher.context,
             );

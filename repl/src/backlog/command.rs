@@ -150,7 +150,7 @@ impl Command {
                 let folder = find(&which)?;
                 folder.mark_read()?;
                 return Ok(Given {
-                    text: summary::of(&Observer::new(folder.clone()).report()?),
+                    text: summary::of(store, &Observer::new(folder.clone()).report()?),
                     folder: Some(folder),
                 });
             }

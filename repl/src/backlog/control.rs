@@ -19,7 +19,10 @@ use std::collections::HashSet;
 pub fn pause(folder: &BacklogDir) -> Result<String> {
     fleet::refuse_agents(&folder.store, std::process::id(), "pause a backlog")?;
     let _lock = super::lock(&folder.store)?;
-    folder.set_limits(BacklogLimits { is_paused: true, ..folder.limits()? })?;
+    folder.mark_stop(None)?;
+    folder
+        .set_limits(BacklogLimits { is_paused: true, ..folder.limits()? })
+        .context("Tasks that have stopped wait for `resume`, but the others are not paused")?;
     Ok(format!(
         "Paused {}. Its agents stop within seconds, and work that is done still lands.",
         folder.load()?.name

@@ -10,7 +10,6 @@ use crate::{
     delivery::task,
     process,
     store::{BacklogDir, ChangeListener, files},
-    workspace::Room,
 };
 use anyhow::{Result, anyhow, bail};
 use fleetsh_shared::{
@@ -112,7 +111,7 @@ pub fn run(folder: &BacklogDir) -> Result<()> {
         failures: HashMap::new(),
         notices: Vec::new(),
         has_audited: false,
-        disk: DiskWatch::default(),
+        disk: DiskWatch::new(),
         unrecorded: None,
     };
     while folder.exists() && !files::is_locked(&folder.closing_lock()) {
@@ -149,7 +148,7 @@ impl Runner {
                 look.progress.standings[*at] = Standing::Starting;
             }
         }
-        let waits_for_room = match self.disk_advice(&look) {
+        let waits_for_room = match self.disk.look(&self.executor.folder, &look) {
             Advice::Retry(tasks) => {
                 self.go_on(&look, &tasks).unwrap_or_else(|error| remark!("{error:#}"));
                 return Ok(Some(Duration::ZERO));
@@ -193,13 +192,6 @@ impl Runner {
         }
         Ok((told.is_err() || waits_for_room || look.progress.needs_runner(|id| has_host(self.folder(), id)))
             .then_some(patience))
-    }
-
-    fn disk_advice(&mut self, Look { backlog, progress, .. }: &Look) -> Advice {
-        let room = Room::at(&self.folder().store.state).min(Room::at(&backlog.repository));
-        let advice = self.disk.advise(retry::stopped_tasks(progress).collect(), room, Instant::now());
-        // The `resume` that ends a pause tries them again.
-        if progress.hold().is_some() { Advice::Nothing } else { advice }
     }
 
     fn go_on(&self, look: &Look, tasks: &[usize]) -> Result<()> {

@@ -1,6 +1,6 @@
 //! A backlog's report, in words.
 
-use super::{Observer, all};
+use super::{Observer, all, disk_watch::full_folder};
 use crate::{delivery::task, store::Store, terminal, workspace::Branch};
 use anyhow::Result;
 use fleetsh_shared::{
@@ -79,8 +79,13 @@ fn outcome(report: &BacklogReport) -> String {
     }
 }
 
+fn full_disk(store: &Store, report: &BacklogReport) -> Option<String> {
+    let folder = full_folder(store, &report.cwd).filter(|_| report.counts.blocked > 0)?;
+    Some(format!("the disk that holds {} has little or no room", folder.display()))
+}
+
 /// For a notification.
-pub fn news(report: &BacklogReport, has_ended: bool) -> String {
+pub fn news(store: &Store, report: &BacklogReport, has_ended: bool) -> String {
     let blocked: Vec<String> = report
         .tasks
         .iter()
@@ -93,15 +98,18 @@ pub fn news(report: &BacklogReport, has_ended: bool) -> String {
         has_ended.then(|| outcome(report)),
         budget,
         needs,
-        (!has_ended).then(|| "the other tasks go on".to_owned()),
+        full_disk(store, report).or_else(|| (!has_ended).then(|| "the other tasks go on".to_owned())),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
 }
 
 /// What the user can do next.
-fn advice(report: &BacklogReport) -> Vec<String> {
+fn advice(store: &Store, report: &BacklogReport) -> Vec<String> {
     let (id, branch) = (&report.id, Branch::new(&report.cwd, &report.branch));
     let mut lines = Vec::new();
+    if let Some(full) = full_disk(store, report) {
+        lines.push(format!("Free some space, since {full}. What that has stopped then goes on by itself."));
+    }
     if report.counts.blocked > 0 {
         lines.push("`fleetsh attach ID` opens a task. What waits for it goes on once it lands.".to_owned());
     }
@@ -144,7 +152,7 @@ fn advice(report: &BacklogReport) -> Vec<String> {
     lines
 }
 
-pub fn of(report: &BacklogReport) -> String {
+pub fn of(store: &Store, report: &BacklogReport) -> String {
     let columns = if stdout().is_terminal() { terminal::size().cols.into() } else { usize::MAX };
     let width = report.tasks.iter().map(|task| task.name.width()).max().unwrap_or(0).min(NAME_WIDTH);
     let line = |task: &TaskReport| {
@@ -178,7 +186,7 @@ pub fn of(report: &BacklogReport) -> String {
     let options = textwrap::Options::new(columns)
         .subsequent_indent("      ")
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    [lines, advice(report)]
+    [lines, advice(store, report)]
         .concat()
         .iter()
         .map(|line| textwrap::fill(line, &options))

@@ -119,6 +119,6 @@ fn wait(folder: &BacklogDir) -> Result<u8> {
         listener.wait(LONGEST_TIDYING);
     };
     drop(display);
-    say(plain(&summary::of(&report)))?;
+    say(plain(&summary::of(&folder.store, &report)))?;
     Ok(if report.is_delivered() { exit_code::OK } else { exit_code::NEEDS_PERSON })
 }

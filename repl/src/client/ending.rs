@@ -22,6 +22,12 @@ fn end_processes(folder: &SessionDir) -> Result<()> {
 
 /// A host that cannot be reached is killed, and a new one records the stop.
 pub fn stop(folder: &SessionDir) -> Result<()> {
+    // A task that an error has stopped already would otherwise go on by itself.
+    let marked = folder.backlog().map(|backlog| backlog.mark_stop(Some(&folder.id))).transpose();
+    stop_work(folder).and(marked.map(drop))
+}
+
+fn stop_work(folder: &SessionDir) -> Result<()> {
     if !files::is_locked(&folder.lock())
         && Worktree::stored(folder)?.is_some_and(|worktree| !worktree.exists())
     {

@@ -10,7 +10,7 @@ use fleetsh_shared::{
     format::backlog::{Backlog, BacklogLimits, Note},
     model::SessionId,
 };
-use std::{fs::File, path::PathBuf};
+use std::{fs::File, path::PathBuf, time::SystemTime};
 
 #[derive(Debug, Clone)]
 pub struct BacklogDir {
@@ -86,6 +86,19 @@ impl BacklogDir {
         )?;
         self.store.notify_change_of(&self.id);
         Ok(())
+    }
+
+    fn stop_mark(&self, task: Option<&SessionId>) -> PathBuf {
+        self.path.join(task.map_or("stopped".to_owned(), |session| format!("stopped-{session}")))
+    }
+
+    /// Notes when the user stopped this task, or all of them. The mark is an empty file, which a full disk still takes.
+    pub fn mark_stop(&self, task: Option<&SessionId>) -> Result<()> {
+        Ok(files::create(&self.stop_mark(task))?.set_modified(SystemTime::now())?)
+    }
+
+    pub fn was_stopped_since(&self, task: Option<&SessionId>, since: SystemTime) -> bool {
+        self.stop_mark(task).metadata().and_then(|mark| mark.modified()).is_ok_and(|at| at >= since)
     }
 
     /// Held by its runner.

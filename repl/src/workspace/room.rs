@@ -7,28 +7,20 @@ use std::path::Path;
 const FEWEST_FREE_BYTES: u128 = 256 << 10;
 const AMPLE_BYTES: u128 = 100 << 20;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Room {
-    None,
-    Little,
-    /// Enough to go on with work that had run out of it.
-    Ample,
-}
-
-impl Room {
-    /// Of the disk that holds `path`. One that gives no figures is taken to have room.
-    pub fn at(path: &Path) -> Self {
-        let Some(disk) = statvfs(path).ok().filter(|disk| disk.blocks() > 0) else { return Self::Ample };
-        let bytes = |blocks| u128::from(blocks) * u128::from(disk.fragment_size());
-        match bytes(disk.blocks_available()) {
-            free if free < FEWEST_FREE_BYTES => Self::None,
-            free if free < AMPLE_BYTES.min(bytes(disk.blocks()) / 10) => Self::Little,
-            _ => Self::Ample,
-        }
-    }
+/// The free bytes and the size of the disk that holds `path`, if it gives such figures.
+fn measure(path: &Path) -> Option<(u128, u128)> {
+    let disk = statvfs(path).ok().filter(|disk| disk.blocks() > 0)?;
+    let bytes = |blocks| u128::from(blocks) * u128::from(disk.fragment_size());
+    Some((bytes(disk.blocks_available()), bytes(disk.blocks())))
 }
 
 /// Says so if the disk that holds `path` is full.
 pub fn lack_of_room(path: &Path) -> Option<String> {
-    (Room::at(path) == Room::None).then(|| format!("the disk that holds {} is full", path.display()))
+    let (free, _) = measure(path)?;
+    (free < FEWEST_FREE_BYTES).then(|| format!("the disk that holds {} is full", path.display()))
+}
+
+/// Whether work may have failed there for lack of room, and given back what it had taken.
+pub fn is_nearly_full(path: &Path) -> bool {
+    measure(path).is_some_and(|(free, size)| free < AMPLE_BYTES.min(size / 10))
 }

@@ -276,20 +276,27 @@ fn it_survives_a_closed_terminal_a_crash_and_a_reboot() {
 
 #[test]
 fn all_that_a_full_disk_has_stopped_goes_on_once_there_is_room() {
-    let mut sandbox = Sandbox::with_list(&[item("a", ""), item("b", ""), item("c", "after: a")].concat());
+    let mut sandbox =
+        Sandbox::with_list(&[item("a", ""), item("b", ""), item("c", "after: a"), item("d", "")].concat());
     sandbox.before_task("a", UNTIL_GO);
+    sandbox.before_task("d", "until [ -e $SANDBOX/print ]; do sleep 0.02; done; seq -f %0100g 300");
     sandbox.configure(&format!("[checks]\nland = ['touch $SANDBOX/landing; {UNTIL_GO}']"));
     sandbox.set("XDG_STATE_HOME", sandbox.root.join("small").display());
     let script = "mkdir $XDG_STATE_HOME; mount -t tmpfs -o size=8m none $XDG_STATE_HOME
-        fleetsh trust; fleetsh backlog tasks.md --jobs 2
-        until [ -e $SANDBOX/landing ] && grep -qx a $SANDBOX/turns; do sleep 0.02; done
+        fleetsh trust; fleetsh backlog tasks.md --jobs 3
+        until [ -e $SANDBOX/landing ] && grep -qx a $SANDBOX/turns && grep -qx d $SANDBOX/turns; do sleep 0.02; done
         cat /dev/zero > $XDG_STATE_HOME/filler || fleetsh doctor | grep state
+        touch $SANDBOX/print; fleetsh wait d --timeout 80s || fleetsh stop d
+        cat /dev/zero >> $XDG_STATE_HOME/filler || fleetsh backlog show
         touch $SANDBOX/go
         for task in a b; do fleetsh wait $task --timeout 80s || true; done
         rm $XDG_STATE_HOME/filler
-        timeout 80 sh -c 'until fleetsh backlog show --wait; do sleep 0.1; done'";
+        timeout 80 sh -c 'until fleetsh backlog show --wait | grep \"3 of 4\"; do sleep 0.1; done'
+        fleetsh wait b";
     let ran = Ran::of(sandbox.command("unshare").args(["--mount", "bash", "-ec", script])).exits(0);
-    assert_has(ran.out, "/small/fleetsh is full");
+    ["✗ state", "/small/fleetsh is full", "then goes on by itself"]
+        .iter()
+        .for_each(|part| assert_has(&ran.out, part));
     assert_eq!(sandbox.made_on("backlog/tasks"), "a b c");
 }
 
