@@ -6,6 +6,7 @@
 use super::{
     Git, disk,
     git::{fields, nul_separated, path_of},
+    originals::Originals,
     tree::{self, Change, split_entry},
     turns::overlap::note_writes,
     worktree::some_of,
@@ -317,11 +318,17 @@ fn keeping_access(git: &Git, changes: &[Change], write: impl FnOnce() -> Result<
 /// Git refuses to overwrite an edit, even one that is made at the last moment.
 fn update_files(git: &Git, [from, to]: [&str; 2], changes: &[Change], left: &[PathBuf]) -> Result<()> {
     let written = if left.is_empty() { to.to_owned() } else { git.tree_with(to, from, left)? };
-    let lock = git.dirs()?.own.join("index.lock");
+    let git_dir = git.dirs()?.own;
+    let lock = git_dir.join("index.lock");
     while lock.exists() && !is_stale(&lock) {
         std::thread::sleep(Duration::from_millis(10));
     }
+    // This changes the files' times, so the refresh comes after it.
+    let originals = Originals::keep(git, &git_dir, changes.iter().filter(|it| !left.contains(&it.path)))?;
     git.output(&["update-index", "-q", "--refresh"], &[])?;
-    keeping_access(git, changes, || git.text(&["read-tree", "-m", "-u", from, &written]).map(drop))?;
+    keeping_access(git, changes, || match git.text(&["read-tree", "-m", "-u", from, &written]) {
+        Err(error) => originals.put_back(&written).and(Err(error)),
+        Ok(_) => Ok(()),
+    })?;
     set_index(git, changes.iter().filter(|change| left.contains(&change.path)))
 }

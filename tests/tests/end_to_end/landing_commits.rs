@@ -1,6 +1,6 @@
 //! The commits that land: the agent's own, and one for the rest.
 
-use fleetsh_tests::{Sandbox, assert_has};
+use fleetsh_tests::{Sandbox, assert_has, sandbox::Ran};
 
 #[test]
 fn the_agents_commits_are_kept_and_the_rest_gets_one() {
@@ -129,4 +129,38 @@ fn sessions_land_in_the_order_named_though_the_first_is_slow_to_reach_the_queue(
         }
         assert_eq!(sandbox.subjects("main"), "start|Touch one|Touch two");
     }
+}
+
+#[test]
+fn a_checkout_that_git_can_only_half_write_is_put_back_as_it_was() {
+    let sandbox = Sandbox::with_mender(
+        "echo old | tee a gone z; chmod 600 a; echo 'z filter=fetch' > .gitattributes",
+        "false",
+    );
+    sandbox.work("one", "echo new | tee a b z; rm gone");
+    // As with Git LFS and no network, but only in the user's checkout.
+    sandbox.sh("git config filter.fetch.clean cat; git config filter.fetch.required true
+        git config filter.fetch.smudge \"test \\$PWD != $PWD -o -e $SANDBOX/online && cat\"");
+    assert_has(sandbox.run(&["land", "one"]).exits(4).err, "main cannot be moved");
+    assert_eq!(sandbox.sh("git status -s; cat a gone z | xargs; stat -c %a a"), "old old old\n600");
+    sandbox.sh("touch $SANDBOX/online");
+    sandbox.ok(&["land", "one"]);
+    assert_eq!(
+        sandbox.sh("git status -s; cat a b z | xargs; ls .git | grep -c fleetsh || true"),
+        "new new new\n0"
+    );
+}
+
+#[test]
+fn a_disk_that_fills_under_the_checkout_during_a_landing_leaves_its_files_whole() {
+    let sandbox = Sandbox::trusted();
+    sandbox.program("fill", "test -e $SANDBOX/room || cat /dev/zero > $HOME/app/small/filler; true");
+    sandbox.configure("[checks]\nland = ['fill']");
+    let script = "mkdir small; mount -t tmpfs -o size=2m none small; mkdir small/repo; cd small/repo
+        git init -q; seq 20000 > big; git add .; git commit -qm start
+        fleetsh -p --trust --worktree --name one '!seq 9000 >> big; echo new > added'
+        fleetsh land one 2>&1 || echo status: $(git status -s) lines: $(wc -l < big)
+        touch $SANDBOX/room; rm ../filler; fleetsh land one; wc -l big";
+    let ran = Ran::of(sandbox.command("unshare").args(["--mount", "bash", "-ec", script])).exits(0);
+    ["is full", "status: lines: 20000", "29000 big"].iter().for_each(|part| assert_has(&ran.out, part));
 }
