@@ -289,6 +289,12 @@ impl ZellijPlugin for Plugin {
 
     fn update(&mut self, event: Event) -> bool {
         match event {
+            // A plugin that is loading can get the grant to another client before its own, and zellij drops its commands until then.
+            Event::PermissionRequestResult(_) if self.is_permitted && self.relay.is_none() => {
+                self.pending.retain(|_, it| !matches!(it, Pending::Poll));
+                self.is_polling = false;
+                self.poll();
+            }
             Event::PermissionRequestResult(_) if self.is_permitted => {}
             Event::PermissionRequestResult(PermissionStatus::Granted) => {
                 (self.is_permitted, self.trouble) = (true, Some(String::new()));
