@@ -11,10 +11,25 @@ use std::process::Stdio;
 /// After one of these, the rest of the line may find programs that cannot be found from here.
 const CHANGES_LOOKUP: &[&str] = &[".", "source", "export", "eval", "cd", "alias", "case", "for"];
 /// With one of these in it, a recipe may get a program for itself, or do without it.
-const PROVIDES_FOR_ITSELF: &[&str] = &["install", "node_modules", "if ", "command -v", "which "];
+const PROVIDES_FOR_ITSELF: &[&str] =
+    &["install", "node_modules", "node-gyp", "workspace", ";", "if ", "command -v", "which "];
 /// After a line of a Makefile that starts so, only Make knows which programs run, or where they are found.
-const UNSURE_AFTER: &[&str] =
-    &["export PATH", "PATH", "SHELL", "ifeq", "ifneq", "ifdef", "ifndef", "include", "-include", ".IGNORE"];
+const UNSURE_AFTER: &[&str] = &[
+    "export PATH",
+    "PATH",
+    "SHELL",
+    "ifeq",
+    "ifneq",
+    "ifdef",
+    "ifndef",
+    "include",
+    "-include",
+    "define",
+    "MAKEFLAGS",
+    ".IGNORE",
+];
+/// A package in another folder has programs of its own, and a justfile's recipe may be in any language.
+const UNDERSTOOD: &[&str] = &["Makefile", "makefile", "GNUmakefile", "package.json"];
 
 /// The programs that the line is sure to look for, in order.
 fn programs_of(line: &str) -> Vec<String> {
@@ -56,11 +71,20 @@ pub fn check_recipes(line: &str, context: &ExecContext) -> Result<()> {
         return Ok(());
     }
     for Recipe { file, name, script, ignores_failures } in &trace.recipes {
-        // A package in another folder has programs of its own, and a file that is there may need no making.
-        if *ignores_failures || file.contains('/') || context.cwd.join(name).is_file() {
+        // A file that is there may need no making.
+        if *ignores_failures || !UNDERSTOOD.contains(&file.as_str()) || context.cwd.join(name).is_file() {
             continue;
         }
-        for program in programs_of(script).iter().filter(|program| !program.contains('/')) {
+        // One that a variable names may be overridden in many ways.
+        let is_written_out = |program: &str| {
+            let mut lines = trace.texts[file].lines();
+            file.ends_with(".json")
+                || !lines.any(|line| {
+                    !line.starts_with('\t')
+                        && line.split_once('=').is_some_and(|(_, value)| value.contains(program))
+                })
+        };
+        for program in programs_of(script).iter().filter(|it| !it.contains('/') && is_written_out(it)) {
             if !can_run(program, context)? {
                 bail!("`{line}` runs `{program}` in {file}, and there is no such program");
             }
@@ -88,7 +112,8 @@ mod tests {
     fn only_a_program_that_a_recipe_is_sure_to_need_is_missed() {
         for (makefile, is_missed) in [
             ("test:\n\t@nosuch -q", true),
-            ("PY = nosuch\ntest: unit\nunit:\n\t$(PY) -q", true),
+            ("test: unit\nunit:\n\tnosuch -q", true),
+            ("PY = nosuch\ntest: PY = true\ntest:\n\t$(PY) -q", false),
             ("test: made.c\nmade.c: source\n\tnosuch source", false),
             ("test: clean\nclean:\n\t-@nosuch erase", false),
             ("PY = nosuch\n-include local.mk\ntest:\n\t$(PY)", false),
