@@ -41,7 +41,9 @@ fn detail_of(row: &Row) -> String {
         }
         _ if work.url.is_some() => "its pull request was closed".to_owned(),
         (_, WorkState::None) => row.detail.clone(),
-        _ if row.reason == Reason::Achieved => "achieved, and not landed".to_owned(),
+        _ if row.reason == Reason::Achieved => {
+            format!("achieved, and not landed. `fleetsh land {}` lands it", row.id)
+        }
         _ => format!("{}, and its work is not landed", row.detail),
     }
 }

@@ -87,16 +87,16 @@ fn a_held_landing_that_is_checked_again_is_no_news() {
 }
 
 #[test]
-fn a_pause_cuts_off_a_goals_own_command_too() {
+fn a_pause_lets_a_goals_own_command_finish_and_holds_its_next_run() {
     let (shared, [mut rig]) = fleet(0);
     shared.borrow_mut().backlog = Some(LIMITS);
     rig.line("/goal --run work --check true");
     shared.borrow_mut().backlog = Some(BacklogLimits { is_paused: true, ..LIMITS });
     rig.input(Input::Tick);
-    assert_eq!((rig.row().reason, &rig.job), (Reason::Backlog, &None));
-    shared.borrow_mut().backlog = Some(LIMITS);
-    rig.pass(Span::seconds(5));
     assert_eq!(rig.row().reason, Reason::Command);
+    rig.finish(ran(0, ""));
+    rig.finish(ran(1, ""));
+    assert_eq!(rig.row().reason, Reason::Backlog);
 }
 
 #[test]
