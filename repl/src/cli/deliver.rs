@@ -98,6 +98,7 @@ impl Follower {
             _ => false,
         }
     }
+
     fn show_progress(&mut self, row: &Row) {
         let tell = |words: &str| remark!("{}: {}", one_line(&row.name), one_line(words));
         for Record { seq, event, .. } in records_after(&self.folder, self.read, usize::MAX) {
@@ -120,10 +121,14 @@ impl Follower {
                 _ => {}
             }
         }
-        let words = if row.reason == Reason::Working { "its agent is at work" } else { &row.detail };
+        let words = match row.reason {
+            Reason::Working => "its agent is at work".to_owned(),
+            Reason::After => format!("it starts {}, which has to land first", row.detail),
+            _ => row.detail.clone(),
+        };
         if !has_ended(row) && words != self.shown && row.reason != Reason::Guards {
-            tell(words);
-            self.shown = words.to_owned();
+            tell(&words);
+            self.shown = words;
         }
     }
 

@@ -16,6 +16,9 @@ fn it_starts_only_once_the_work_has_landed_and_from_where_it_landed() {
     sandbox.reboot();
     sandbox.ok(&["revive"]);
     assert_eq!(sandbox.row("child")["goal"]["turns"], 0);
+    sandbox
+        .terminal(&["fleetsh", "land", "child"])
+        .see("child: it starts after parent, which has to land first");
     sandbox.ok(&["land", "parent", "--onto", "night"]);
     assert_eq!(sandbox.wait("child", 0)["work"]["branch"], "night");
     assert_eq!(sandbox.sh("git show night:copy; git rev-list --count main"), "parent\n1");
