@@ -71,6 +71,8 @@ pub struct View {
     calls: VecDeque<Call>,
     review: Option<ReviewScreen>,
     comments: Comments,
+    /// Those that are on their way to the agent.
+    sent_comments: Option<Comments>,
     /// Closing the review closes the view.
     is_only_reviewing: bool,
     is_loading_review: bool,
@@ -192,12 +194,7 @@ impl View {
                 self.peeked = serde_json::from_str(&json).ok().map(|peek| (address, peek));
             }
             (call @ Call::Review { .. }, result) => self.take_review(&call, result),
-            (Call::Comments { address, .. }, Ok(_)) => {
-                if self.review.as_ref().is_some_and(|review| review.address == address) {
-                    self.comments = Comments::default();
-                }
-                self.inform("The comments have been sent.");
-            }
+            (Call::Comments { address, .. }, result) => self.finish_sending(&address, result),
             (Call::Rewind { .. }, Ok(text)) => self.inform(text.lines().next().unwrap_or_default()),
             (Call::Digest, Ok(text))
                 if !text.trim().is_empty()

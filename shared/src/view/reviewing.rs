@@ -39,6 +39,18 @@ impl View {
         }
     }
 
+    /// A comment that was written meanwhile has yet to be sent.
+    pub(super) fn finish_sending(&mut self, address: &Address, result: Result<String, String>) {
+        let sent = self.sent_comments.take().unwrap_or_default();
+        if let Err(error) = result {
+            return self.complain(&error);
+        }
+        if self.review.as_ref().is_some_and(|review| review.address == *address) {
+            self.comments.remove_all(&sent);
+        }
+        self.inform("The comments have been sent.");
+    }
+
     /// They are gone through from the oldest, round and round.
     fn next_to_review(&self, current: &Address) -> Option<Address> {
         let mut waiting: Vec<_> =
@@ -56,6 +68,13 @@ impl View {
         let shown = self.review.as_mut().and_then(|review| Some((self.fleet.row(&review.address)?, review)));
         match shown.map_or(Outcome::Close, |(row, review)| review.press(key, row, &mut self.comments)) {
             Outcome::Stay => {}
+            Outcome::Call(Call::Comments { .. }) if self.sent_comments.is_some() => {
+                self.inform("The comments are being sent.")
+            }
+            Outcome::Call(call @ Call::Comments { .. }) => {
+                self.sent_comments = Some(self.comments.clone());
+                return Some(Action::Call(call));
+            }
             Outcome::Call(call) => return Some(Action::Call(call)),
             Outcome::Say(words) => self.inform(words),
             Outcome::Next => match self.next_to_review(self.selected.as_ref()?) {

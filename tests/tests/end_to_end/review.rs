@@ -116,3 +116,16 @@ fn suspicions_come_first_and_tab_goes_to_the_next_that_waits() {
     assert_has(terminal.written(), "\x1b[35mif");
     terminal.resize(24, 40).press("a").see("Only a goal").press("q").see_last("›");
 }
+
+#[test]
+fn comments_are_sent_once_however_fast_the_key_is_pressed() {
+    let sandbox = Sandbox::with_worker("echo text > new");
+    sandbox.commit();
+    sandbox.ok(&["-p", "--worktree", "--name", "one", "Begin"]);
+    let mut terminal = sandbox.terminal(&["fleetsh", "review", "one"]);
+    terminal.see("+text").press("c").enter("Shorter").see("s send 1 comment");
+    terminal.press("sss").see("have been sent").press("q");
+    assert_eq!(terminal.exit_code(), 0);
+    sandbox.wait("one", 0);
+    assert_eq!(sandbox.events("one", "prompt").len(), 2);
+}

@@ -26,7 +26,7 @@ struct Anchor {
 }
 
 /// Each with the line that it is about. They are kept until they have been sent.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Comments(BTreeMap<Anchor, (String, String)>);
 
 #[derive(Debug, Clone, PartialEq)]
@@ -76,6 +76,10 @@ pub struct ReviewScreen {
 }
 
 impl Comments {
+    pub fn remove_all(&mut self, others: &Self) {
+        self.0.retain(|place, comment| others.0.get(place) != Some(comment));
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
