@@ -189,7 +189,8 @@ pub fn give(launcher: &Launcher, giving: &Giving, source: &Source) -> Result<Giv
         flags: backlog.flags.clone().into(),
         ..launcher.clone()
     };
-    let (settings, _) = launcher.check()?;
+    // The default agent need not suit the flags, since every task may name another.
+    let settings = if launcher.flags.agent.is_some() { launcher.check()?.0 } else { launcher.settings()? };
     let project = ProjectOnDisk::new(&launcher.context, &backlog.cwd, &settings);
     let tests: Vec<String> =
         project::checks(&project, Kind::Test).into_iter().map(|check| check.command).collect();

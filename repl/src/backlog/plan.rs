@@ -89,7 +89,7 @@ impl Plan {
         launcher: &Launcher,
         is_dry: bool,
     ) -> Result<Self> {
-        let (settings, _) = launcher.check()?;
+        let settings = launcher.settings()?;
         let project = ProjectOnDisk::new(&launcher.context, &backlog.cwd, &settings);
         let (mut plan, mut policies) =
             (Self { terms: BTreeMap::new(), has_unstartable: false }, HashMap::new());

@@ -127,9 +127,13 @@ impl Launcher {
         self.trust()?.obstacle(&self.context.cwd).map_or(Ok(()), |why| Err(Refusal::cannot(why).into()))
     }
 
+    pub fn settings(&self) -> Result<Settings> {
+        Settings::load(&self.store, self.trust()?.project())
+    }
+
     /// The settings, and the session's agent, once the flags are known to suit it.
     pub fn check(&self) -> Result<(Settings, Option<String>)> {
-        let settings = Settings::load(&self.store, self.trust()?.project())?;
+        let settings = self.settings()?;
         let Some(name) = self.flags.agent.as_deref().or(settings.default_agent(&self.context)) else {
             Profile::default().check_options("(none is installed)", &self.flags.options())?;
             return Ok((settings, None));

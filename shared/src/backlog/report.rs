@@ -7,7 +7,7 @@ use crate::{
         Row,
         backlog::{Backlog, BacklogReport, BacklogState, Tally, TaskReport, TaskState},
     },
-    model::{Reason, Status, WorkState},
+    model::{GoalStatus, Reason, Status, WorkState},
     text::{head, listed, one_line},
 };
 use std::collections::HashMap;
@@ -35,6 +35,11 @@ fn detail_of(row: &Row) -> String {
     let work = row.work.clone().unwrap_or_default();
     match (stopped_goal.and_then(|goal| goal.reason.as_ref()), work.state) {
         (Some(reason), _) => format!("{}: {reason}", row.detail),
+        _ if row.reason == Reason::Stopped
+            && row.goal.as_ref().is_some_and(|goal| goal.state != GoalStatus::Achieved) =>
+        {
+            format!("stopped. `fleetsh send {} '/goal resume'` goes on with it", row.id)
+        }
         _ if row.status != Status::Done => row.detail.clone(),
         (_, WorkState::Landed) => {
             format!("its work is on {}, and not on the backlog's branch", work.branch.unwrap_or_default())

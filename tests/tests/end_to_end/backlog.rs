@@ -444,3 +444,29 @@ fn with_pr_a_dependent_starts_from_its_parents_merged_pull_request() {
     assert_has(sandbox.finish_backlog(0), "1 of 2 merged into main, 1 in pull requests");
     assert_eq!((sandbox.made_on(&forge.head()), sandbox.made_on("main")), ("a b".to_owned(), String::new()));
 }
+
+#[test]
+fn the_flags_need_suit_only_the_agents_that_its_tasks_name() {
+    let sandbox = Sandbox::with_list(&item("a", "agent: other"));
+    sandbox.configure(
+        "[agents.other]\ndriver = 'command'\ncommand = ['worker', '{prompt}']\nflags.add_dir = ['--add-dir']",
+    );
+    let dry_run = || sandbox.run(&["backlog", "tasks.md", "--add-dir", "/tmp", "--dry-run"]);
+    assert_has(dry_run().exits(0).out, "other");
+    sandbox.write("tasks.md", &item("a", ""));
+    assert_has(dry_run().exits(2).err, "cannot honour --add-dir");
+}
+
+#[test]
+fn a_task_that_the_user_has_stopped_says_how_it_goes_on() {
+    let sandbox = Sandbox::with_list(&item("a", ""));
+    sandbox.before_task("a", UNTIL_GO);
+    sandbox.ok(&["backlog", "tasks.md"]);
+    until_true("its turn", || !sandbox.turns().is_empty());
+    sandbox.ok(&["stop", "a"]);
+    let id = sandbox.row("a")["id"].as_str().unwrap().to_owned();
+    assert_has(sandbox.finish_backlog(4), &format!("`fleetsh send {id} '/goal resume'`"));
+    sandbox.write("../../go", "");
+    sandbox.ok(&["send", &id, "/goal resume"]);
+    sandbox.finish_backlog(0);
+}
