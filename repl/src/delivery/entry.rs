@@ -73,7 +73,7 @@ impl Entry {
             secrets,
             settings,
             context,
-            purpose: message::purpose_of(folder, &session),
+            purpose: message::purpose_of(&submission.worktree, &session),
             backlog: folder.backlog().map(|backlog| backlog.id),
             session,
             submission,

@@ -1,8 +1,8 @@
 //! The words of a commit or a pull request, made with no model.
 
 use crate::{
-    store::{Secrets, SessionDir, journal::Snapshot},
-    workspace::turns::Turns,
+    store::{Secrets, journal::Snapshot},
+    workspace::{turns::Turns, worktree::Worktree},
 };
 use fleetsh_shared::{
     backlog::import,
@@ -20,24 +20,25 @@ pub fn achieved_goal(session: &Session) -> Option<&Goal> {
     session.goal().filter(|goal| goal.status() == GoalStatus::Achieved)
 }
 
-/// The goal's condition, or else the first line that the user gave it since its work last landed.
-pub fn purpose_of(folder: &SessionDir, session: &Session) -> String {
+/// The goal's condition, or else the first line that the user gave it since its work last landed. A landing that was undone
+/// does not count.
+pub fn purpose_of(worktree: &Worktree, session: &Session) -> String {
+    let (folder, has_landed) = (worktree.folder(), worktree.landed().is_ok_and(|it| it.is_some()));
     let first_line = || {
         let journal = Snapshot::open(&folder.journal(), Secrets::default()).ok()?;
         let turns = Turns::of(folder, "").entries().ok()?;
         let begun_anew = turns.iter().rfind(|entry| entry.rewound_to == Some(0)).map(|entry| entry.at);
         let records = journal.records_newest_first().map_while(Result::ok).take(SEARCHED_RECORDS);
         let events = records.take_while(|it| Some(it.at) > begun_anew).map(|it| it.event);
-        let lines =
-            events.take_while(|event| !matches!(event, Event::Landed { .. })).filter_map(
-                |event| match event {
-                    Event::Prompt { text, origin: Origin::User | Origin::Task(_) } => Some(text),
-                    Event::Shell { command, origin: Origin::User | Origin::Task(_) } => {
-                        Some(format!("Run `{command}`"))
-                    }
-                    _ => None,
-                },
-            );
+        let lines = events
+            .take_while(|event| !(has_landed && matches!(event, Event::Landed { .. })))
+            .filter_map(|event| match event {
+                Event::Prompt { text, origin: Origin::User | Origin::Task(_) } => Some(text),
+                Event::Shell { command, origin: Origin::User | Origin::Task(_) } => {
+                    Some(format!("Run `{command}`"))
+                }
+                _ => None,
+            });
         lines.last()
     };
     let purpose =

@@ -4,8 +4,9 @@
 //! other way round, the user's next commit would take it back.
 
 use super::{
-    Git, disk,
+    Git, conversions, disk,
     git::{fields, nul_separated, path_of},
+    objects::Scratch,
     originals::Originals,
     tree::{self, Change, split_entry},
     turns::overlap::note_writes,
@@ -137,21 +138,22 @@ impl Branch {
         let paths: Vec<&Path> = changes.iter().map(|change| &*change.path).collect();
         let moved = checkouts.dirty.keys().try_for_each(|folder| {
             note_writes(store, folder, &paths);
-            update_files(&Git::at(folder), [from, to], &changes, &[left, &overlap.equal].concat())
+            update_files(store, &Git::at(folder), [from, to], &changes, &[left, &overlap.equal].concat())
         });
-        let moved =
-            moved.and_then(|()| self.git.text(&["update-ref", "-m", reason, &self.full_name(), to, from]));
+        let moved = moved.and_then(|()| {
+            self.git.with_hooks().text(&["update-ref", "-m", reason, &self.full_name(), to, from])
+        });
         match moved {
             // The git of a process that was killed may have been first.
             Err(error) if self.tip().is_none_or(|tip| tip != to) => {
-                self.take_back(from, to, left).and(Err(error))
+                self.take_back(store, from, to, left).and(Err(error))
             }
             _ => Ok(()),
         }
     }
 
     /// Takes back what a move that did not happen has written, as far as nobody has built on it.
-    pub fn take_back(&self, from: &str, to: &str, left: &[PathBuf]) -> Result<()> {
+    pub fn take_back(&self, store: &Store, from: &str, to: &str, left: &[PathBuf]) -> Result<()> {
         let mut changes = tree::read_changes(&self.git, &["diff-tree", "-r", to, from])?;
         let committed = tree::read(&self.git, self.tip().as_deref())?;
         changes.retain(|change| {
@@ -167,7 +169,7 @@ impl Branch {
                 present.get(&*it.path).is_some_and(|id| is(id, &it.before)) && !left.contains(&it.path)
             });
             let paths = nul_separated(written.iter().filter(|it| it.after.is_some()).map(|it| &it.path));
-            keeping_access(&git, &written, || {
+            rewriting(store, &git, &written, || {
                 written.iter().try_for_each(|change| disk::remove_file(&git.top, &change.path))?;
                 git.bytes(&["checkout-index", "--index", "-z", "--stdin"], &paths).map(drop)
             })?;
@@ -307,28 +309,47 @@ fn with_access(file: PathBuf) -> Option<(PathBuf, u32)> {
     disk::access_to(&file).map(|access| (file, access))
 }
 
-/// Git writes each file anew, and would open a private one for all to read.
-fn keeping_access(git: &Git, changes: &[Change], write: impl FnOnce() -> Result<()>) -> Result<()> {
+/// Git writes each file anew. That would open a private one for all to read, and drop what git does not see in it.
+fn rewriting(store: &Store, git: &Git, changes: &[Change], write: impl FnOnce() -> Result<()>) -> Result<()> {
     let before: Vec<(PathBuf, u32)> =
         changes.iter().filter_map(|it| with_access(git.top.join(&it.path))).collect();
+    let scratch = Scratch::reading(store, git, &[])?;
+    let unusual = conversions::find_unusual(&scratch, &git.top, changes)?;
+    let files: tree::Tree = unusual.iter().map(|it| (it.path.to_owned(), it.after.clone())).collect();
+    let staging = conversions::check_out(&scratch, &files, &git.top)?;
+    conversions::refuse_loss(&conversions::carry_over(git, &git.top, &unusual, &staging)?)?;
     write()?;
-    before.into_iter().try_for_each(|(file, access)| disk::set_access(&file, access))
+    files.keys().try_for_each(|path| disk::move_into_place(&staging.join(path), &git.top.join(path)))?;
+    before.into_iter().try_for_each(|(file, access)| disk::set_access(&file, access))?;
+    if !files.is_empty() {
+        // Git would take their new sizes for edits.
+        git.output(&["update-index", "-z", "--stdin"], &nul_separated(files.keys()))?;
+    }
+    Ok(())
 }
 
 /// Git refuses to overwrite an edit, even one that is made at the last moment.
-fn update_files(git: &Git, [from, to]: [&str; 2], changes: &[Change], left: &[PathBuf]) -> Result<()> {
+fn update_files(
+    store: &Store,
+    git: &Git,
+    [from, to]: [&str; 2],
+    changes: &[Change],
+    left: &[PathBuf],
+) -> Result<()> {
     let written = if left.is_empty() { to.to_owned() } else { git.tree_with(to, from, left)? };
     let git_dir = git.dirs()?.own;
     let lock = git_dir.join("index.lock");
     while lock.exists() && !is_stale(&lock) {
         std::thread::sleep(Duration::from_millis(10));
     }
+    let (kept, rewritten): (Vec<Change>, Vec<Change>) =
+        changes.iter().cloned().partition(|it| left.contains(&it.path));
     // This changes the files' times, so the refresh comes after it.
-    let originals = Originals::keep(git, &git_dir, changes.iter().filter(|it| !left.contains(&it.path)))?;
+    let originals = Originals::keep(git, &git_dir, rewritten.iter())?;
     git.output(&["update-index", "-q", "--refresh"], &[])?;
-    keeping_access(git, changes, || match git.text(&["read-tree", "-m", "-u", from, &written]) {
+    rewriting(store, git, &rewritten, || match git.text(&["read-tree", "-m", "-u", from, &written]) {
         Err(error) => originals.put_back(&written).and(Err(error)),
         Ok(_) => Ok(()),
     })?;
-    set_index(git, changes.iter().filter(|change| left.contains(&change.path)))
+    set_index(git, kept.iter())
 }

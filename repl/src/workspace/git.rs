@@ -22,7 +22,6 @@ const SETTINGS: &[&str] = &[
     "core.ignoreStat=false",
     "core.trustctime=true",
     "core.checkStat=default",
-    "core.hooksPath=/dev/null",
     "core.splitIndex=false",
     "core.safecrlf=false",
     "core.quotePath=false",
@@ -35,6 +34,7 @@ const SETTINGS: &[&str] = &[
     // As many as there are cores.
     "checkout.workers=0",
 ];
+const NO_HOOKS: &str = "core.hooksPath=/dev/null";
 const PAUSES_FOR_NEW_WORKTREE: [Duration; 3] =
     [Duration::from_millis(20), Duration::from_millis(200), Duration::from_secs(1)];
 pub const OWN_EMAIL: &str = "fleetsh@localhost";
@@ -52,6 +52,7 @@ pub const LOCATING_VARIABLES: [&str; 5] =
 pub struct Git {
     pub top: PathBuf,
     variables: Vec<(&'static str, OsString)>,
+    runs_hooks: bool,
 }
 
 /// Where a checkout keeps its own index, and what it shares with the repository's other worktrees.
@@ -86,7 +87,7 @@ fn quoted(path: &Path) -> Vec<u8> {
 
 impl Git {
     pub fn at(top: impl Into<PathBuf>) -> Self {
-        Self { top: top.into(), variables: Vec::new() }
+        Self { top: top.into(), variables: Vec::new(), runs_hooks: false }
     }
 
     /// The checkout that tracks `folder`, if git is installed and there is one.
@@ -100,6 +101,11 @@ impl Git {
         let mut git = self.clone();
         git.variables.push((name, value.into()));
         git
+    }
+
+    /// For moving a branch of the user's, which a hook may guard.
+    pub fn with_hooks(&self) -> Self {
+        Self { runs_hooks: true, ..self.clone() }
     }
 
     pub fn with_index(&self, index: &Path) -> Self {
@@ -116,7 +122,7 @@ impl Git {
 
     /// The same index and objects, in another checkout of the repository.
     pub fn in_checkout(&self, top: &Path) -> Self {
-        Self { top: top.to_owned(), variables: self.variables.clone() }
+        Self { top: top.to_owned(), ..self.clone() }
     }
 
     /// One that is killed, as when memory runs out, has given no answer, and is asked once more.
@@ -162,7 +168,12 @@ impl Git {
     fn run(&self, arguments: &[impl AsRef<OsStr>], input: &[u8]) -> Result<Output> {
         let mut command = ExecContext::inherited(&self.top).command(&["git"]).context("cannot run git")?;
         command
-            .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]))
+            .args(
+                SETTINGS
+                    .iter()
+                    .chain((!self.runs_hooks).then_some(&NO_HOOKS))
+                    .flat_map(|setting| ["-c", setting]),
+            )
             .arg("--no-replace-objects")
             .args(arguments);
         for name in LOCATING_VARIABLES {

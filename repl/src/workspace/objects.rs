@@ -100,12 +100,14 @@ impl Scratch {
     }
 
     pub fn of(store: &Store, git: &Git, session_folder: &Path) -> Result<Self> {
+        Self::reading(store, git, &[&store_of(session_folder), &store_of(&turns_of(session_folder))])
+    }
+
+    /// It reads `others` as well as the repository's own objects.
+    pub fn reading(store: &Store, git: &Git, others: &[&Path]) -> Result<Self> {
         let (folder, dirs) = (tempfile::tempdir_in(store.folder("scratch")?)?, git.dirs()?);
         let objects = files::make_folder(folder.path().join("objects"))?;
-        let git = git.with_objects(
-            &objects,
-            &[&store_of(session_folder), &store_of(&turns_of(session_folder)), &dirs.common.join("objects")],
-        );
+        let git = git.with_objects(&objects, &[others, &[&dirs.common.join("objects")]].concat());
         Ok(Self { git, dirs, folder, names_given: Cell::new(0) })
     }
 

@@ -1,10 +1,12 @@
 //! Merging sets of files in memory. No checkout is touched.
 
 use super::{
+    lines,
     objects::{self, Scratch},
     tree::{self, Change, Tree},
 };
 use anyhow::Result;
+use fleetsh_shared::format::workspace::Blob;
 use std::{
     collections::{BTreeSet, HashSet},
     ops::Bound,
@@ -37,6 +39,35 @@ pub fn merge(scratch: &Scratch, base: &Tree, ours: &Tree, changes: &[Change]) ->
     } else {
         Ok(Merged { tree: merged, conflicts: Vec::new() })
     }
+}
+
+/// The same, for somebody who is to keep both sides of each conflict. Git would show a line that `ours` has taken out as
+/// part of the work that was added beside it, and so it would come back.
+pub fn merge_for_mending(
+    scratch: &Scratch,
+    base: &Tree,
+    ours: &Tree,
+    mut changes: Vec<Change>,
+) -> Result<Merged> {
+    let merged = merge(scratch, base, ours, &changes)?;
+    if merged.conflicts.is_empty() {
+        return Ok(merged);
+    }
+    let mut base = base.clone();
+    for Change { path, before, after } in changes.iter_mut().filter(|it| merged.conflicts.contains(&it.path))
+    {
+        let (Some(before), Some(branch), Some(after)) = (before, ours.get(path), after) else { continue };
+        let sides = [&*before, branch, &*after];
+        let texts = objects::read_blobs(&scratch.git, sides.map(|blob| &*blob.id))?;
+        let text =
+            |blob: &Blob| texts.get(&blob.id).filter(|text| tree::is_plain_file(blob) && !text.contains(&0));
+        if let [Some(old), Some(branch), Some(own)] = sides.map(text) {
+            let [old, own] = lines::without_replaced(old, branch, own);
+            (before.id, after.id) = (scratch.write_blob(&old)?, scratch.write_blob(&own)?);
+            base.insert(path.clone(), before.clone());
+        }
+    }
+    merge(scratch, &base, ours, &changes)
 }
 
 /// Git merges the files that either side has changed, and so follows renames. Submodules, and files known

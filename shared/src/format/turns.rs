@@ -15,8 +15,8 @@ pub struct Scan {
     pub private: Vec<(Name, u32)>,
     /// The size and times that git's index had when the committed files were last searched for private ones.
     pub index_stamp: String,
-    /// The changed files that have CRLF on the disk.
-    pub crlf: Vec<Name>,
+    /// The ids of files' bytes as they are on the disk, before git converts them.
+    pub verbatim: Vec<(Name, String)>,
 }
 
 /// `state.json`.
@@ -53,11 +53,19 @@ pub struct TurnEntry {
     pub doubtful: Vec<Name>,
     /// The permissions of the private files that it deleted.
     pub private: Vec<(Name, u32)>,
-    /// The files that had CRLF before it changed them.
-    pub crlf: Vec<Name>,
+    /// Those of `changes` whose bytes on the disk are known.
+    pub verbatim: Vec<VerbatimChange>,
     /// Why it cannot be taken back.
     pub obstacle: Option<String>,
     pub point: Option<Point>,
+}
+
+/// The ids of a file's bytes before git converts them, or null where there is no file.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct VerbatimChange {
+    pub path: Name,
+    pub before: Option<String>,
+    pub after: Option<String>,
 }
 
 /// A place in an agent's conversation.

@@ -195,3 +195,19 @@ fn a_landing_is_not_called_landed_once_a_rebase_has_dropped_one_of_its_commits()
     sandbox.ok(&["land", "one"]);
     assert_eq!(sandbox.sh("git diff --name-status main^ main"), "A\ta");
 }
+
+#[test]
+fn a_line_that_was_taken_off_the_branch_does_not_come_back_with_its_neighbour() {
+    for removal in ["fleetsh undo", "fleetsh undo; echo other >> list; git commit -qam Other"] {
+        let sandbox = Sandbox::with_mender("echo old > list", fleetsh_tests::landing::KEEP_BOTH);
+        sandbox.work("bad", "echo bad >> list");
+        sandbox.work("good", "echo good >> list");
+        sandbox.ok(&["land", "bad", "good"]);
+        sandbox.sh(removal);
+        sandbox.ok(&["land", "good"]);
+        assert_eq!(
+            sandbox.sh("grep -v other list | xargs; git log -1 --format=%s"),
+            "old good\nEcho good >> list"
+        );
+    }
+}

@@ -134,7 +134,7 @@ fn sessions_land_in_the_order_named_though_the_first_is_slow_to_reach_the_queue(
 #[test]
 fn a_checkout_that_git_can_only_half_write_is_put_back_as_it_was() {
     let sandbox = Sandbox::with_mender(
-        "echo old | tee a gone z; chmod 600 a; echo 'z filter=fetch' > .gitattributes",
+        "echo old | tee a gone; chmod 600 a; echo 'z filter=fetch' > .gitattributes",
         "false",
     );
     sandbox.work("one", "echo new | tee a b z; rm gone");
@@ -142,7 +142,7 @@ fn a_checkout_that_git_can_only_half_write_is_put_back_as_it_was() {
     sandbox.sh("git config filter.fetch.clean cat; git config filter.fetch.required true
         git config filter.fetch.smudge \"test \\$PWD != $PWD -o -e $SANDBOX/online && cat\"");
     assert_has(sandbox.run(&["land", "one"]).exits(4).err, "main cannot be moved");
-    assert_eq!(sandbox.sh("git status -s; cat a gone z | xargs; stat -c %a a"), "old old old\n600");
+    assert_eq!(sandbox.sh("git status -s; cat a gone | xargs; stat -c %a a"), "old old\n600");
     sandbox.sh("touch $SANDBOX/online");
     sandbox.ok(&["land", "one"]);
     assert_eq!(
@@ -163,4 +163,23 @@ fn a_disk_that_fills_under_the_checkout_during_a_landing_leaves_its_files_whole(
         touch $SANDBOX/room; rm ../filler; fleetsh land one; wc -l big";
     let ran = Ran::of(sandbox.command("unshare").args(["--mount", "bash", "-ec", script])).exits(0);
     ["is full", "status: lines: 20000", "29000 big"].iter().for_each(|part| assert_has(&ran.out, part));
+}
+
+#[test]
+fn a_hook_that_guards_the_branch_holds_a_landing() {
+    let sandbox = Sandbox::with_mender("echo old > file", "false");
+    sandbox.work("one", "echo new > file");
+    sandbox.program("guard", "if grep -q refs/heads/main; then echo protected; exit 1; fi");
+    sandbox.sh("mkdir -p .git/hooks; ln -s $(command -v guard) .git/hooks/reference-transaction");
+    assert_has(sandbox.run(&["land", "one"]).exits(4).err, "protected");
+    assert_eq!(sandbox.sh("git status -s; cat file; git log --format=%s"), "old\nstart");
+}
+
+#[test]
+fn work_that_has_come_to_be_ignored_is_named() {
+    let sandbox = Sandbox::with_mender("touch file", "false");
+    sandbox.work("one", "mkdir out; touch out/result");
+    sandbox.sh("mkdir -p .git/info; echo /out >> .git/info/exclude");
+    let said = sandbox.ok(&["land", "one"]);
+    ["no work to deliver", "out/result, which git ignores"].iter().for_each(|part| assert_has(&said, part));
 }

@@ -26,6 +26,7 @@ mod claude;
 mod clocks;
 mod conditions;
 mod conformance;
+mod conversions;
 mod disk_use;
 mod docs;
 mod fleet;

@@ -164,15 +164,21 @@ fn what_fleetsh_wrote_during_the_turn_is_left() {
 }
 
 #[test]
-fn the_users_crlf_survives_a_rewind_and_a_merge_where_git_converts_it() {
-    let sandbox = repository();
-    sandbox.sh("echo '* text=auto' > .gitattributes; for name in gone edited tracked; do printf 'a\\r\\nb\\r\\n' > $name; done; git add tracked .gitattributes; git commit -qm Text");
-    let (id, _) = start(&sandbox, "--no-worktree", &["rm gone; echo c > edited; echo c >> tracked"]);
-    sandbox.ok(&["rewind", &id, "0"]);
-    assert_eq!(["gone", "edited", "tracked"].map(|name| sandbox.read(name)), ["a\r\nb\r\n"; 3]);
-    let (id, _) = start(&sandbox, "--worktree", &["echo c >> tracked"]);
-    sandbox.ok(&["merge", &id]);
-    assert_eq!(sandbox.read("tracked"), "a\r\nb\r\nc\r\n");
+fn the_commits_of_rewound_turns_do_not_land_unless_the_rewind_is_taken_back() {
+    let commit = |name: &str| format!("echo {name} > {name}; git add {name}; git commit -qm {name}");
+    for (then, subjects) in [
+        ("true", "start|one"),
+        ("fleetsh undo", "start|one|two"),
+        ("fleetsh rewind $ID 2", "start|one|two"),
+        (&*format!("fleetsh send $ID '{}'; fleetsh wait $ID", commit("three")), "start|one|three"),
+    ] {
+        let sandbox = repository();
+        let (id, _) = start(&sandbox, "--worktree", &[&commit("one"), &commit("two")]);
+        sandbox.ok(&["rewind", &id, "1"]);
+        sandbox.sh(&format!("ID={id}; {then}"));
+        sandbox.ok(&["land", &id]);
+        assert_eq!(sandbox.subjects("main"), subjects);
+    }
 }
 
 #[test]

@@ -246,7 +246,8 @@ impl Round<'_> {
                 self.queue.branch.git.arrival(commit, tip).unwrap_or_else(|| commit.clone())
             }
             None if submission.has_work()? => tip.clone(),
-            None => return Ok(Arrival::NoWork),
+            // Its row may count files that have since been ignored.
+            None => return submission.worktree.measure().map(|()| Arrival::NoWork),
         };
         let mut delivered = submission.record(branch, [&commit, &commit])?;
         delivered.size = submission.delivered_in(tip).map_or(delivered.size, |earlier| earlier.size);

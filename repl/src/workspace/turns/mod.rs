@@ -8,13 +8,9 @@ pub mod pool;
 mod private;
 mod rewind;
 mod scan;
+mod verbatim;
 
-use super::{
-    disk,
-    git::{name_of, path_of},
-    objects,
-    tree::Change,
-};
+use super::{disk, git::name_of, objects, tree::Change};
 use crate::store::{
     SessionDir,
     files::{self, Durability},
@@ -188,10 +184,15 @@ impl Turns {
             .collect();
         entry.doubtful = scanner.moved_in(&changes, entry.at);
         entry.doubtful.extend(self.overlapping(&scanner, &changes).iter().map(|path| name_of(path)));
-        entry.crlf = std::mem::take(&mut state.scan.crlf);
-        entry.crlf.retain(|name| {
-            changes.binary_search_by(|it| it.path.as_path().cmp(path_of(name.as_bytes()))).is_ok()
-        });
+        let [before, mut after] = [&state.scan, &scan].map(|it| verbatim::from_stored(&it.verbatim));
+        // A file that the turn has committed is not among those that were looked at.
+        let committed: Vec<&Path> = changes
+            .iter()
+            .map(|it| &*it.path)
+            .filter(|path| before.contains_key(*path) && !after.contains_key(*path))
+            .collect();
+        after.extend(scanner.read_verbatim(committed)?);
+        entry.verbatim = verbatim::changes(&changes, &before, &after);
         entry.private = std::mem::take(&mut state.scan.private);
         entry
             .private

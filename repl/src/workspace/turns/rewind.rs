@@ -1,28 +1,32 @@
 //! Taking turns back, by merging the reverse of each into the files as they are now.
 
-use super::{Turns, overlap, private, scan::Scanner};
+use super::{Turns, overlap, private, scan::Scanner, verbatim};
 use crate::{
     store::files::{self, Durability},
     workspace::{
-        git::{name_of, path_of},
-        line_endings,
+        conversions,
+        git::path_of,
         objects::{self, Scratch},
         three_way::{self, Merged},
         tree::{self, Change, Tree},
         undo::{self, Entry},
-        worktree::{self, Worktree, combine, some_of},
+        worktree::{
+            self, Worktree,
+            combine::{self, Staging},
+            some_of,
+        },
     },
 };
 use anyhow::{Result, bail, ensure};
 use fleetsh_shared::{
     format::{
         turns::{Resumption, TurnEntry},
-        workspace::{Blob, UndoStep},
+        workspace::UndoStep,
     },
     text::{listed, one_line},
 };
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     path::{Path, PathBuf},
 };
 
@@ -108,20 +112,6 @@ fn take_back(
     Ok(contested)
 }
 
-/// Gives back the CRLF of the files that are again as a turn found them.
-fn restore_line_endings(entries: &[TurnEntry], changes: &[Change], staging: &Path) -> Result<()> {
-    let restored: BTreeMap<&Path, &Option<Blob>> = changes.iter().map(|it| (&*it.path, &it.after)).collect();
-    for entry in entries {
-        let had_crlf: BTreeSet<&Path> = entry.crlf.iter().map(|name| path_of(name.as_bytes())).collect();
-        for Change { path, before, .. } in entry.changes.iter().map(Change::from_stored) {
-            if had_crlf.contains(&*path) && restored.get(&*path) == Some(&&before) {
-                line_endings::restore_crlf(&staging.join(path))?;
-            }
-        }
-    }
-    Ok(())
-}
-
 /// Takes out the changes that cannot safely be reversed, and gives their files.
 fn set_aside(entries: &mut [TurnEntry]) -> BTreeSet<PathBuf> {
     let mut left = BTreeSet::new();
@@ -164,6 +154,19 @@ impl Turns {
         Ok(after(&self.entries()?, number).to_vec())
     }
 
+    /// For each rewind that still holds, where HEAD was before the turns that it took back, and after them.
+    pub(in crate::workspace) fn rewound_heads(&self) -> Result<Vec<[String; 2]>> {
+        let (mut entries, mut heads) = (self.entries()?, Vec::new());
+        while let Some(entry) = entries.pop() {
+            let Some(number) = entry.rewound_to else { continue };
+            let taken_back = entries.split_off(entries.len() - after(&entries, number).len());
+            heads.extend(
+                taken_back.into_iter().find_map(|it| it.head).zip(entry.head).map(<[String; 2]>::from),
+            );
+        }
+        Ok(heads)
+    }
+
     /// `resumption` gives what the agent is to be told, from what has changed.
     pub fn rewind(&self, number: u32, resumption: impl FnOnce(&Rewound) -> Resumption) -> Result<Rewound> {
         let (store, worktree) = (&self.folder.store, Worktree::open(&self.folder)?);
@@ -183,15 +186,15 @@ impl Turns {
             &self.path("objects"),
             changes.iter().flat_map(Change::blobs).map(|blob| &*blob.id),
         )?;
-        let staging = combine::stage(&scratch, &changes, top, (top, &Tree::new()))?;
-        let entries = self.entries()?;
-        restore_line_endings(after(&entries, number), &changes, &staging)?;
-        private::restore(after(&entries, number), &changes, &staging)?;
-        let crlf = changes
-            .iter()
-            .filter(|it| line_endings::has_crlf(&top.join(&it.path)))
-            .map(|it| name_of(&it.path))
-            .collect();
+        let Staging { folder: staging, mut lossy } =
+            combine::stage(&scratch, &changes, top, (top, &Tree::new()))?;
+        let (entries, paths) =
+            (self.entries_after(number)?, Vec::from_iter(changes.iter().map(|it| &*it.path)));
+        let bytes_before = scanner.read_verbatim(paths.iter().copied())?;
+        let exact = verbatim::restore(&scratch, &entries, &changes, &bytes_before, &staging)?;
+        lossy.retain(|path| !exact.contains(&**path));
+        conversions::refuse_loss(&lossy)?;
+        private::restore(&entries, &changes, &staging)?;
         let private =
             scanner.private_among(changes.iter().filter(|it| it.after.is_none()).map(|it| &*it.path));
         let lines =
@@ -199,8 +202,7 @@ impl Turns {
         let rewound = Rewound { files: lines.collect(), left };
         let resumption = resumption(&rewound);
 
-        let (record, paths) =
-            (undo::new_folder(store)?, changes.iter().map(|it| &*it.path).collect::<Vec<_>>());
+        let record = undo::new_folder(store)?;
         let (session, command) = (self.folder.id.clone(), resumption.command.clone());
         let steps = vec![
             UndoStep::Files {
@@ -220,7 +222,8 @@ impl Turns {
             rewind: Some(command),
             rewound_to: Some(number),
             private,
-            crlf,
+            verbatim: verbatim::changes(&changes, &bytes_before, &scanner.read_verbatim(paths)?),
+            head: scanner.is_checkout.then(|| scanner.git.head()).flatten(),
             at: chrono::Utc::now(),
             title: format!("Rewound to turn {number}"),
             changes: changes.iter().map(Change::to_stored).collect(),

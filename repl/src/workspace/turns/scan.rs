@@ -2,13 +2,13 @@
 //!
 //! Only what differs from HEAD is read or stored, and no index is kept, so that a look costs what `git status` does.
 
-use super::pool;
+use super::{pool, verbatim};
 use crate::{
     store::{SessionDir, files},
     workspace::{
         Git,
         git::{fields, name_of, nul_separated, path_of},
-        line_endings, objects,
+        objects,
         snapshot::{ALL_FILES, Index, LARGE_BYTES},
         tree::{self, Change, Tree},
     },
@@ -45,7 +45,7 @@ pub struct Scanner {
     pub git: Git,
     /// If not, `git` has a repository of the session's own.
     pub is_checkout: bool,
-    folder: SessionDir,
+    pub folder: SessionDir,
 }
 
 pub fn stamp_of(file: &Metadata) -> String {
@@ -85,7 +85,7 @@ impl Scanner {
         })
     }
 
-    fn store(&self) -> Result<PathBuf> {
+    pub fn store(&self) -> Result<PathBuf> {
         files::make_folder(objects::store_of(&objects::turns_of(&self.folder.path)))
     }
 
@@ -185,14 +185,17 @@ impl Scanner {
                 .then_some((path.to_owned(), change.after.clone()?))
         });
         let mut now: Tree = known.collect();
-        let had_crlf: BTreeSet<&Path> = earlier.crlf.iter().map(|name| path_of(name.as_bytes())).collect();
-        let has_crlf = |path: &&Path| match now.contains_key(*path) {
-            true => had_crlf.contains(path),
-            false => line_endings::has_crlf(&self.git.top.join(path)),
+        let unread: Vec<&Path> = stamps.keys().copied().filter(|path| !now.contains_key(*path)).collect();
+        let (mut verbatim, filtered) = (verbatim::from_stored(&earlier.verbatim), self.filtered_files()?);
+        let filtered = filtered.iter().map(|path| &**path).filter(|path| !stamps.contains_key(path));
+        let (read, mut bytes) = self.read(unread.iter().copied(), base.len())?;
+        let fresh = self.read_verbatim(unread.into_iter().chain(filtered))?;
+        let is_stored_anew = |(path, id): &(&PathBuf, &String)| {
+            verbatim.get(*path) != Some(*id) && read.get(*path).is_none_or(|blob| blob.id != **id)
         };
-        let crlf = stamps.keys().copied().filter(has_crlf).map(name_of).collect();
-        let (read, bytes) =
-            self.read(stamps.keys().copied().filter(|path| !now.contains_key(*path)), base.len())?;
+        bytes += fresh.iter().filter(is_stored_anew).filter_map(|(path, _)| self.size_of(path)).sum::<u64>();
+        verbatim.retain(|path, _| now.contains_key(path));
+        verbatim.extend(fresh);
         now.extend(read);
 
         let changes = candidates.iter().map(|(path, before)| Change {
@@ -214,7 +217,8 @@ impl Scanner {
             .chain(candidates.keys().chain(&committed).map(|path| &**path))
             .collect();
         let private = self.private_among(suspects.into_iter());
-        Ok((Scan { head, changes: changes.collect(), private, index_stamp, crlf }, bytes))
+        let verbatim = verbatim.into_iter().map(|(path, id)| (name_of(&path), id)).collect();
+        Ok((Scan { head, changes: changes.collect(), private, index_stamp, verbatim }, bytes))
     }
 
     /// The new files that are older than the turn, less those whose contents it has under another name.

@@ -92,7 +92,7 @@ pub fn recover(store: &Store) -> Result<Vec<PathBuf>> {
             {
                 finish(store, &mut entry, &step)?;
             } else {
-                branch.take_back(&step.before, &step.after, &left(&step))?;
+                branch.take_back(store, &step.before, &step.after, &left(&step))?;
                 entry.discard()?;
                 taken_back.push(step.repository);
             }

@@ -54,7 +54,8 @@ impl Submission {
     /// The work beyond `given`, on top of `ours`.
     fn work_on(&self, ours: &Tree, given: &Tree) -> Result<Merged> {
         let changes = self.worktree.deliverable(&self.work, given)?;
-        let Merged { mut tree, conflicts } = three_way::merge(&self.work.scratch, given, ours, &changes)?;
+        let Merged { mut tree, conflicts } =
+            three_way::merge_for_mending(&self.work.scratch, given, ours, changes)?;
         for path in &conflicts {
             let sides = [ours.get(path), self.work.now.tree.get(path)];
             // Git has moved aside a file that met a folder, under a name of its own.
@@ -206,7 +207,7 @@ impl Worktree {
             (Git::at(&self.state.root), self.work(SMALL_FILES)?.context("its worktree is gone")?);
         let mut changes: Vec<Change> = plan.files.iter().map(Change::from_stored).collect();
         changes.retain(|change| work.now.tree.get(&change.path) == change.before.as_ref());
-        let staging = combine::stage(&work.scratch, &changes, &own.top, (&own.top, &Tree::new()))?;
+        let staging = combine::stage(&work.scratch, &changes, &own.top, (&own.top, &Tree::new()))?.folder;
         undo::files::apply(&own.top, &changes.iter().map(|it| &*it.path).collect::<Vec<_>>(), &staging)?;
 
         // Only a git that was killed can have left it.

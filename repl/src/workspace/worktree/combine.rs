@@ -2,8 +2,8 @@
 
 use super::work::Work;
 use crate::workspace::{
-    disk, line_endings,
-    objects::{self, Scratch},
+    conversions, disk,
+    objects::Scratch,
     snapshot::{Index, LARGE_BYTES, SMALL_FILES, Snapshot},
     three_way::{self, Merged},
     tree::{self, Change, Tree},
@@ -43,6 +43,12 @@ pub fn obstacle(top: &Path, changes: &[Change]) -> Option<PathBuf> {
         .find_map(|change| disk::obstacle(top, &change.path, &known))
 }
 
+pub struct Staging {
+    pub folder: PathBuf,
+    /// Files whose new contents lack what a filter hides in the present ones.
+    pub lossy: Vec<PathBuf>,
+}
+
 /// Writes the changed files to a new folder, as a checkout in `top` would have them. Large ones are
 /// copied from `source`, whose files are `source_files`.
 pub fn stage(
@@ -50,36 +56,25 @@ pub fn stage(
     changes: &[Change],
     top: &Path,
     (source, source_files): (&Path, &Tree),
-) -> Result<PathBuf> {
-    let (staging, mut stored) = (scratch.new_path(), Tree::new());
+) -> Result<Staging> {
+    let (mut stored, mut large) = (Tree::new(), Vec::new());
     for Change { path, after, .. } in changes.iter().filter(|change| change.after.is_some()) {
         let is_large = source.join(path).symlink_metadata().is_ok_and(|found| found.len() > LARGE_BYTES);
         if is_large && source_files.get(path) == after.as_ref() {
-            disk::copy_file(&source.join(path), &staging.join(path))?;
+            large.push(path);
         } else {
             tree::set(&mut stored, path, after.as_ref());
         }
     }
-    if !stored.is_empty() {
-        let git = scratch.index_of(&stored)?.in_checkout(top);
-        git.text(&["checkout-index", "--all", &format!("--prefix={}/", staging.display())])?;
-    }
-    let has_crlf =
-        |change: &&Change| change.after.is_some() && line_endings::has_crlf(&top.join(&change.path));
-    let with_crlf: Vec<(&PathBuf, &str)> =
-        changes.iter().filter(has_crlf).filter_map(|it| Some((&it.path, &*it.before.as_ref()?.id))).collect();
-    let texts = objects::read_blobs(&scratch.git, with_crlf.iter().map(|(_, id)| *id))?;
-    for (path, id) in with_crlf {
-        // Unless git converts the file, the CRs are part of its contents, and the change decides about them.
-        if texts.get(id).is_some_and(|text| !text.contains(&b'\r')) {
-            line_endings::restore_crlf(&staging.join(path))?;
-        }
-    }
+    let folder = conversions::check_out(scratch, &stored, top)?;
+    large.into_iter().try_for_each(|path| disk::copy_file(&source.join(path), &folder.join(path)))?;
+    let unusual = conversions::find_unusual(scratch, top, changes)?;
+    let lossy = conversions::carry_over(&scratch.git, top, &unusual, &folder)?;
     for path in changes.iter().map(|change| &change.path) {
         // A private file stays private, whichever side made it so.
         if let Some(access) = [top, source].into_iter().find_map(|it| disk::access_to(&it.join(path))) {
-            disk::set_access(&staging.join(path), access)?;
+            disk::set_access(&folder.join(path), access)?;
         }
     }
-    Ok(staging)
+    Ok(Staging { folder, lossy })
 }

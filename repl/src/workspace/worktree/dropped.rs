@@ -1,11 +1,8 @@
 //! Telling work that a later version has dropped from work that it has edited, moved or renamed.
 
-use super::{
-    hunks::{has_words, hunks, lines},
-    layers,
-    wording::is_letter,
-};
+use super::{hunks::has_words, layers, wording::is_letter};
 use crate::workspace::{
+    lines::{hunks, lines},
     objects::{self, Scratch},
     snapshot::LARGE_BYTES,
     tree::{self, Change, Tree, is_plain_file},

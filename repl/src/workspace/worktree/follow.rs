@@ -57,7 +57,8 @@ impl Worktree {
         let blobs = carried.iter().filter_map(|change| Some(&*change.after.as_ref()?.id));
         objects::keep(&scratch.git, &objects::store_of(&self.folder.path), blobs)?;
 
-        let staging = combine::stage(scratch, &changes, &own.top, (&self.state.repository, &users.tree))?;
+        let staging =
+            combine::stage(scratch, &changes, &own.top, (&self.state.repository, &users.tree))?.folder;
         undo::files::apply(&own.top, &changes.iter().map(|it| &*it.path).collect::<Vec<_>>(), &staging)?;
         self.state.start.clone_from(&work.users_head);
         self.replace_carried(Layer {

@@ -219,7 +219,7 @@ impl ForkedFiles {
         let carried = Layer { changes: carried.iter().map(Change::to_stored).collect(), reflog_length };
         let layers = [&carried].into_iter().chain(self.landed.iter().map(|it| &it.layer));
         worktree.keep_blobs(scratch, layers.flat_map(|it| &it.changes).chain(&self.withheld))?;
-        let staging = combine::stage(scratch, &changes, &own.top, (&self.top, &Tree::new()))?;
+        let staging = combine::stage(scratch, &changes, &own.top, (&self.top, &Tree::new()))?.folder;
         // They are the user's before they are there, so that a kill leaves none of them as the session's work.
         worktree.state.carried = carried;
         worktree.withhold(self.withheld.iter().cloned());

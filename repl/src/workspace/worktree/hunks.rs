@@ -1,11 +1,8 @@
 //! Which of the user's changes to a text an agent's copy still has.
 
 use super::wording::is_letter;
-use similar::{Algorithm, DiffTag, capture_diff_slices};
-use std::{collections::HashSet, ops::Range};
-
-/// Lines of the old text, and the lines of the new one that replace them.
-pub type Hunk = (Range<usize>, Range<usize>);
+use crate::workspace::lines::{Hunk, hunks, lines};
+use std::collections::HashSet;
 
 /// How the changes may have gone without the agent meaning to edit them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,10 +22,6 @@ enum Fate {
     Vanished,
 }
 
-pub fn lines(text: &[u8]) -> Vec<&[u8]> {
-    text.split_inclusive(|byte| *byte == b'\n').collect()
-}
-
 /// Which lines of `old` these changes to it leave.
 fn intact(old: &[&[u8]], changes: &[Hunk]) -> Vec<bool> {
     let mut is_intact = vec![true; old.len()];
@@ -41,23 +34,6 @@ fn intact(old: &[&[u8]], changes: &[Hunk]) -> Vec<bool> {
 /// Anyone may write a blank line or a bracket, so those say nothing of whose a text is.
 pub fn has_words(line: &[u8]) -> bool {
     line.iter().any(is_letter)
-}
-
-pub fn hunks(old: &[&[u8]], new: &[&[u8]]) -> Vec<Hunk> {
-    let mut hunks: Vec<Hunk> = Vec::new();
-    let (mut old_at, mut new_at) = (0, 0);
-    for op in capture_diff_slices(Algorithm::Patience, old, new) {
-        let (old, new) = (old_at..old_at + op.old_range().len(), new_at..new_at + op.new_range().len());
-        (old_at, new_at) = (old.end, new.end);
-        match hunks.last_mut() {
-            _ if op.tag() == DiffTag::Equal => {}
-            Some(last) if last.0.end == old.start && last.1.end == new.start => {
-                (last.0.end, last.1.end) = (old.end, new.end)
-            }
-            _ => hunks.push((old, new)),
-        }
-    }
-    hunks
 }
 
 /// `base`, with those of the changes from it to `carried` that `now` has or was written over.

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     id::new_id,
     workspace::{
-        disk,
+        conversions, disk,
         git::{name_of, path_of},
         markers,
         snapshot::SMALL_FILES,
@@ -63,13 +63,14 @@ impl Worktree {
             .plan(&work)?
             .into_iter()
             .partition(|it| it.after.is_some() || disk::has_file(&top, &it.path));
+        let staging = combine::stage(&work.scratch, &changes, &top, (&self.state.root, &work.now.tree))?;
+        conversions::refuse_loss(&staging.lossy)?;
         if mode == MergeMode::Apply && !unmerged.is_empty() {
-            let staging = combine::stage(&work.scratch, &changes, &top, (&self.state.root, &work.now.tree))?;
             ensure!(
                 stamps(&top, &unmerged) == before,
                 "Your files changed during the merge, so nothing was written. Try again"
             );
-            self.apply(&work, &changes, &staging)?;
+            self.apply(&work, &changes, &staging.folder)?;
             self.measure()?;
         }
         let mut lines = vec![match (count(changes.len() as u64, "file"), mode) {

@@ -6,6 +6,7 @@ use crate::workspace::{
     git::path_of,
     markers, three_way,
     tree::{self, Change, Tree},
+    turns::Turns,
 };
 use anyhow::Result;
 use fleetsh_shared::format::workspace::Blob;
@@ -44,7 +45,8 @@ impl Authorship {
 }
 
 impl Submission {
-    /// Those that `tip` lacks, oldest first. One that amends a commit of the user's, with their words, is not the agent's.
+    /// Those that `tip` lacks, oldest first. One that amends a commit of the user's, with their words, is not the agent's,
+    /// and those of turns that were rewound are left out.
     fn own_commits(&self, tip: &str) -> Result<Vec<String>> {
         let (git, history) = (&self.work.scratch.git, &self.work.history);
         let head = match &self.head {
@@ -68,8 +70,11 @@ impl Submission {
         } else {
             log(&others)?
         };
+        let heads = Turns::of(&self.worktree.folder, &self.worktree.state.root).rewound_heads()?;
+        let taken_back = heads.iter().map(|[before, after]| log(&[after, "--not", before]));
+        let left_out = [vec![users, landed], taken_back.collect::<Result<_>>()?].concat().join("\n");
         let is_own = |(_, rest): &(&str, &str)| {
-            !rest.starts_with(OWN_EMAIL) && !users.lines().chain(landed.lines()).any(|it| it.ends_with(rest))
+            !rest.starts_with(OWN_EMAIL) && !left_out.lines().any(|it| it.ends_with(rest))
         };
         Ok(log(&range)?
             .lines()

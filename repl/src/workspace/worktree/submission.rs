@@ -214,6 +214,10 @@ impl Submission {
                 listed(&names(&wiped), 3)
             )
         }));
+        if !self.has_work().unwrap_or(true) {
+            let ignored = names(&worktree.ignored_results(work));
+            left.extend((!ignored.is_empty()).then(|| format!("{}, which git ignores", listed(&ignored, 3))));
+        }
         let installed = worktree.installed(work);
         left.extend(
             (!installed.is_empty()).then(|| {

@@ -9,12 +9,14 @@ use crate::{
         Action, Context, DeliveryJob, Effect, Job, Notification, Outcome, Purpose, Session, Work,
         delivery::{Stage, prompts},
     },
-    text::{count, mention},
+    text::{count, head, mention},
     verify::{JobResult, Moment, Probe},
 };
 
 /// For a forge that is down, or that names no time.
 const PUBLISH_AGAIN_AFTER: Span = Span::minutes(1);
+/// A row has room for this, and for the advice after it.
+const MAX_CAUSE_BYTES: usize = 270;
 
 fn begin(session: &mut Session, step: DeliveryStep, job: Job, cx: &mut Context) {
     session.delivery.set_progress(None);
@@ -182,9 +184,10 @@ fn on_arrival(session: &mut Session, arrival: Arrival, left_out: Vec<String>, cx
 pub fn block(session: &mut Session, cause: &str, cx: &mut Context) {
     let is_landing = session.delivery.order().is_some_and(|order| order.route == Route::Land);
     let command = if is_landing { "`land`" } else { "`pr`" };
-    let why = format!("{}. Use {command} to try again.", cause.trim_end().trim_end_matches('.'));
-    cx.record(Event::Error { text: why.clone() });
-    session.delivery.block(why);
+    let advise =
+        |cause: &str| format!("{}. Use {command} to try again.", cause.trim_end().trim_end_matches('.'));
+    cx.record(Event::Error { text: advise(cause) });
+    session.delivery.block(advise(&head(cause, MAX_CAUSE_BYTES)));
 }
 
 fn on_confirmed(session: &mut Session, fingerprint: u64, cx: &mut Context) {

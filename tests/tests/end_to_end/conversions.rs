@@ -1,0 +1,79 @@
+//! Files that git converts: their line endings, and what a clean filter hides in them.
+
+use fleetsh_tests::{Sandbox, assert_has};
+
+const NOTEBOOK: &str = "one\nOUTPUT 1\ntwo\nOUTPUT 2\n";
+
+/// Git sees no change in `tracked.nb`, and does not know `mine.nb`.
+fn with_notebooks() -> Sandbox {
+    let sandbox = Sandbox::with_mender("echo '*.nb filter=strip' > .gitattributes", "false");
+    sandbox.sh("git config filter.strip.clean 'sed /^OUTPUT/d'");
+    sandbox.write("tracked.nb", NOTEBOOK);
+    sandbox.sh("touch -d '1 hour ago' tracked.nb; git add .; git commit -qm Notebook; cp tracked.nb mine.nb");
+    sandbox
+}
+
+fn in_checkout(sandbox: &Sandbox, name: &str, script: &str) {
+    sandbox.ok(&["-p", "--no-worktree", "--name", name, script]);
+}
+
+#[test]
+fn line_endings_survive_a_rewind_a_merge_and_a_landing() {
+    for (rule, ending) in [("text=auto", "\r\n"), ("text eol=crlf", "\n")] {
+        let sandbox = Sandbox::with_mender(&format!("echo '* {rule}' > .gitattributes"), "false");
+        let text = |lines: &str| lines.split(' ').map(|line| format!("{line}{ending}")).collect::<String>();
+        ["gone", "edited", "tracked"].iter().for_each(|name| sandbox.write(name, &text("a b")));
+        sandbox.sh("git add tracked; git commit -qm Text");
+        in_checkout(&sandbox, "here", "rm gone; echo c > edited; echo c >> tracked");
+        sandbox.ok(&["rewind", "here", "0"]);
+        ["gone", "edited", "tracked"]
+            .iter()
+            .for_each(|name| assert_eq!(sandbox.read(name), text("a b"), "{name}"));
+        sandbox.sh("git add tracked");
+        sandbox.work("apart", "echo c >> tracked");
+        for verb in ["merge", "land"] {
+            sandbox.ok(&[verb, "apart"]);
+            assert_eq!(sandbox.read("tracked"), text("a b c"), "{verb}");
+            sandbox.ok(&["undo"]);
+            assert_eq!(sandbox.read("tracked"), text("a b"), "{verb}");
+        }
+    }
+}
+
+#[test]
+fn a_rewind_brings_back_what_a_filter_hides() {
+    for script in
+        ["echo three >> $it", "rm $it", "echo other > $it", "echo other > $it; git commit -qam Edit"]
+    {
+        let sandbox = with_notebooks();
+        in_checkout(&sandbox, "one", &format!("for it in mine.nb tracked.nb; do {script}; done; true"));
+        sandbox.ok(&["rewind", "one", "0"]);
+        assert_eq!(["mine.nb", "tracked.nb"].map(|name| sandbox.read(name)), [NOTEBOOK; 2], "{script}");
+    }
+}
+
+#[test]
+fn a_rewind_keeps_what_the_user_has_hidden_between_turns() {
+    let sandbox = with_notebooks();
+    in_checkout(&sandbox, "one", "echo three >> mine.nb");
+    sandbox.sh("sed -i 's/OUTPUT 1/OUTPUT new/' mine.nb");
+    sandbox.ok(&["-p", "-r", "one", "echo four >> mine.nb"]);
+    sandbox.ok(&["rewind", "one", "0"]);
+    assert_eq!(sandbox.read("mine.nb"), "one\nOUTPUT new\ntwo\nOUTPUT 2\n");
+}
+
+#[test]
+fn a_merge_and_a_landing_keep_what_a_filter_hides_or_change_nothing() {
+    for (verb, refused) in [("merge", 1), ("land", 4)] {
+        let sandbox = with_notebooks();
+        sandbox.work("whole", "echo other > tracked.nb");
+        assert_has(sandbox.run(&[verb, "whole"]).exits(refused).err, "a filter hides from git in tracked.nb");
+        assert_eq!(sandbox.read("tracked.nb"), NOTEBOOK);
+        sandbox.work("edit", "sed -i s/one/1/ tracked.nb; echo three >> tracked.nb");
+        sandbox.ok(&[verb, "edit"]);
+        assert_eq!(sandbox.read("tracked.nb"), "1\nOUTPUT 1\ntwo\nOUTPUT 2\nthree\n");
+        assert_eq!(sandbox.sh("git status -s tracked.nb").is_empty(), verb == "land");
+        sandbox.ok(&["undo"]);
+        assert_eq!(sandbox.read("tracked.nb"), NOTEBOOK);
+    }
+}
