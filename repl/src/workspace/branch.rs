@@ -4,10 +4,10 @@
 //! other way round, the user's next commit would take it back.
 
 use super::{
-    Git, conversions, disk,
+    Git,
+    checkout_files::{is_stale, rewriting, set_index, update_files, with_access},
+    disk,
     git::{fields, nul_separated, path_of},
-    objects::Scratch,
-    originals::Originals,
     tree::{self, Change, split_entry},
     turns::overlap::note_writes,
     worktree::some_of,
@@ -19,13 +19,10 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    time::{Duration, SystemTime},
+    time::SystemTime,
 };
 
 const UNFINISHED: [&str; 4] = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-apply"];
-
-/// An editor or a prompt that runs git holds the index for a moment, again and again.
-const BRIEF_LOCK: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Clone)]
 pub struct Branch {
@@ -40,6 +37,8 @@ pub struct Overlap {
     pub edited: Vec<PathBuf>,
     /// Files that the user has, uncommitted, just as the changes leave them.
     pub equal: Vec<PathBuf>,
+    /// Files that git lists as changed, though they differ only in what it converts. Each by its full path.
+    unchanged: Vec<PathBuf>,
 }
 
 /// The checkouts that are on a branch, each with its files that differ from the commit.
@@ -138,7 +137,16 @@ impl Branch {
         let paths: Vec<&Path> = changes.iter().map(|change| &*change.path).collect();
         let moved = checkouts.dirty.keys().try_for_each(|folder| {
             note_writes(store, folder, &paths);
-            update_files(store, &Git::at(folder), [from, to], &changes, &[left, &overlap.equal].concat())
+            let unchanged: Vec<&Path> =
+                paths.iter().copied().filter(|path| overlap.unchanged.contains(&folder.join(path))).collect();
+            update_files(
+                store,
+                &Git::at(folder),
+                [from, to],
+                &changes,
+                &[left, &overlap.equal].concat(),
+                &unchanged,
+            )
         });
         let moved = moved.and_then(|()| {
             self.git.with_hooks().text(&["update-ref", "-m", reason, &self.full_name(), to, from])
@@ -214,19 +222,23 @@ impl Checkouts {
             for Change { path, before, after } in suspects {
                 let is_equal = present.get(&**path).is_some_and(|id| is(id, after))
                     && [before, after].iter().any(|blob| blob.as_ref() == staged.get(path));
-                if is_equal { &mut overlap.equal } else { &mut overlap.edited }.push(path.clone());
+                let is_unchanged =
+                    before.as_ref().is_some_and(|blob| disk::has_mode(&top.join(path), &blob.mode))
+                        && present.get(&**path).is_some_and(|id| is(id, before))
+                        && before.as_ref() == staged.get(path);
+                if is_equal {
+                    overlap.equal.push(path.clone());
+                } else if is_unchanged {
+                    overlap.unchanged.push(top.join(path));
+                } else {
+                    overlap.edited.push(path.clone());
+                }
             }
         }
         overlap.edited.sort();
         overlap.edited.dedup();
         Ok(overlap)
     }
-}
-
-fn is_stale(lock: &Path) -> bool {
-    lock.metadata()
-        .and_then(|it| it.modified())
-        .is_ok_and(|at| at.elapsed().map_or(true, |age| age > BRIEF_LOCK))
 }
 
 fn is(id: &Option<String>, blob: &Option<Blob>) -> bool {
@@ -287,69 +299,4 @@ fn index_entries(git: &Git) -> Result<tree::Tree> {
         _ => None,
     };
     Ok(fields(&git.bytes(&["ls-files", "-z", "--stage"], &[])?).filter_map(entry).collect())
-}
-
-fn set_index<'a>(git: &Git, changes: impl Iterator<Item = &'a Change>) -> Result<()> {
-    let entry = |change: &Change| {
-        let start = match (&change.after, &change.before) {
-            (Some(Blob { mode, id }), _) => format!("{mode} {id}\t"),
-            (None, before) => format!("0 {}\t", before.as_ref().map_or("", |blob| &blob.id)),
-        };
-        [start.as_bytes(), change.path.as_os_str().as_bytes(), b"\0"].concat()
-    };
-    let entries: Vec<u8> = changes.flat_map(entry).collect();
-    if entries.is_empty() {
-        Ok(())
-    } else {
-        git.bytes(&["update-index", "-z", "--index-info"], &entries).map(drop)
-    }
-}
-
-fn with_access(file: PathBuf) -> Option<(PathBuf, u32)> {
-    disk::access_to(&file).map(|access| (file, access))
-}
-
-/// Git writes each file anew. That would open a private one for all to read, and drop what git does not see in it.
-fn rewriting(store: &Store, git: &Git, changes: &[Change], write: impl FnOnce() -> Result<()>) -> Result<()> {
-    let before: Vec<(PathBuf, u32)> =
-        changes.iter().filter_map(|it| with_access(git.top.join(&it.path))).collect();
-    let scratch = Scratch::reading(store, git, &[])?;
-    let unusual = conversions::find_unusual(&scratch, &git.top, changes)?;
-    let files: tree::Tree = unusual.iter().map(|it| (it.path.to_owned(), it.after.clone())).collect();
-    let staging = conversions::check_out(&scratch, &files, &git.top)?;
-    conversions::refuse_loss(&conversions::carry_over(git, &git.top, &unusual, &staging)?)?;
-    write()?;
-    files.keys().try_for_each(|path| disk::move_into_place(&staging.join(path), &git.top.join(path)))?;
-    before.into_iter().try_for_each(|(file, access)| disk::set_access(&file, access))?;
-    if !files.is_empty() {
-        // Git would take their new sizes for edits.
-        git.output(&["update-index", "-z", "--stdin"], &nul_separated(files.keys()))?;
-    }
-    Ok(())
-}
-
-/// Git refuses to overwrite an edit, even one that is made at the last moment.
-fn update_files(
-    store: &Store,
-    git: &Git,
-    [from, to]: [&str; 2],
-    changes: &[Change],
-    left: &[PathBuf],
-) -> Result<()> {
-    let written = if left.is_empty() { to.to_owned() } else { git.tree_with(to, from, left)? };
-    let git_dir = git.dirs()?.own;
-    let lock = git_dir.join("index.lock");
-    while lock.exists() && !is_stale(&lock) {
-        std::thread::sleep(Duration::from_millis(10));
-    }
-    let (kept, rewritten): (Vec<Change>, Vec<Change>) =
-        changes.iter().cloned().partition(|it| left.contains(&it.path));
-    // This changes the files' times, so the refresh comes after it.
-    let originals = Originals::keep(git, &git_dir, rewritten.iter())?;
-    git.output(&["update-index", "-q", "--refresh"], &[])?;
-    rewriting(store, git, &rewritten, || match git.text(&["read-tree", "-m", "-u", from, &written]) {
-        Err(error) => originals.put_back(&written).and(Err(error)),
-        Ok(_) => Ok(()),
-    })?;
-    set_index(git, kept.iter())
 }

@@ -2,8 +2,10 @@
 //! a notebook's outputs.
 
 use super::{
+    disk,
     git::Git,
-    lines,
+    lines::{self, ending_of, with_ending},
+    notebook,
     objects::{self, Scratch},
     tree::{self, Change, Tree},
     worktree::some_of,
@@ -11,6 +13,7 @@ use super::{
 use anyhow::{Result, ensure};
 use fleetsh_shared::format::workspace::Blob;
 use std::{
+    collections::HashMap,
     fs,
     path::{Path, PathBuf},
 };
@@ -19,9 +22,10 @@ const MAX_COMPARED_BYTES: u64 = 64 << 20;
 
 /// A file that is about to change, and is not as git would have written it.
 pub struct Unusual<'a> {
-    pub path: &'a Path,
-    pub after: &'a Blob,
+    path: &'a Path,
     before: &'a Blob,
+    /// The same file, or the one that it is renamed to. `None` if it goes.
+    pub becomes: Option<(&'a Path, &'a Blob)>,
     /// Where it is as git would have written it.
     usual: PathBuf,
 }
@@ -40,32 +44,43 @@ pub fn find_unusual<'a>(scratch: &Scratch, top: &Path, changes: &'a [Change]) ->
     let is_comparable = |path: &Path| {
         top.join(path).symlink_metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_COMPARED_BYTES)
     };
-    let mut edits: Vec<(&Path, &Blob, &Blob)> = changes
-        .iter()
-        .filter(|it| it.blobs().all(tree::is_plain_file) && is_comparable(&it.path))
-        .filter_map(|it| Some((&*it.path, it.before.as_ref()?, it.after.as_ref()?)))
-        .collect();
-    let stored =
-        objects::sizes(&scratch.git, edits.iter().flat_map(|(_, before, after)| [&*before.id, &*after.id]))?;
-    edits.retain(|(_, before, after)| stored.contains_key(&*before.id) && stored.contains_key(&*after.id));
-    let files = edits.iter().map(|(path, before, _)| (path.to_path_buf(), (*before).clone())).collect();
+    let mut edits: Vec<(&Change, &Blob)> =
+        changes.iter().filter_map(|it| Some((it, it.before.as_ref()?))).collect();
+    edits.retain(|(change, before)| tree::is_plain_file(before) && is_comparable(&change.path));
+    let stored = objects::sizes(
+        &scratch.git,
+        edits.iter().flat_map(|(change, _)| change.blobs()).map(|blob| &*blob.id),
+    )?;
+    edits.retain(|(change, _)| change.blobs().all(|blob| stored.contains_key(&*blob.id)));
+    let files = edits.iter().map(|(change, before)| (change.path.clone(), (*before).clone())).collect();
     let (folder, mut unusual) = (check_out(scratch, &files, top)?, Vec::new());
-    for (path, before, after) in edits {
+    let mut added: HashMap<&str, &Change> = changes
+        .iter()
+        .filter(|it| it.before.is_none())
+        .filter_map(|it| Some((&*it.after.as_ref()?.id, it)))
+        .collect();
+    for (change @ Change { path, .. }, before) in edits {
         if fs::read(top.join(path))? != fs::read(folder.join(path))? {
-            unusual.push(Unusual { path, after, before, usual: folder.join(path) });
+            let next = if change.after.is_some() { Some(change) } else { added.remove(&*before.id) };
+            let becomes = next.and_then(|it| {
+                Some((&*it.path, it.after.as_ref().filter(|blob| tree::is_plain_file(blob))?))
+            });
+            unusual.push(Unusual { path, before, becomes, usual: folder.join(path) });
         }
     }
     Ok(unusual)
 }
 
-/// Makes the new files under `staging` differ from git's as the present ones in `top` do. Gives those for which that cannot be done.
+/// Makes the new files under `staging` differ from git's as the present ones in `top` do. Gives those that would lose something.
 pub fn carry_over(git: &Git, top: &Path, files: &[Unusual], staging: &Path) -> Result<Vec<PathBuf>> {
     let (git, mut lossy) = (git.in_checkout(top), Vec::new());
     for file in files {
-        let staged = staging.join(file.path);
-        match file.carried_into(&git, fs::read(&staged)?)? {
-            Some(bytes) => fs::write(staged, bytes)?,
-            None => lossy.push(file.path.to_owned()),
+        if let Some(next @ (path, _)) = file.becomes
+            && let Some(bytes) = file.carried_into(&git, next, fs::read(staging.join(path))?)?
+        {
+            disk::replace_contents(&staging.join(path), &bytes)?;
+        } else if file.hides_something(&git)? {
+            lossy.push(file.path.to_owned());
         }
     }
     Ok(lossy)
@@ -81,43 +96,38 @@ pub fn refuse_loss(lossy: &[PathBuf]) -> Result<()> {
 }
 
 impl Unusual<'_> {
-    fn carried_into(&self, git: &Git, mut new: Vec<u8>) -> Result<Option<Vec<u8>>> {
+    /// `new` is the file that it becomes, as git would write that.
+    fn carried_into(
+        &self,
+        git: &Git,
+        (path, blob): (&Path, &Blob),
+        mut new: Vec<u8>,
+    ) -> Result<Option<Vec<u8>>> {
         let (present, mut usual) = (fs::read(git.top.join(self.path))?, fs::read(&self.usual)?);
-        if has_crlf(&present) != has_crlf(&usual) && !present.contains(&0) {
-            let convert = if has_crlf(&present) { with_crlf } else { with_lf };
-            (usual, new) = (convert(&usual), convert(&new));
+        if ending_of(&present) != ending_of(&usual) && !present.contains(&0) {
+            [usual, new] = [usual, new].map(|text| with_ending(&text, ending_of(&present)));
         }
-        if present == usual {
-            return Ok(Some(new));
+        if differ_only_in_endings(&present, &usual) {
+            return Ok(Some(lines::with_endings_of(&present, &new)));
         }
-        let blended = lines::blend(&usual, &present, &new);
-        let cleaned = ["hash-object".as_ref(), "--stdin".as_ref(), "--path".as_ref(), self.path.as_os_str()];
-        if git.text_from(&cleaned, &blended).is_ok_and(|id| id == self.after.id) {
-            return Ok(Some(blended));
-        }
-        let hides_nothing = with_lf(&present) == with_lf(&usual)
-            || git.text_from(&["hash-object", "--stdin", "--no-filters"], &present)? == self.before.id;
-        Ok(hides_nothing.then_some(new))
+        let carried = match path.extension().is_some_and(|it| it == "ipynb") {
+            true => notebook::carry_outputs(&usual, &present, &new),
+            false => Some(lines::blend(&usual, &present, &new)),
+        };
+        let cleaned = ["hash-object".as_ref(), "--stdin".as_ref(), "--path".as_ref(), path.as_os_str()];
+        Ok(carried.filter(|bytes| git.text_from(&cleaned, bytes).is_ok_and(|id| id == blob.id)))
+    }
+
+    /// If not, it differs only in a way that git can write again, or that holds nothing of the user's.
+    fn hides_something(&self, git: &Git) -> Result<bool> {
+        let present = fs::read(git.top.join(self.path))?;
+        let filter = ["check-attr".as_ref(), "filter".as_ref(), "--".as_ref(), self.path.as_os_str()];
+        Ok(!differ_only_in_endings(&present, &fs::read(&self.usual)?)
+            && !git.text(&filter)?.ends_with(": unspecified")
+            && git.text_from(&["hash-object", "--stdin", "--no-filters"], &present)? != self.before.id)
     }
 }
 
-/// It goes by the first line.
-fn has_crlf(text: &[u8]) -> bool {
-    text.split_inclusive(|byte| *byte == b'\n').next().is_some_and(|line| line.ends_with(b"\r\n"))
-}
-
-fn with_lf(text: &[u8]) -> Vec<u8> {
-    with_ending(text, b"\n")
-}
-
-fn with_crlf(text: &[u8]) -> Vec<u8> {
-    with_ending(text, b"\r\n")
-}
-
-fn with_ending(text: &[u8], ending: &[u8]) -> Vec<u8> {
-    let convert = |line: &[u8]| match line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")) {
-        Some(bare) => [bare, ending].concat(),
-        None => line.to_vec(),
-    };
-    lines::lines(text).into_iter().flat_map(convert).collect()
+fn differ_only_in_endings(one: &[u8], other: &[u8]) -> bool {
+    with_ending(one, b"\n") == with_ending(other, b"\n")
 }

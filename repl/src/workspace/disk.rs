@@ -67,10 +67,24 @@ pub fn copy_file(from: &Path, to: &Path) -> Result<()> {
     copy().with_context(|| format!("cannot copy {}", from.display()))
 }
 
+/// It keeps its permissions, even if those forbid writing.
+pub fn replace_contents(path: &Path, bytes: &[u8]) -> Result<()> {
+    let permissions = path.metadata()?.permissions();
+    fs::remove_file(path)?;
+    fs::write(path, bytes)?;
+    Ok(fs::set_permissions(path, permissions)?)
+}
+
 /// Who may read and write it, if it is a plain file.
 pub fn access_to(path: &Path) -> Option<u32> {
     let found = path.symlink_metadata().ok()?;
     found.is_file().then(|| found.mode() & 0o666)
+}
+
+/// Whether it is a plain file that git would give this mode.
+pub fn has_mode(path: &Path, mode: &str) -> bool {
+    let mode_of = |file: fs::Metadata| if file.mode() & 0o100 == 0 { "100644" } else { "100755" };
+    path.symlink_metadata().is_ok_and(|file| file.is_file() && mode_of(file) == mode)
 }
 
 /// If it is executable, it stays so for those who may read it.

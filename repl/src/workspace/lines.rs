@@ -58,8 +58,38 @@ pub fn blend(base: &[u8], first: &[u8], second: &[u8]) -> Vec<u8> {
     edited(&base, [firm, yielding].concat())
 }
 
-/// `base` and `own`, less the lines that `branch` has replaced or removed, and that `own` has only added lines beside.
-pub fn without_replaced(base: &[u8], branch: &[u8], own: &[u8]) -> [Vec<u8>; 2] {
+/// `new`, with the endings that `old` has for the lines that the two have in common.
+pub fn with_endings_of(old: &[u8], new: &[u8]) -> Vec<u8> {
+    let (old, new) = (lines(old), lines(new));
+    let [bare_old, bare_new] =
+        [&old, &new].map(|text| text.iter().map(|line| with_ending(line, b"\n")).collect::<Vec<_>>());
+    let [bare_old, bare_new] =
+        [&bare_old, &bare_new].map(|text| text.iter().map(Vec::as_slice).collect::<Vec<_>>());
+    edited(
+        &old,
+        hunks(&bare_old, &bare_new)
+            .into_iter()
+            .map(|(replaced, written)| (replaced, &new[written]))
+            .collect(),
+    )
+}
+
+/// It goes by the first line.
+pub fn ending_of(text: &[u8]) -> &'static [u8] {
+    let first = text.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
+    if first.ends_with(b"\r\n") { b"\r\n" } else { b"\n" }
+}
+
+pub fn with_ending(text: &[u8], ending: &[u8]) -> Vec<u8> {
+    let convert = |line: &[u8]| match line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")) {
+        Some(bare) => [bare, ending].concat(),
+        None => line.to_vec(),
+    };
+    lines(text).into_iter().flat_map(convert).collect()
+}
+
+/// `own`, less the lines of `base` that `branch` has replaced or removed, and that `own` has only added lines beside.
+pub fn without_replaced(base: &[u8], branch: &[u8], own: &[u8]) -> Vec<u8> {
     let (base, branch, own) = (lines(base), lines(branch), lines(own));
     let own = edits(&base, &own);
     let is_only_added_to = |gone: &Range<usize>| {
@@ -69,7 +99,7 @@ pub fn without_replaced(base: &[u8], branch: &[u8], own: &[u8]) -> [Vec<u8>; 2] 
     };
     let gone = hunks(&base, &branch).into_iter().map(|(replaced, _)| replaced);
     let removals: Vec<Edit> = gone.filter(is_only_added_to).map(|it| (it, &[][..])).collect();
-    [edited(&base, removals.clone()), edited(&base, [own, removals].concat())]
+    edited(&base, [own, removals].concat())
 }
 
 #[cfg(test)]
@@ -97,16 +127,16 @@ mod tests {
     #[test]
     fn a_replaced_line_goes_only_from_a_side_that_has_just_added_beside_it() {
         for (branch, own, expected) in [
-            ("ab", "abcX", ["ab", "abX"]),
-            ("aUc", "aXbc", ["ac", "aXc"]),
-            ("ab", "abX", ["abc", "abX"]),
-            ("a", "abXc", ["abc", "abXc"]),
-            ("ab", "aXc", ["abc", "aXc"]),
-            ("ab", "Xabc", ["abc", "Xabc"]),
+            ("ab", "abcX", "abX"),
+            ("aUc", "aXbc", "aXc"),
+            ("ab", "abX", "abX"),
+            ("a", "abXc", "abXc"),
+            ("ab", "aXc", "aXc"),
+            ("ab", "Xabc", "Xabc"),
         ] {
             assert_eq!(
                 without_replaced(&text("abc"), &text(branch), &text(own)),
-                expected.map(text),
+                text(expected),
                 "{branch} {own}"
             );
         }

@@ -53,7 +53,6 @@ pub fn merge_for_mending(
     if merged.conflicts.is_empty() {
         return Ok(merged);
     }
-    let mut base = base.clone();
     for Change { path, before, after } in changes.iter_mut().filter(|it| merged.conflicts.contains(&it.path))
     {
         let (Some(before), Some(branch), Some(after)) = (before, ours.get(path), after) else { continue };
@@ -62,12 +61,10 @@ pub fn merge_for_mending(
         let text =
             |blob: &Blob| texts.get(&blob.id).filter(|text| tree::is_plain_file(blob) && !text.contains(&0));
         if let [Some(old), Some(branch), Some(own)] = sides.map(text) {
-            let [old, own] = lines::without_replaced(old, branch, own);
-            (before.id, after.id) = (scratch.write_blob(&old)?, scratch.write_blob(&own)?);
-            base.insert(path.clone(), before.clone());
+            after.id = scratch.write_blob(&lines::without_replaced(old, branch, own))?;
         }
     }
-    merge(scratch, &base, ours, &changes)
+    merge(scratch, base, ours, &changes)
 }
 
 /// Git merges the files that either side has changed, and so follows renames. Submodules, and files known

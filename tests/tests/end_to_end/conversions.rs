@@ -67,8 +67,18 @@ fn a_merge_and_a_landing_keep_what_a_filter_hides_or_change_nothing() {
     for (verb, refused) in [("merge", 1), ("land", 4)] {
         let sandbox = with_notebooks();
         sandbox.work("whole", "echo other > tracked.nb");
-        assert_has(sandbox.run(&[verb, "whole"]).exits(refused).err, "a filter hides from git in tracked.nb");
-        assert_eq!(sandbox.read("tracked.nb"), NOTEBOOK);
+        sandbox.work("gone", "rm tracked.nb");
+        for name in ["whole", "gone"] {
+            assert_has(
+                sandbox.run(&[verb, name]).exits(refused).err,
+                "a filter hides from git in tracked.nb",
+            );
+            assert_eq!(sandbox.read("tracked.nb"), NOTEBOOK);
+        }
+        sandbox.work("moved", "git mv tracked.nb moved.nb");
+        sandbox.ok(&[verb, "moved"]);
+        assert_eq!(sandbox.read("moved.nb"), NOTEBOOK);
+        sandbox.ok(&["undo"]);
         sandbox.work("edit", "sed -i s/one/1/ tracked.nb; echo three >> tracked.nb");
         sandbox.ok(&[verb, "edit"]);
         assert_eq!(sandbox.read("tracked.nb"), "1\nOUTPUT 1\ntwo\nOUTPUT 2\nthree\n");
@@ -76,4 +86,26 @@ fn a_merge_and_a_landing_keep_what_a_filter_hides_or_change_nothing() {
         sandbox.ok(&["undo"]);
         assert_eq!(sandbox.read("tracked.nb"), NOTEBOOK);
     }
+}
+
+#[test]
+fn a_change_that_only_a_filter_sees_does_not_hold_a_landing() {
+    let sandbox = with_notebooks();
+    sandbox.work("one", "echo three >> tracked.nb");
+    sandbox.write("tracked.nb", "one\nOUTPUT of another run\ntwo\n");
+    sandbox.ok(&["land", "one"]);
+    assert_eq!(sandbox.read("tracked.nb"), "one\nOUTPUT of another run\ntwo\nthree\n");
+}
+
+#[test]
+fn mixed_endings_and_an_expanded_id_are_rewound() {
+    let sandbox = Sandbox::with_mender(
+        r"printf 'mixed text\nid ident\n' > .gitattributes; printf 'a\r\nb\n' > mixed; printf '$Id$\na\n' > id",
+        "false",
+    );
+    sandbox.sh("rm id; git checkout -q id; touch -d '1 hour ago' id mixed; git add .");
+    let before = ["mixed", "id"].map(|name| sandbox.read(name));
+    in_checkout(&sandbox, "one", "echo c >> mixed; sed -i s/^a/b/ id");
+    sandbox.ok(&["rewind", "one", "0"]);
+    assert_eq!(["mixed", "id"].map(|name| sandbox.read(name)), before);
 }

@@ -1,6 +1,6 @@
 //! What a session lands after the branch has moved, by an earlier landing or by the user.
 
-use fleetsh_tests::{Sandbox, assert_has};
+use fleetsh_tests::{Sandbox, assert_has, landing::KEEP_BOTH};
 
 const FIRST: &str = "echo one > new; sed -i s/^5$/five/ file";
 
@@ -199,12 +199,14 @@ fn a_landing_is_not_called_landed_once_a_rebase_has_dropped_one_of_its_commits()
 #[test]
 fn a_line_that_was_taken_off_the_branch_does_not_come_back_with_its_neighbour() {
     for removal in ["fleetsh undo", "fleetsh undo; echo other >> list; git commit -qam Other"] {
-        let sandbox = Sandbox::with_mender("echo old > list", fleetsh_tests::landing::KEEP_BOTH);
+        let sandbox = Sandbox::with_mender("echo old > list", KEEP_BOTH);
         sandbox.work("bad", "echo bad >> list");
         sandbox.work("good", "echo good >> list");
         sandbox.ok(&["land", "bad", "good"]);
         sandbox.sh(removal);
+        sandbox.program("mend", &format!("grep -q '^<<<' list && touch $SANDBOX/was-asked; {KEEP_BOTH}"));
         sandbox.ok(&["land", "good"]);
+        assert!(sandbox.has("../../was-asked"));
         assert_eq!(
             sandbox.sh("grep -v other list | xargs; git log -1 --format=%s"),
             "old good\nEcho good >> list"

@@ -423,3 +423,22 @@ fn the_conversation_goes_back_where_the_agent_can_and_the_agent_is_told_where_no
         assert_eq!(spent, 10_000, "{agent}");
     }
 }
+
+#[test]
+fn what_a_rewound_turn_staged_or_amended_reaches_no_commit_that_lands() {
+    for (second, third, subjects) in [
+        ("git add key", "echo 3 > three; git add three; git commit -qm three", "start|one|three"),
+        ("git add key; git commit -qm two", "git reset -q --soft main; git commit -qm all", "start|all"),
+        ("git add key; git commit -q --amend --no-edit", "true", "start|one"),
+    ] {
+        let sandbox = repository();
+        let second = format!("echo hunter2 | tee key >> a; git add a; {second}");
+        let (id, _) =
+            start(&sandbox, "--worktree", &["echo 1 > one; git add one; git commit -qm one", &second]);
+        sandbox.ok(&["rewind", &id, "1"]);
+        take_turns(&sandbox, &id, &[third]);
+        sandbox.ok(&["land", &id]);
+        assert_eq!(sandbox.subjects("main"), subjects);
+        assert_lacks(sandbox.sh("git log -p main"), "hunter2");
+    }
+}

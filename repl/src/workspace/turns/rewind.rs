@@ -21,12 +21,12 @@ use anyhow::{Result, bail, ensure};
 use fleetsh_shared::{
     format::{
         turns::{Resumption, TurnEntry},
-        workspace::UndoStep,
+        workspace::{Blob, UndoStep},
     },
     text::{listed, one_line},
 };
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -36,6 +36,15 @@ pub struct Rewound {
     pub files: Vec<String>,
     /// Those that no checkpoint has as they were, or that may be another session's work.
     pub left: Vec<PathBuf>,
+}
+
+/// What git's commits and index may still have of the turns that were rewound.
+#[derive(Debug, Default)]
+pub struct TakenBack {
+    /// For each rewind, where HEAD was before its turns and after them.
+    pub heads: Vec<[String; 2]>,
+    /// What those turns made of each file.
+    pub versions: BTreeMap<PathBuf, Vec<Blob>>,
 }
 
 /// What becomes of a file whose lines have been changed since a turn.
@@ -154,17 +163,24 @@ impl Turns {
         Ok(after(&self.entries()?, number).to_vec())
     }
 
-    /// For each rewind that still holds, where HEAD was before the turns that it took back, and after them.
-    pub(in crate::workspace) fn rewound_heads(&self) -> Result<Vec<[String; 2]>> {
-        let (mut entries, mut heads) = (self.entries()?, Vec::new());
+    /// By the rewinds that still hold.
+    pub(in crate::workspace) fn taken_back(&self) -> Result<TakenBack> {
+        let (mut entries, mut all) = (self.entries()?, TakenBack::default());
         while let Some(entry) = entries.pop() {
             let Some(number) = entry.rewound_to else { continue };
-            let taken_back = entries.split_off(entries.len() - after(&entries, number).len());
-            heads.extend(
-                taken_back.into_iter().find_map(|it| it.head).zip(entry.head).map(<[String; 2]>::from),
-            );
+            let turns = entries.split_off(entries.len() - after(&entries, number).len());
+            for Change { path, after, .. } in turns
+                .iter()
+                .filter(|it| it.rewind.is_none())
+                .flat_map(|it| &it.changes)
+                .map(Change::from_stored)
+            {
+                all.versions.entry(path).or_default().extend(after);
+            }
+            all.heads
+                .extend(turns.into_iter().find_map(|it| it.head).zip(entry.head).map(<[String; 2]>::from));
         }
-        Ok(heads)
+        Ok(all)
     }
 
     /// `resumption` gives what the agent is to be told, from what has changed.

@@ -2,6 +2,7 @@
 
 use super::{pool, scan::Scanner};
 use crate::workspace::{
+    disk,
     git::{fields, name_of, path_of},
     objects::{self, Scratch},
     snapshot::LARGE_BYTES,
@@ -99,7 +100,7 @@ pub fn changes(changes: &[Change], before: &Ids, after: &Ids) -> Vec<VerbatimCha
 }
 
 /// Writes under `staging` the very bytes that files had before these entries, if nobody else has changed them since.
-/// Gives those files. `now` has their present bytes.
+/// Gives those files, and those that just as surely were not there. `now` has their present bytes.
 pub fn restore<'a>(
     scratch: &Scratch,
     entries: &[TurnEntry],
@@ -107,7 +108,7 @@ pub fn restore<'a>(
     now: &Ids,
     staging: &Path,
 ) -> Result<BTreeSet<&'a Path>> {
-    let paths = changes.iter().filter(|it| it.after.is_some()).map(|it| &*it.path);
+    let paths = changes.iter().map(|it| &*it.path);
     let mut reached: BTreeMap<&Path, Option<&String>> = paths.map(|path| (path, now.get(path))).collect();
     for entry in entries.iter().rev() {
         let mut steps: BTreeMap<&[u8], &VerbatimChange> =
@@ -124,6 +125,11 @@ pub fn restore<'a>(
         }
     }
     let blobs = objects::read_blobs(&scratch.git, reached.values().flatten().map(|id| id.as_str()))?;
-    let found = reached.into_iter().filter_map(|(path, id)| Some((path, blobs.get(id?)?)));
-    found.map(|(path, bytes)| Ok(std::fs::write(staging.join(path), bytes).map(|()| path)?)).collect()
+    reached.retain(|_, id| id.is_none_or(|id| blobs.contains_key(id)));
+    for (path, id) in &reached {
+        if let Some(id) = id {
+            disk::replace_contents(&staging.join(path), &blobs[*id])?;
+        }
+    }
+    Ok(reached.into_keys().collect())
 }

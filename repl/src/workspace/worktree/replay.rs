@@ -47,7 +47,7 @@ impl Authorship {
 impl Submission {
     /// Those that `tip` lacks, oldest first. One that amends a commit of the user's, with their words, is not the agent's,
     /// and those of turns that were rewound are left out.
-    fn own_commits(&self, tip: &str) -> Result<Vec<String>> {
+    fn own_commits(&self, tip: &str, rewound_heads: &[[String; 2]]) -> Result<Vec<String>> {
         let (git, history) = (&self.work.scratch.git, &self.work.history);
         let head = match &self.head {
             Some(head) if history.has_own_commits => &**head,
@@ -70,11 +70,17 @@ impl Submission {
         } else {
             log(&others)?
         };
-        let heads = Turns::of(&self.worktree.folder, &self.worktree.state.root).rewound_heads()?;
-        let taken_back = heads.iter().map(|[before, after]| log(&[after, "--not", before]));
-        let left_out = [vec![users, landed], taken_back.collect::<Result<_>>()?].concat().join("\n");
+        let mut left_out: Vec<String> = users.lines().chain(landed.lines()).map(str::to_owned).collect();
+        for [before, after] in rewound_heads {
+            // Those turns may have amended or copied an earlier commit.
+            let earlier = log(&[&[&**before], &others[1..]].concat())?;
+            let is_new = |line: &&str| {
+                line.split_once(' ').is_some_and(|(_, rest)| !earlier.lines().any(|it| it.ends_with(rest)))
+            };
+            left_out.extend(log(&[after, "--not", before])?.lines().filter(is_new).map(str::to_owned));
+        }
         let is_own = |(_, rest): &(&str, &str)| {
-            !rest.starts_with(OWN_EMAIL) && !left_out.lines().any(|it| it.ends_with(rest))
+            !rest.starts_with(OWN_EMAIL) && !left_out.iter().any(|it| it.ends_with(rest))
         };
         Ok(log(&range)?
             .lines()
@@ -95,7 +101,9 @@ impl Submission {
         private: &Private,
     ) -> Result<(Vec<OwnCommit>, Tree)> {
         let (scratch, state) = (&self.work.scratch, &self.worktree.state);
-        let (mut own, mut reached, commits) = (Vec::new(), files.clone(), self.own_commits(tip)?);
+        let rewound = Turns::of(&self.worktree.folder, &state.root).taken_back()?;
+        let (mut own, mut reached, commits) =
+            (Vec::new(), files.clone(), self.own_commits(tip, &rewound.heads)?);
         if commits.is_empty() {
             return Ok((own, reached));
         }
@@ -120,7 +128,17 @@ impl Submission {
                     self.work.now.tree.contains_key(path) || disk::has_file(&state.repository, path);
                 is_no_work && !files.contains_key(path) && !result.contains_key(path)
             };
-            let is_pinned = |change: &&Change| is_left_out(change) || private.source_of(change).is_some();
+            // A later commit takes in what a rewound turn had staged.
+            let is_rewound = |Change { path, after, .. }: &&Change| {
+                rewound
+                    .versions
+                    .get(path)
+                    .zip(after.as_ref())
+                    .is_some_and(|(versions, blob)| versions.contains(blob) || !result.contains_key(path))
+            };
+            let is_pinned = |change: &&Change| {
+                is_left_out(change) || is_rewound(change) || private.source_of(change).is_some()
+            };
             pinned.extend(changes.iter().filter(is_pinned).map(|change| change.path.clone()));
             let (taken, free): (Vec<Change>, Vec<Change>) =
                 changes.into_iter().partition(|it| pinned.contains(&it.path));

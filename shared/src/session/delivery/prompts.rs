@@ -53,7 +53,8 @@ pub fn feedback(Untold { setback, conflicts }: &Untold) -> String {
     if !conflicts.is_empty() {
         text += &format!(
             "\nThese files conflict: {}. Edit each so that it keeps what both sides meant, and has no conflict \
-             markers. One that is binary, or was deleted on one side, is as the branch has it, with your side beside it as \
+             markers. The branch's side comes first. Where that is empty, the branch has removed the lines that yours stood \
+             beside, so see whether yours still belong. A file that is binary, or was deleted on one side, is as the branch has it, with your side beside it as \
              NAME{SIDE_SUFFIX}: keep the one that is right under its proper name, and delete that file.\n",
             listed(conflicts, 100)
         );
