@@ -96,9 +96,7 @@ pub fn update_files(
     // This changes the files' times, so the refresh comes after it.
     let originals = Originals::keep(git, &git_dir, rewritten.iter())?;
     git.output(&["update-index", "-q", "--refresh"], &[])?;
-    rewriting(store, git, &rewritten, || match git.text(&["read-tree", "-m", "-u", from, &written]) {
-        Err(error) => originals.put_back(&written).and(Err(error)),
-        Ok(_) => Ok(()),
-    })?;
+    rewriting(store, git, &rewritten, || git.text(&["read-tree", "-m", "-u", from, &written]).map(drop))
+        .or_else(|error| originals.put_back(&written).and(Err(error)))?;
     set_index(git, kept.iter())
 }

@@ -79,6 +79,9 @@ pub fn carry_over(git: &Git, top: &Path, files: &[Unusual], staging: &Path) -> R
             && let Some(bytes) = file.carried_into(&git, next, fs::read(staging.join(path))?)?
         {
             disk::replace_contents(&staging.join(path), &bytes)?;
+            if let Some(access) = disk::access_to(&top.join(file.path)) {
+                disk::set_access(&staging.join(path), access)?;
+            }
         } else if file.hides_something(&git)? {
             lossy.push(file.path.to_owned());
         }

@@ -76,7 +76,9 @@ fn a_merge_and_a_landing_keep_what_a_filter_hides_or_change_nothing() {
             assert_eq!(sandbox.read("tracked.nb"), NOTEBOOK);
         }
         sandbox.work("moved", "git mv tracked.nb moved.nb");
+        sandbox.sh("chmod 600 tracked.nb");
         sandbox.ok(&[verb, "moved"]);
+        assert_eq!(sandbox.sh("stat -c %a moved.nb"), "600");
         assert_eq!(sandbox.read("moved.nb"), NOTEBOOK);
         sandbox.ok(&["undo"]);
         sandbox.work("edit", "sed -i s/one/1/ tracked.nb; echo three >> tracked.nb");

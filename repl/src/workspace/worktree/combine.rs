@@ -68,13 +68,13 @@ pub fn stage(
     }
     let folder = conversions::check_out(scratch, &stored, top)?;
     large.into_iter().try_for_each(|path| disk::copy_file(&source.join(path), &folder.join(path)))?;
-    let unusual = conversions::find_unusual(scratch, top, changes)?;
-    let lossy = conversions::carry_over(&scratch.git, top, &unusual, &folder)?;
     for path in changes.iter().map(|change| &change.path) {
         // A private file stays private, whichever side made it so.
         if let Some(access) = [top, source].into_iter().find_map(|it| disk::access_to(&it.join(path))) {
             disk::set_access(&folder.join(path), access)?;
         }
     }
+    let unusual = conversions::find_unusual(scratch, top, changes)?;
+    let lossy = conversions::carry_over(&scratch.git, top, &unusual, &folder)?;
     Ok(Staging { folder, lossy })
 }
