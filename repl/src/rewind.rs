@@ -3,7 +3,7 @@
 use crate::{
     client::{
         self, SessionFlags,
-        launch::{LaunchMode, Launcher, SessionKind},
+        launch::{LaunchMode, Launched, Launcher, SessionKind},
     },
     fleet,
     id::new_id,
@@ -250,9 +250,12 @@ pub fn fork(folder: &SessionDir, turn: Option<&str>) -> Result<(SessionDir, Stri
         None => turns.resumption().map_or(at_end, |pending| pending.point),
     };
 
-    let new = launcher_like(folder, &session, files.base.clone())?
-        .create("", LaunchMode::Background, SessionKind::WithAgent)?
-        .folder;
+    let Launched { folder: new, starting: _starting, .. } = launcher_like(
+        folder,
+        &session,
+        files.base.clone(),
+    )?
+    .create("", LaunchMode::Background, SessionKind::WithAgent)?;
     let fill = || {
         files.put_into(&mut Worktree::stored(&new)?.context("it has no worktree")?)?;
         let note = format!(

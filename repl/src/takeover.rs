@@ -3,7 +3,7 @@
 use crate::{
     client::{
         self, SessionFlags,
-        launch::{LaunchMode, Launcher, SessionKind},
+        launch::{LaunchMode, Launched, Launcher, SessionKind},
     },
     driver::own_sessions::{Past, Wanted},
     fleet::{self, outside},
@@ -61,7 +61,8 @@ pub fn take_over(launcher: &Launcher, id: &str, mode: LaunchMode) -> Result<Opti
     }
     launcher.require_trust()?;
     let flags = SessionFlags { agent: Some(agent.clone()), ..launcher.flags.clone() };
-    let folder = Launcher { flags, ..launcher.clone() }.create("", mode, SessionKind::WithAgent)?.folder;
+    let Launched { folder, starting: _starting, .. } =
+        Launcher { flags, ..launcher.clone() }.create("", mode, SessionKind::WithAgent)?;
     let cwd = folder.row().cwd;
     let note = match past.cwd == Path::new(&cwd) {
         true => String::new(),

@@ -132,7 +132,9 @@ impl ChoreExecutor {
     }
 
     fn start(&self, session: &SessionDir, task: &Task, backlog: &Backlog) -> Result<()> {
-        if !session.path.exists() {
+        let _launched = if session.path.exists() {
+            None
+        } else {
             let draft = session.as_draft();
             // A kill may have left the file cut off, and then nothing was made.
             Worktree::stored(&draft).ok().flatten().as_ref().map(Worktree::delete).transpose()?;
@@ -150,14 +152,14 @@ impl ChoreExecutor {
                     parents.filter(|id| log.has_landed(id)).map(ToString::to_string).collect();
             }
             let label = |draft: &SessionDir| draft.set_backlog(&self.folder.id);
-            launcher.create_with_id(
+            Some(launcher.create_with_id(
                 task.session.clone(),
                 &task.goal,
                 LaunchMode::Background,
                 SessionKind::WithAgent,
                 label,
-            )?;
-        }
+            )?)
+        };
         let (mut text, mut context) = (task.goal.clone(), task.context.clone());
         Secrets::of(&self.launcher(backlog)?.context.environment)
             .put_back(&backlog.secrets, [&mut text].into_iter().chain(&mut context))?;

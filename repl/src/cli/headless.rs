@@ -79,19 +79,20 @@ pub fn run(
     let (interrupted, terminated) = (on_signal(&[SIGINT])?, on_signal(&[SIGTERM, SIGHUP])?);
     // A session that was already at work is not this run's to stop.
     let (is_new, is_owner) = (earlier.is_none(), earlier.as_ref().is_none_or(|folder| !folder.row().pending));
-    let folder = match earlier {
-        Some(folder) => folder,
+    let (folder, starting) = match earlier {
+        Some(folder) => (folder, None),
         None => {
             let launched = launcher.create(&line, LaunchMode::Headless, kind)?;
             if let Some(note) = &launched.note {
                 remark!("{note}");
             }
-            launched.folder
+            (launched.folder, Some(launched.starting))
         }
     };
     let mut session = Follower::start(folder, None, if is_owner { Role::Owner } else { Role::Watcher })?;
     session.backlog.clear();
     let reply = session.ask(&client::line(&line, context, None));
+    drop(starting);
     let reply = reply.inspect_err(|error| {
         drop((is_new && error.is::<Refusal>()).then(|| client::discard(&session.folder)))
     })?;

@@ -11,7 +11,7 @@ use crate::{
         profile::Profile,
         trust::{self, Trust},
     },
-    store::{Mark, SessionDir, Store, files},
+    store::{Mark, SessionDir, Starting, Store, files},
     workspace::{
         Git, Workspace,
         worktree::{self, Worktree},
@@ -63,6 +63,8 @@ pub struct Launched {
     pub folder: SessionDir,
     /// Something that the user should know.
     pub note: Option<String>,
+    /// To be held until the session has had its first line.
+    pub starting: Starting,
     /// Makes the next launch wait until this session can be seen at work in its checkout.
     _launch_lock: Option<File>,
 }
@@ -207,7 +209,8 @@ impl Launcher {
                 (Some(format!("{start} session has its own worktree. {way_back}.")), None)
             }
         };
-        Ok(Launched { folder: draft.publish(spec, &self.context.environment)?, note, _launch_lock })
+        let starting = Starting::begin(&draft)?;
+        Ok(Launched { folder: draft.publish(spec, &self.context.environment)?, note, starting, _launch_lock })
     }
 
     /// What would keep the work from being delivered is told now, and not in the morning.

@@ -8,6 +8,7 @@ use crate::{
     },
     local, offers,
     settings::{Settings, profile::DriverKind},
+    store::Starting,
     terminal, zellij,
 };
 use anyhow::Result;
@@ -101,7 +102,7 @@ impl Repl {
         Launcher { flags, ..self.launcher.clone() }
     }
 
-    pub(super) fn create_session(&mut self, line: &str, kind: SessionKind) -> Result<()> {
+    pub(super) fn create_session(&mut self, line: &str, kind: SessionKind) -> Result<Starting> {
         // A slow worktree shows its progress under the transcript.
         self.display.draw(&[])?;
         let launched = self.first_launcher().create(line, LaunchMode::Interactive, kind)?;
@@ -111,14 +112,12 @@ impl Repl {
         let session = Follower::start(launched.folder, Some(0), Role::Watcher)?;
         self.display.transcript.set_folder(&session.row.cwd);
         self.adopt(session);
-        Ok(())
+        Ok(launched.starting)
     }
 
     pub(super) fn send(&mut self, line: &str, kind: SessionKind, timing: Timing) -> Result<()> {
         let is_first = self.session.is_none();
-        if is_first {
-            self.create_session(line, kind)?;
-        }
+        let _starting = is_first.then(|| self.create_session(line, kind)).transpose()?;
         let Some(session) = &mut self.session else { return Ok(()) };
 
         let reply = match session.ask(&client::timed_line(line, timing, Some(terminal::size()))) {

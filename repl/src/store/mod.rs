@@ -8,12 +8,14 @@ mod lines;
 mod offer_cache;
 mod secrets;
 mod session_dir;
+mod starting;
 
 pub use backlog_dir::{BacklogDir, LogReader};
 pub use changes::ChangeListener;
 pub use offer_cache::OfferCache;
 pub use secrets::Secrets;
 pub use session_dir::{Mark, SessionDir};
+pub use starting::Starting;
 
 use anyhow::{Context, Result, ensure};
 use etcetera::{BaseStrategy, base_strategy::Xdg};

@@ -1,7 +1,7 @@
 //! One session's files.
 
 use super::{
-    BacklogDir, Secrets, Store,
+    BacklogDir, Secrets, Starting, Store,
     files::{self, Durability},
     journal::{Journal, Snapshot},
 };
@@ -9,7 +9,7 @@ use crate::process::Environment;
 use anyhow::Result;
 use fleetsh_shared::{
     format::{self, FormatError, Peek, Row, WorkRow},
-    model::{Event, SessionId},
+    model::{Event, Reason, SessionId},
     session::{Session, Spec},
     text::{head, tail},
 };
@@ -206,7 +206,15 @@ impl SessionDir {
     /// Starts nothing and changes nothing. Whether a host runs is told by its lock, never by a pid.
     pub fn row(&self) -> Row {
         let mut row = self.stored_row().unwrap_or_else(|_| self.row_from_journal());
-        if (row.pid.is_some() || row.pending) && !files::is_locked(&self.lock()) {
+        let is_starting = row.reason == Reason::Idle && Starting::is_held(self);
+        if row.reason == Reason::Idle && !is_starting {
+            // It may have had its first line between the two looks.
+            row = self.stored_row().unwrap_or(row);
+        }
+        if is_starting {
+            row.set_reason(Reason::Preparing, "starting".to_owned());
+            row.pending = true;
+        } else if (row.pid.is_some() || row.pending) && !files::is_locked(&self.lock()) {
             // Its host may have finished between the two looks.
             row = self.stored_row().unwrap_or(row);
             row.lose_host();

@@ -25,7 +25,7 @@ use std::{
 
 /// Keeps a busy fleet from keeping a view busy.
 const SHORTEST_GAP: Duration = Duration::from_millis(100);
-/// Hosts that are killed, and agents' own sessions, tell nobody.
+/// Hosts and launchers that are killed, and agents' own sessions, tell nobody.
 const LOOK_AT_PROCESSES_EVERY: Duration = Duration::from_secs(4);
 const LOOK_AT_ALL_EVERY: Duration = Duration::from_secs(60);
 
@@ -101,13 +101,13 @@ impl Feed {
         let settings = Settings::load(&self.store, None).unwrap_or_default();
         self.outside = outside::rows(&settings);
         self.hosts = settings.hosts.into_keys().collect();
-        let with_hosts: Vec<SessionId> = self
+        let with_processes: Vec<SessionId> = self
             .sessions
             .values()
-            .filter(|(_, row)| row.pid.is_some())
+            .filter(|(_, row)| row.pid.is_some() || row.status == Status::Running)
             .map(|(_, row)| row.id.clone())
             .collect();
-        self.read(with_hosts);
+        self.read(with_processes);
         self.processes_read_at = Some(Instant::now());
     }
 
