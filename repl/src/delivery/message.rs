@@ -23,8 +23,8 @@ pub fn achieved_goal(session: &Session) -> Option<&Goal> {
 /// The goal's condition, or else the first line that the user gave it since its work last landed. A landing that was undone
 /// does not count.
 pub fn purpose_of(worktree: &Worktree, session: &Session) -> String {
-    let (folder, has_landed) = (worktree.folder(), worktree.landed().is_ok_and(|it| it.is_some()));
     let first_line = || {
+        let (folder, has_landed) = (worktree.folder(), worktree.landed().is_ok_and(|it| it.is_some()));
         let journal = Snapshot::open(&folder.journal(), Secrets::default()).ok()?;
         let turns = Turns::of(folder, "").entries().ok()?;
         let begun_anew = turns.iter().rfind(|entry| entry.rewound_to == Some(0)).map(|entry| entry.at);

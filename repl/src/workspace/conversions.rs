@@ -75,14 +75,15 @@ pub fn find_unusual<'a>(scratch: &Scratch, top: &Path, changes: &'a [Change]) ->
 pub fn carry_over(git: &Git, top: &Path, files: &[Unusual], staging: &Path) -> Result<Vec<PathBuf>> {
     let (git, mut lossy) = (git.in_checkout(top), Vec::new());
     for file in files {
+        let (present, usual) = (fs::read(top.join(file.path))?, fs::read(&file.usual)?);
         if let Some(next @ (path, _)) = file.becomes
-            && let Some(bytes) = file.carried_into(&git, next, fs::read(staging.join(path))?)?
+            && let Some(bytes) = carried_into(&git, next, [&present, &usual, &fs::read(staging.join(path))?])
         {
             disk::replace_contents(&staging.join(path), &bytes)?;
             if let Some(access) = disk::access_to(&top.join(file.path)) {
                 disk::set_access(&staging.join(path), access)?;
             }
-        } else if file.hides_something(&git)? {
+        } else if file.hides_something(&git, &present, &usual)? {
             lossy.push(file.path.to_owned());
         }
     }
@@ -99,36 +100,33 @@ pub fn refuse_loss(lossy: &[PathBuf]) -> Result<()> {
 }
 
 impl Unusual<'_> {
-    /// `new` is the file that it becomes, as git would write that.
-    fn carried_into(
-        &self,
-        git: &Git,
-        (path, blob): (&Path, &Blob),
-        mut new: Vec<u8>,
-    ) -> Result<Option<Vec<u8>>> {
-        let (present, mut usual) = (fs::read(git.top.join(self.path))?, fs::read(&self.usual)?);
-        if ending_of(&present) != ending_of(&usual) && !present.contains(&0) {
-            [usual, new] = [usual, new].map(|text| with_ending(&text, ending_of(&present)));
-        }
-        if differ_only_in_endings(&present, &usual) {
-            return Ok(Some(lines::with_endings_of(&present, &new)));
-        }
-        let carried = match path.extension().is_some_and(|it| it == "ipynb") {
-            true => notebook::carry_outputs(&usual, &present, &new),
-            false => Some(lines::blend(&usual, &present, &new)),
-        };
-        let cleaned = ["hash-object".as_ref(), "--stdin".as_ref(), "--path".as_ref(), path.as_os_str()];
-        Ok(carried.filter(|bytes| git.text_from(&cleaned, bytes).is_ok_and(|id| id == blob.id)))
-    }
-
     /// If not, it differs only in a way that git can write again, or that holds nothing of the user's.
-    fn hides_something(&self, git: &Git) -> Result<bool> {
-        let present = fs::read(git.top.join(self.path))?;
+    fn hides_something(&self, git: &Git, present: &[u8], usual: &[u8]) -> Result<bool> {
         let filter = ["check-attr".as_ref(), "filter".as_ref(), "--".as_ref(), self.path.as_os_str()];
-        Ok(!differ_only_in_endings(&present, &fs::read(&self.usual)?)
+        Ok(!differ_only_in_endings(present, usual)
             && !git.text(&filter)?.ends_with(": unspecified")
-            && git.text_from(&["hash-object", "--stdin", "--no-filters"], &present)? != self.before.id)
+            && git.text_from(&["hash-object", "--stdin", "--no-filters"], present)? != self.before.id)
     }
+}
+
+/// The file at `path`, made to differ from `new` as `present` does from `usual`.
+fn carried_into(
+    git: &Git,
+    (path, blob): (&Path, &Blob),
+    [present, usual, new]: [&[u8]; 3],
+) -> Option<Vec<u8>> {
+    let has_other_ending = ending_of(present) != ending_of(usual) && !present.contains(&0);
+    let [usual, new] = [usual, new]
+        .map(|text| if has_other_ending { with_ending(text, ending_of(present)) } else { text.to_vec() });
+    if differ_only_in_endings(present, &usual) {
+        return Some(lines::with_endings_of(present, &new));
+    }
+    let carried = match path.extension().is_some_and(|it| it == "ipynb") {
+        true => notebook::carry_outputs(&usual, present, &new),
+        false => Some(lines::blend(&usual, present, &new)),
+    };
+    let cleaned = ["hash-object".as_ref(), "--stdin".as_ref(), "--path".as_ref(), path.as_os_str()];
+    carried.filter(|bytes| git.text_from(&cleaned, bytes).is_ok_and(|id| id == blob.id))
 }
 
 fn differ_only_in_endings(one: &[u8], other: &[u8]) -> bool {

@@ -49,10 +49,7 @@ impl Submission {
     /// and those of turns that were rewound are left out.
     fn own_commits(&self, tip: &str, rewound_heads: &[[String; 2]]) -> Result<Vec<String>> {
         let (git, history) = (&self.work.scratch.git, &self.work.history);
-        let head = match &self.head {
-            Some(head) if history.has_own_commits => &**head,
-            _ => return Ok(Vec::new()),
-        };
+        let Some(head) = self.head.as_deref() else { return Ok(Vec::new()) };
         let log = |more: &[&str]| {
             git.text(&[&["log", "--ignore-missing", "--format=%H %ae %at %s"], more, &["--"]].concat())
         };
@@ -101,6 +98,9 @@ impl Submission {
         private: &Private,
     ) -> Result<(Vec<OwnCommit>, Tree)> {
         let (scratch, state) = (&self.work.scratch, &self.worktree.state);
+        if !self.work.history.has_own_commits {
+            return Ok((Vec::new(), files.clone()));
+        }
         let rewound = Turns::of(&self.worktree.folder, &state.root).taken_back()?;
         let (mut own, mut reached, commits) =
             (Vec::new(), files.clone(), self.own_commits(tip, &rewound.heads)?);
