@@ -53,7 +53,7 @@ pub struct TurnEntry {
     pub doubtful: Vec<Name>,
     /// The permissions of the private files that it deleted.
     pub private: Vec<(Name, u32)>,
-    /// Those of `changes` whose bytes on the disk are known.
+    /// The changes whose bytes on the disk are known, with those that git does not see.
     pub verbatim: Vec<VerbatimChange>,
     /// Why it cannot be taken back.
     pub obstacle: Option<String>,

@@ -111,3 +111,56 @@ fn mixed_endings_and_an_expanded_id_are_rewound() {
     sandbox.ok(&["rewind", "one", "0"]);
     assert_eq!(["mixed", "id"].map(|name| sandbox.read(name)), before);
 }
+
+#[test]
+fn a_rewind_takes_back_a_change_of_endings_in_a_file_that_was_clean() {
+    for rule in ["text=auto", "text eol=crlf"] {
+        let sandbox = Sandbox::with_mender(&format!("echo '* {rule}' > .gitattributes"), "false");
+        let files = [("dos", "a\r\nb\r\n"), ("unix", "a\nb\n")];
+        for (script, commit) in [("c", "true"), ("c", "git commit -qam Edit"), ("b", "true")] {
+            files.iter().for_each(|(name, text)| sandbox.write(name, text));
+            sandbox.sh("touch -d '1 hour ago' dos unix; git add .; git commit -q --allow-empty -m Text");
+            let script =
+                format!(r"printf 'a\n{script}\n' > dos; printf 'a\r\n{script}\r\n' > unix; {commit}");
+            let id = sandbox.ok(&["--bg", "--no-worktree", &script]);
+            sandbox.wait(&id, 0);
+            sandbox.ok(&["rewind", &id, "0"]);
+            files.iter().for_each(|(name, text)| assert_eq!(sandbox.read(name), *text, "{rule}: {script}"));
+        }
+    }
+}
+
+#[test]
+fn a_rewind_takes_back_a_change_that_only_a_filter_sees_unless_the_user_has_made_another() {
+    let sandbox = with_notebooks();
+    in_checkout(&sandbox, "one", "sed -i /^OUTPUT/d tracked.nb mine.nb");
+    assert_has(sandbox.ok(&["rewind", "one", "0"]), "M tracked.nb");
+    assert_eq!(["mine.nb", "tracked.nb"].map(|name| sandbox.read(name)), [NOTEBOOK; 2]);
+    sandbox.ok(&["undo"]);
+    sandbox.sh("echo OUTPUT new >> mine.nb");
+    sandbox.ok(&["rewind", "one", "0"]);
+    assert_eq!(
+        ["mine.nb", "tracked.nb"].map(|name| sandbox.read(name)),
+        ["one\ntwo\nOUTPUT new\n", NOTEBOOK]
+    );
+}
+
+#[test]
+fn a_rewind_loses_nothing_that_a_filter_hides_in_a_large_file() {
+    let with_outputs = |size: &str| {
+        let sandbox = with_notebooks();
+        sandbox.sh(&format!("(printf OUTPUT; head -c {size} /dev/zero | tr '\\0' x; echo) >> tracked.nb"));
+        sandbox.sh("touch -d '1 hour ago' tracked.nb; git add tracked.nb; cp tracked.nb ../kept");
+        sandbox
+    };
+    for script in ["echo three >> tracked.nb", "rm tracked.nb", "sed -i /^OUTPUT/d tracked.nb"] {
+        let sandbox = with_outputs("5M");
+        in_checkout(&sandbox, "one", script);
+        sandbox.ok(&["rewind", "one", "0"]);
+        sandbox.sh("cmp tracked.nb ../kept");
+    }
+    let sandbox = with_outputs("33M");
+    in_checkout(&sandbox, "one", "echo three >> tracked.nb");
+    assert_has(sandbox.ok(&["rewind", "one", "0"]), "tracked.nb");
+    sandbox.sh("echo three >> ../kept; cmp tracked.nb ../kept");
+}

@@ -442,3 +442,15 @@ fn what_a_rewound_turn_staged_or_amended_reaches_no_commit_that_lands() {
         assert_lacks(sandbox.sh("git log -p main"), "hunter2");
     }
 }
+
+#[test]
+fn a_large_file_that_a_turn_has_committed_is_taken_back_unless_it_was_changed_since() {
+    let sandbox = Sandbox::with_mender("echo a > small", "false");
+    let script = "echo b >> small; head -c 5M /dev/zero > large; git add .; git commit -qm Large";
+    sandbox.ok(&["-p", "--no-worktree", "--name", "one", script]);
+    sandbox.ok(&["rewind", "one", "0"]);
+    assert_eq!((sandbox.read("small"), sandbox.has("large")), ("a\n".to_owned(), false));
+    sandbox.ok(&["undo"]);
+    sandbox.sh("echo mine >> large");
+    assert_has(sandbox.run(&["rewind", "one", "0"]).exits(1).err, "not by the session, in large");
+}

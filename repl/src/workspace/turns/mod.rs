@@ -2,6 +2,7 @@
 //!
 //! The files are looked at before a turn as well as after it, so what the user does between turns belongs to none.
 
+mod clean_files;
 mod diff;
 pub mod overlap;
 pub mod pool;
@@ -10,7 +11,12 @@ mod rewind;
 mod scan;
 mod verbatim;
 
-use super::{disk, git::name_of, objects, tree::Change};
+use super::{
+    disk,
+    git::{name_of, path_of},
+    objects,
+    tree::Change,
+};
 use crate::store::{
     SessionDir,
     files::{self, Durability},
@@ -26,6 +32,7 @@ use fleetsh_shared::{
 pub use rewind::{Reversal, Reversing, Rewound};
 use scan::{Moment, Scanner};
 use std::{
+    collections::BTreeSet,
     fs::File,
     path::{Path, PathBuf},
 };
@@ -166,33 +173,25 @@ impl Turns {
     ) -> Result<()> {
         let scanner = Scanner::of(&self.folder, &self.cwd)?;
         let (scan, bytes) = scanner.scan(&state.scan, Moment::After)?;
-        let written_at = |change: &Change| {
-            scanner
-                .git
-                .top
-                .join(&change.path)
-                .symlink_metadata()
-                .and_then(|it| it.modified())
-                .ok()
-                .map(Time::from)
+        let is_in_time = |path: &Path| {
+            let written_at = || scanner.git.top.join(path).symlink_metadata().and_then(|it| it.modified());
+            last_seen.is_none() || written_at().ok().map(Time::from) <= last_seen
         };
         let changes = scanner.changes_between(&state.scan, &scan)?;
-        entry.changes = changes
+        let exact = scanner.verbatim_between([&state.scan, &scan], &changes)?;
+        let known: BTreeSet<&Path> = verbatim::paths_in(&exact).collect();
+        let changed: BTreeSet<&Path> =
+            changes.iter().map(|it| &*it.path).chain(known.iter().copied()).collect();
+        let unknown = changes
             .iter()
-            .filter(|it| last_seen.is_none() || written_at(it) <= last_seen)
-            .map(Change::to_stored)
-            .collect();
-        entry.doubtful = scanner.moved_in(&changes, entry.at);
-        entry.doubtful.extend(self.overlapping(&scanner, &changes).iter().map(|path| name_of(path)));
-        let [before, mut after] = [&state.scan, &scan].map(|it| verbatim::from_stored(&it.verbatim));
-        // A file that the turn has committed is not among those that were looked at.
-        let committed: Vec<&Path> = changes
-            .iter()
+            .filter(|it| it.before.is_some())
             .map(|it| &*it.path)
-            .filter(|path| before.contains_key(*path) && !after.contains_key(*path))
-            .collect();
-        after.extend(scanner.read_verbatim(committed)?);
-        entry.verbatim = verbatim::changes(&changes, &before, &after);
+            .filter(|path| !known.contains(path));
+        entry.doubtful = scanner.moved_in(&changes, entry.at);
+        entry.doubtful.extend(scanner.large_and_filtered(unknown)?.into_iter().map(name_of));
+        entry.doubtful.extend(self.overlapping(&scanner, &changed).iter().map(|path| name_of(path)));
+        entry.changes = changes.iter().filter(|it| is_in_time(&it.path)).map(Change::to_stored).collect();
+        entry.verbatim = exact.into_iter().filter(|it| is_in_time(path_of(it.path.as_bytes()))).collect();
         entry.private = std::mem::take(&mut state.scan.private);
         entry
             .private
@@ -216,6 +215,7 @@ impl Turns {
         }
         files::append_stored(&self.path("log.jsonl"), &TurnEntry { point, ..entry }, Durability::Cached)?;
         self.save(&state)?;
+        disk::remove_tree(&self.path(clean_files::KEPT_INDEX))?;
         self.withdraw()
     }
 
@@ -228,6 +228,7 @@ impl Turns {
         self.replace_entries(&self.entries()?.into_iter().map(emptied).collect::<Vec<_>>())?;
         let state = TurnState { scan: Default::default(), bytes: 0, ..self.state() };
         self.save(&state)?;
+        disk::remove_tree(&self.path(clean_files::KEPT_INDEX))?;
         disk::remove_tree(&self.path("objects")).map(|()| state)
     }
 
@@ -241,6 +242,9 @@ impl Turns {
 
     /// Whether a rewind has put files aside, which an undo or another rewind would bring back.
     pub fn has_rewound_files(&self) -> Result<bool> {
-        Ok(self.entries()?.iter().any(|entry| entry.rewind.is_some() && !entry.changes.is_empty()))
+        Ok(self
+            .entries()?
+            .iter()
+            .any(|entry| entry.rewind.is_some() && !(entry.changes.is_empty() && entry.verbatim.is_empty())))
     }
 }

@@ -13,7 +13,6 @@ use crate::{
     workspace::{
         disk,
         git::{fields, nul_separated, path_of},
-        tree::Change,
     },
 };
 use anyhow::Result;
@@ -126,8 +125,8 @@ impl Turns {
         disk::remove_tree(&self.open_turn_file())
     }
 
-    /// Those of the turn's `changes` that may be somebody else's. The turns that are still under way learn of them.
-    pub(super) fn overlapping(&self, scanner: &Scanner, changes: &[Change]) -> BTreeSet<PathBuf> {
+    /// Those of the turn's `changed` files that may be somebody else's. The turns that are still under way learn of them.
+    pub(super) fn overlapping(&self, scanner: &Scanner, changed: &BTreeSet<&Path>) -> BTreeSet<PathBuf> {
         let (store, top, own_file) = (&self.folder.store, &scanner.git.top, self.open_turn_file());
         let mut shared = BTreeSet::new();
         for other in open_turns(store)
@@ -137,7 +136,7 @@ impl Turns {
             let Some(began) = Self::of(&session, "").began_at() else { continue };
             // Nothing says when a file was deleted.
             let is_since = |path: &PathBuf| changed_at(path).is_none_or(|at| at + CLOCK_TICK >= began);
-            let paths = changes.iter().map(|change| top.join(&change.path));
+            let paths = changed.iter().map(|path| top.join(path));
             let paths: Vec<PathBuf> =
                 paths.filter(|path| path.starts_with(other.place.top()) && is_since(path)).collect();
             other.note(paths.iter().cloned());
@@ -149,9 +148,9 @@ impl Turns {
         shared.extend(
             fields(&fs::read(own_file).unwrap_or_default()).skip(1).map(|path| path_of(path).to_owned()),
         );
-        changes
+        changed
             .iter()
-            .map(|change| change.path.clone())
+            .map(|path| path.to_path_buf())
             .filter(|path| shared.contains(&top.join(path)))
             .collect()
     }

@@ -16,8 +16,8 @@ use std::{
 impl Scanner {
     /// The index's stamp and, unless that is `known`, its files that fewer may read than git would allow. While the index
     /// stays as it is, a file whose permissions change is among the candidates.
-    pub fn private_in_index(&self, known: &str) -> Result<(String, Vec<PathBuf>)> {
-        let Ok(index) = self.git.dirs()?.own.join("index").metadata() else { return Ok(Default::default()) };
+    pub fn private_in_index(&self, git_dir: &Path, known: &str) -> Result<(String, Vec<PathBuf>)> {
+        let Ok(index) = git_dir.join("index").metadata() else { return Ok(Default::default()) };
         let stamp = stamp_of(&index);
         let listing = if stamp == known { Vec::new() } else { self.git.bytes(&["ls-files", "-z"], &[])? };
         // Git makes the index with the same permissions as any other file.

@@ -146,7 +146,10 @@ impl Turns {
         let touched: Vec<Change> = entries.iter().flat_map(reverse_of).collect();
         let paths: BTreeSet<&Path> = touched.iter().map(|change| &*change.path).collect();
         let id_length = touched.iter().flat_map(Change::blobs).next().map_or(0, |blob| blob.id.len());
-        let (now, _) = scanner.read(paths, id_length)?;
+        let (mut now, _) = scanner.read(paths, id_length)?;
+        let mut latest = Tree::new();
+        touched.iter().for_each(|it| tree::set(&mut latest, &it.path, it.before.as_ref()));
+        scanner.recognise_large(&mut now, &latest)?;
         let mut files = now.clone();
         let contested = take_back(scratch, &entries, &mut files, purpose)?.into_iter().collect();
         let changes = tree::changes(&now, &files);
@@ -204,18 +207,23 @@ impl Turns {
         )?;
         let Staging { folder: staging, mut lossy } =
             combine::stage(&scratch, &changes, top, (top, &Tree::new()))?;
-        let (entries, paths) =
-            (self.entries_after(number)?, Vec::from_iter(changes.iter().map(|it| &*it.path)));
-        let bytes_before = scanner.read_verbatim(paths.iter().copied())?;
-        let exact = verbatim::restore(&scratch, &entries, &changes, &bytes_before, &staging)?;
-        lossy.retain(|path| !exact.contains(&**path));
+        let entries = self.entries_after(number)?;
+        let verbatim::Staged { bytes_before, exact, unseen } =
+            scanner.stage_verbatim(&scratch, &entries, &changes, &left, &staging)?;
+        lossy.retain(|path| !exact.contains(path));
         conversions::refuse_loss(&lossy)?;
         private::restore(&entries, &changes, &staging)?;
         let private =
             scanner.private_among(changes.iter().filter(|it| it.after.is_none()).map(|it| &*it.path));
+        let letters: BTreeMap<&Path, char> = changes
+            .iter()
+            .map(|it| (&*it.path, it.letter()))
+            .chain(unseen.iter().map(|path| (&**path, 'M')))
+            .collect();
         let lines =
-            changes.iter().map(|it| format!("{} {}", it.letter(), one_line(&it.path.to_string_lossy())));
-        let rewound = Rewound { files: lines.collect(), left };
+            letters.iter().map(|(path, letter)| format!("{letter} {}", one_line(&path.to_string_lossy())));
+        let (rewound, paths) =
+            (Rewound { files: lines.collect(), left }, Vec::from_iter(letters.into_keys()));
         let resumption = resumption(&rewound);
 
         let record = undo::new_folder(store)?;

@@ -1,6 +1,6 @@
 //! Looking at a folder's files before and after a turn.
 //!
-//! Only what differs from HEAD is read or stored, and no index is kept, so that a look costs what `git status` does.
+//! Only what differs from HEAD is read or stored, so that a look costs what `git status` does.
 
 use super::{pool, verbatim};
 use crate::{
@@ -152,6 +152,17 @@ impl Scanner {
         Ok((large, bytes))
     }
 
+    /// Git has the true id of a large file once it is committed. Those of `files` that are as `known` has them get that id.
+    pub fn recognise_large(&self, files: &mut Tree, known: &Tree) -> Result<()> {
+        let is_in_doubt =
+            |path: &&Path| known.get(*path).is_some_and(|blob| *blob != files[*path]) && self.is_large(path);
+        let paths: Vec<&Path> = files.keys().map(|path| &**path).filter(is_in_doubt).collect();
+        let scratch = tempfile::tempdir_in(self.folder.store.folder("scratch")?)?;
+        let hashed = Index::open(&self.git, scratch.path().join("index"), |_, _| false).read(&paths)?;
+        files.extend(hashed.into_iter().filter(|(path, blob)| known.get(path) == Some(blob)));
+        Ok(())
+    }
+
     /// Files whose stamps are the same as in `earlier` are not read again. Also gives how many bytes it has stored.
     pub fn scan(&self, earlier: &Scan, moment: Moment) -> Result<(Scan, u64)> {
         let head = self.is_checkout.then(|| self.git.head()).flatten();
@@ -186,8 +197,9 @@ impl Scanner {
         });
         let mut now: Tree = known.collect();
         let unread: Vec<&Path> = stamps.keys().copied().filter(|path| !now.contains_key(*path)).collect();
-        let (mut verbatim, filtered) = (verbatim::from_stored(&earlier.verbatim), self.filtered_files()?);
-        let filtered = filtered.iter().map(|path| &**path).filter(|path| !stamps.contains_key(path));
+        let (mut verbatim, filtered) =
+            (verbatim::from_stored(&earlier.verbatim), self.kept_filtered_files()?);
+        let filtered = filtered.iter().map(|path| &**path).filter(|path| !now.contains_key(*path));
         let (read, mut bytes) = self.read(unread.iter().copied(), base.len())?;
         let fresh = self.read_verbatim(unread.into_iter().chain(filtered))?;
         let is_stored_anew = |(path, id): &(&PathBuf, &String)| {
@@ -207,7 +219,11 @@ impl Scanner {
             .filter(|it| it.blobs().next().is_some())
             .map(|it| (it.to_stored(), stamps[&*it.path].clone()));
         let (index_stamp, committed) = match moment {
-            Moment::Before if self.is_checkout => self.private_in_index(&earlier.index_stamp)?,
+            Moment::Before if self.is_checkout => {
+                let git_dir = self.git.dirs()?.own;
+                self.keep_index(&git_dir)?;
+                self.private_in_index(&git_dir, &earlier.index_stamp)?
+            }
             _ => (earlier.index_stamp.clone(), Vec::new()),
         };
         let suspects: BTreeSet<&Path> = earlier
