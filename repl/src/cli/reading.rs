@@ -29,18 +29,20 @@ pub enum Form {
     Json,
 }
 
+/// On a terminal, long lines break between words, and go on indented.
+fn say_wrapped(text: &str) -> Result<()> {
+    if !std::io::stdout().is_terminal() {
+        return say(text);
+    }
+    let options = textwrap::Options::new(crate::terminal::size().cols.into()).subsequent_indent("    ");
+    text.lines().try_for_each(|line| say(textwrap::fill(line, &options)))
+}
+
 pub fn digest(store: &Store, since: Option<Span>, form: Form) -> Result<()> {
     let digest = Digest::of(store, since.map(|span| chrono::Utc::now() - span))?;
     match form {
         Form::Json => say(serde_json::to_string(&digest)?)?,
-        _ if std::io::stdout().is_terminal() => {
-            let options =
-                textwrap::Options::new(crate::terminal::size().cols.into()).subsequent_indent("    ");
-            for line in digest.text().lines() {
-                say(textwrap::fill(line, &options))?;
-            }
-        }
-        _ => say(digest.text())?,
+        Form::Text => say_wrapped(&digest.text())?,
     }
     if since.is_none() {
         digest::note_look(store);
@@ -51,7 +53,7 @@ pub fn digest(store: &Store, since: Option<Span>, form: Form) -> Result<()> {
 pub fn digest_if_away(store: &Store) -> Result<()> {
     let digest = Digest::after_absence(store)?;
     digest::note_look(store);
-    digest.map_or(Ok(()), |digest| say(digest.text()))
+    digest.map_or(Ok(()), |digest| say_wrapped(&digest.text()))
 }
 
 pub fn search(store: &Store, text: &str, form: Form) -> Result<()> {
@@ -65,9 +67,9 @@ pub fn search(store: &Store, text: &str, form: Form) -> Result<()> {
     if found.is_empty() {
         remark!("No session's prompts or replies hold that.");
     }
-    found
-        .iter()
-        .try_for_each(|it| say(format!("{}  {}  {}", it.id, cell(&one_line(&it.name), 24), it.excerpt)))
+    found.iter().try_for_each(|it| {
+        say_wrapped(&format!("{}  {}  {}", it.id, cell(&one_line(&it.name), 24), it.excerpt))
+    })
 }
 
 pub fn review_data(folder: &SessionDir, turn: Option<&str>) -> Result<()> {

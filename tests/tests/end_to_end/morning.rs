@@ -68,6 +68,7 @@ fn search_finds_prompts_and_replies_in_any_case_and_narrows_the_view_and_the_pic
         [json!(["one"]), json!(["two"]), json!(["three"]), json!([]), json!([]), json!([])]
     );
     assert_has(sandbox.ok(&["search", "the", "kumquat"]), &format!("{}  two", ids[1]));
+    Terminal::open(&sandbox, &["fleetsh", "search", "kumquat"], 24, 40).see("\n    the Kumquat");
     assert_has(sandbox.ok(&["logs", "two"]), &format!("── {} ", sandbox.sh("date +%F")));
 
     sandbox.terminal(&["fleetsh", "agents"]).see("3 done").press("\x06café").see("CAFÉ").see_no("three");
