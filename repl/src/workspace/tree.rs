@@ -110,14 +110,19 @@ pub fn split_entry(entry: &[u8]) -> Option<(Vec<&str>, &Path)> {
 
 /// Empty for no commit.
 pub fn read(git: &Git, commit: Option<&str>) -> Result<Tree> {
-    let Some(commit) = commit else { return Ok(Tree::new()) };
+    commit.map_or(Ok(Tree::new()), |commit| read_part(git, commit, &[]))
+}
+
+/// With no paths, all of it.
+pub fn read_part(git: &Git, commit: &str, paths: &[&Path]) -> Result<Tree> {
     let entry = |entry| match split_entry(entry)? {
         (words, path) if let [mode, _, id] = words[..] => {
             Some((path.to_owned(), Blob { mode: mode.into(), id: id.into() }))
         }
         _ => None,
     };
-    Ok(fields(&git.bytes(&["ls-tree", "-r", "-z", commit], &[])?).filter_map(entry).collect())
+    let arguments = [&["ls-tree", "-r", "-z", commit, "--"].map(Path::new), paths].concat();
+    Ok(fields(&git.with("GIT_LITERAL_PATHSPECS", "1").bytes(&arguments, &[])?).filter_map(entry).collect())
 }
 
 /// Runs one of git's diff commands, which must print its raw format.

@@ -4,6 +4,7 @@ use super::workspace::{BlobChange, Name};
 use crate::model::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 /// A checkout's files, as a commit and what differs from it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -15,6 +16,8 @@ pub struct Scan {
     pub private: Vec<(Name, u32)>,
     /// The size and times that git's index had when the committed files were last searched for private ones.
     pub index_stamp: String,
+    /// Files that git has been told to take for unchanged.
+    pub overlooked: Vec<Name>,
     /// The ids of files' bytes as they are on the disk, before git converts them.
     pub verbatim: Vec<(Name, String)>,
 }
@@ -58,6 +61,14 @@ pub struct TurnEntry {
     /// Why it cannot be taken back.
     pub obstacle: Option<String>,
     pub point: Option<Point>,
+}
+
+impl TurnEntry {
+    /// With those whose changes git does not see.
+    pub fn changed_files(&self) -> usize {
+        let paths = self.changes.iter().map(|it| &it.path).chain(self.verbatim.iter().map(|it| &it.path));
+        paths.map(Name::as_bytes).collect::<BTreeSet<_>>().len()
+    }
 }
 
 /// The ids of a file's bytes before git converts them, or null where there is no file.

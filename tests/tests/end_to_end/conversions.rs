@@ -1,6 +1,6 @@
 //! Files that git converts: their line endings, and what a clean filter hides in them.
 
-use fleetsh_tests::{Sandbox, assert_has};
+use fleetsh_tests::{Sandbox, assert_has, assert_lacks};
 
 const NOTEBOOK: &str = "one\nOUTPUT 1\ntwo\nOUTPUT 2\n";
 
@@ -137,8 +137,9 @@ fn a_rewind_takes_back_a_change_that_only_a_filter_sees_unless_the_user_has_made
     assert_has(sandbox.ok(&["rewind", "one", "0"]), "M tracked.nb");
     assert_eq!(["mine.nb", "tracked.nb"].map(|name| sandbox.read(name)), [NOTEBOOK; 2]);
     sandbox.ok(&["undo"]);
+    assert_has(sandbox.ok(&["rewind", "one"]), "2 files");
     sandbox.sh("echo OUTPUT new >> mine.nb");
-    sandbox.ok(&["rewind", "one", "0"]);
+    assert_has(sandbox.ok(&["rewind", "one", "0"]), "changed it too: mine.nb");
     assert_eq!(
         ["mine.nb", "tracked.nb"].map(|name| sandbox.read(name)),
         ["one\ntwo\nOUTPUT new\n", NOTEBOOK]
@@ -153,14 +154,37 @@ fn a_rewind_loses_nothing_that_a_filter_hides_in_a_large_file() {
         sandbox.sh("touch -d '1 hour ago' tracked.nb; git add tracked.nb; cp tracked.nb ../kept");
         sandbox
     };
-    for script in ["echo three >> tracked.nb", "rm tracked.nb", "sed -i /^OUTPUT/d tracked.nb"] {
+    for script in [
+        "echo three >> tracked.nb",
+        "git rm -q tracked.nb; git commit -qm Gone",
+        "sed -i /^OUTPUT/d tracked.nb",
+    ] {
         let sandbox = with_outputs("5M");
         in_checkout(&sandbox, "one", script);
         sandbox.ok(&["rewind", "one", "0"]);
         sandbox.sh("cmp tracked.nb ../kept");
+        sandbox.ok(&["rewind", "one", "1"]);
     }
+    let sandbox = with_outputs("5M");
+    in_checkout(&sandbox, "one", "echo three >> tracked.nb");
+    sandbox.ok(&["-p", "-r", "one", "git commit -qam Edit"]);
+    assert_lacks(sandbox.ok(&["rewind", "one", "1"]), "tracked.nb");
     let sandbox = with_outputs("33M");
     in_checkout(&sandbox, "one", "echo three >> tracked.nb");
     assert_has(sandbox.ok(&["rewind", "one", "0"]), "tracked.nb");
     sandbox.sh("echo three >> ../kept; cmp tracked.nb ../kept");
+}
+
+#[test]
+fn a_rewind_names_a_file_that_keeps_what_a_turn_did_unseen_by_git() {
+    for (script, is_named) in
+        [("sed -i '/OUTPUT 1/d; s/one/1/' mine.nb", true), ("sed -i s/one/1/ mine.nb", false)]
+    {
+        let sandbox = with_notebooks();
+        in_checkout(&sandbox, "one", script);
+        sandbox.sh("echo three >> mine.nb");
+        let said = sandbox.ok(&["rewind", "one", "0"]);
+        assert_eq!(said.contains("changed it too: mine.nb"), is_named, "{said}");
+        assert!(sandbox.read("mine.nb").starts_with("one\n"));
+    }
 }

@@ -454,3 +454,18 @@ fn a_large_file_that_a_turn_has_committed_is_taken_back_unless_it_was_changed_si
     sandbox.sh("echo mine >> large");
     assert_has(sandbox.run(&["rewind", "one", "0"]).exits(1).err, "not by the session, in large");
 }
+
+#[test]
+fn a_file_that_git_was_told_to_overlook_has_a_checkpoint_too() {
+    for (flag, script) in [("--skip-worktree", "echo agent > cfg"), ("--assume-unchanged", "rm cfg")] {
+        let sandbox = Sandbox::with_mender("echo shared > cfg; echo a > other; echo a > absent", "false");
+        sandbox.sh(&format!(
+            "git update-index {flag} cfg other absent; echo mine | tee -a cfg other; rm absent"
+        ));
+        sandbox.ok(&["-p", "--no-worktree", "--name", "one", "true"]);
+        sandbox.ok(&["-p", "-r", "one", script]);
+        assert_has(sandbox.ok(&["diff", "one", "--turn", "2"]), "-mine");
+        assert_has(sandbox.ok(&["rewind", "one", "0"]), "Rewound 1 file");
+        assert_eq!(["cfg", "other"].map(|name| sandbox.read(name)), ["shared\nmine\n", "a\nmine\n"]);
+    }
+}

@@ -4,7 +4,10 @@
 
 mod clean_files;
 mod diff;
+mod exact;
+mod filtered;
 pub mod overlap;
+mod overlooked;
 pub mod pool;
 mod private;
 mod rewind;
@@ -221,9 +224,14 @@ impl Turns {
 
     /// The turns stay listed, and say why they cannot be taken back.
     fn drop_contents(&self, why: &str) -> Result<TurnState> {
-        let emptied = |entry: TurnEntry| match entry.changes.is_empty() {
-            true => entry,
-            false => TurnEntry { changes: Vec::new(), obstacle: Some(why.to_owned()), ..entry },
+        let emptied = |entry: TurnEntry| match entry.changed_files() {
+            0 => entry,
+            _ => TurnEntry {
+                changes: Vec::new(),
+                verbatim: Vec::new(),
+                obstacle: Some(why.to_owned()),
+                ..entry
+            },
         };
         self.replace_entries(&self.entries()?.into_iter().map(emptied).collect::<Vec<_>>())?;
         let state = TurnState { scan: Default::default(), bytes: 0, ..self.state() };
@@ -242,9 +250,6 @@ impl Turns {
 
     /// Whether a rewind has put files aside, which an undo or another rewind would bring back.
     pub fn has_rewound_files(&self) -> Result<bool> {
-        Ok(self
-            .entries()?
-            .iter()
-            .any(|entry| entry.rewind.is_some() && !(entry.changes.is_empty() && entry.verbatim.is_empty())))
+        Ok(self.entries()?.iter().any(|entry| entry.rewind.is_some() && entry.changed_files() > 0))
     }
 }

@@ -1,6 +1,6 @@
 //! Taking turns back, by merging the reverse of each into the files as they are now.
 
-use super::{Turns, overlap, private, scan::Scanner, verbatim};
+use super::{Turns, exact, overlap, private, scan::Scanner, verbatim};
 use crate::{
     store::files::{self, Durability},
     workspace::{
@@ -36,6 +36,8 @@ pub struct Rewound {
     pub files: Vec<String>,
     /// Those that no checkpoint has as they were, or that may be another session's work.
     pub left: Vec<PathBuf>,
+    /// Those that keep what the turns did unseen by git, since others have changed them too.
+    pub partial: Vec<PathBuf>,
 }
 
 /// What git's commits and index may still have of the turns that were rewound.
@@ -196,7 +198,8 @@ impl Turns {
         ensure!(state.open.is_none(), "A turn is under way. Stop the session first");
         let scanner = Scanner::of(&self.folder, &self.cwd)?;
         let (top, scratch) = (&scanner.git.top, Scratch::of(store, &scanner.git, &self.folder.path)?);
-        let Reversal { changes, left, .. } = self.changes_back_to(&scratch, number, Reversing::Strictly)?;
+        let Reversal { changes, mut left, .. } =
+            self.changes_back_to(&scratch, number, Reversing::Strictly)?;
         if let Some(path) = combine::obstacle(top, &changes) {
             bail!("{} is in the way. Nothing was changed", top.join(path).display());
         }
@@ -208,9 +211,10 @@ impl Turns {
         let Staging { folder: staging, mut lossy } =
             combine::stage(&scratch, &changes, top, (top, &Tree::new()))?;
         let entries = self.entries_after(number)?;
-        let verbatim::Staged { bytes_before, exact, unseen } =
-            scanner.stage_verbatim(&scratch, &entries, &changes, &left, &staging)?;
+        let exact::Staged { bytes_before, exact, unseen, partial } =
+            scanner.stage_exactly(&scratch, &entries, &changes, &left, &staging)?;
         lossy.retain(|path| !exact.contains(path));
+        left.retain(|path| !exact.contains(path));
         conversions::refuse_loss(&lossy)?;
         private::restore(&entries, &changes, &staging)?;
         let private =
@@ -223,7 +227,7 @@ impl Turns {
         let lines =
             letters.iter().map(|(path, letter)| format!("{letter} {}", one_line(&path.to_string_lossy())));
         let (rewound, paths) =
-            (Rewound { files: lines.collect(), left }, Vec::from_iter(letters.into_keys()));
+            (Rewound { files: lines.collect(), left, partial }, Vec::from_iter(letters.into_keys()));
         let resumption = resumption(&rewound);
 
         let record = undo::new_folder(store)?;
@@ -241,12 +245,14 @@ impl Turns {
         undo::files::apply(top, &paths, &staging).map_err(|error| {
             error.context("The rewind stopped part of the way. Run it again, or run `fleetsh undo`")
         })?;
+        let is_known = |path: &&Path| exact.contains(*path) || !scanner.is_large(path);
+        let bytes_after = scanner.read_verbatim(paths.iter().copied().filter(is_known))?;
         let entry = TurnEntry {
             number: state.last_number,
             rewind: Some(command),
             rewound_to: Some(number),
             private,
-            verbatim: verbatim::changes(&changes, &bytes_before, &scanner.read_verbatim(paths)?),
+            verbatim: verbatim::changes(&changes, &bytes_before, &bytes_after),
             head: scanner.is_checkout.then(|| scanner.git.head()).flatten(),
             at: chrono::Utc::now(),
             title: format!("Rewound to turn {number}"),

@@ -167,7 +167,23 @@ impl Scanner {
     pub fn scan(&self, earlier: &Scan, moment: Moment) -> Result<(Scan, u64)> {
         let head = self.is_checkout.then(|| self.git.head()).flatten();
         let base = self.git.or_empty_tree(head.as_deref())?;
+        let git_dir = self.is_checkout.then(|| self.git.dirs()).transpose()?.map(|dirs| dirs.own);
+        // A change of the index after its stamp is taken is seen by the next look.
+        let (index_stamp, committed) = match &git_dir {
+            Some(git_dir) if moment == Moment::Before => {
+                self.keep_index(git_dir)?;
+                self.private_in_index(git_dir, &earlier.index_stamp)?
+            }
+            _ => (earlier.index_stamp.clone(), Vec::new()),
+        };
+        let overlooked =
+            git_dir.map(|it| self.overlooked_files(&it, earlier)).transpose()?.unwrap_or_default();
         let mut candidates = self.candidates(&base)?;
+        // The turn may have deleted one.
+        let watched = overlooked.iter().chain(earlier.overlooked.iter().filter(|_| moment == Moment::After));
+        for (path, blob) in self.committed(&base, watched)? {
+            candidates.entry(path).or_insert(Some(blob));
+        }
         if moment == Moment::After {
             // The turn may have changed a file, and then had it ignored.
             for (change, _) in earlier.changes.iter().filter(|(change, _)| change.before.is_none()) {
@@ -201,7 +217,8 @@ impl Scanner {
             (verbatim::from_stored(&earlier.verbatim), self.kept_filtered_files()?);
         let filtered = filtered.iter().map(|path| &**path).filter(|path| !now.contains_key(*path));
         let (read, mut bytes) = self.read(unread.iter().copied(), base.len())?;
-        let fresh = self.read_verbatim(unread.into_iter().chain(filtered))?;
+        let fresh =
+            self.read_verbatim(unread.into_iter().filter(|path| !self.is_large(path)).chain(filtered))?;
         let is_stored_anew = |(path, id): &(&PathBuf, &String)| {
             verbatim.get(*path) != Some(*id) && read.get(*path).is_none_or(|blob| blob.id != **id)
         };
@@ -218,14 +235,6 @@ impl Scanner {
         let changes = changes
             .filter(|it| it.blobs().next().is_some())
             .map(|it| (it.to_stored(), stamps[&*it.path].clone()));
-        let (index_stamp, committed) = match moment {
-            Moment::Before if self.is_checkout => {
-                let git_dir = self.git.dirs()?.own;
-                self.keep_index(&git_dir)?;
-                self.private_in_index(&git_dir, &earlier.index_stamp)?
-            }
-            _ => (earlier.index_stamp.clone(), Vec::new()),
-        };
         let suspects: BTreeSet<&Path> = earlier
             .private
             .iter()
@@ -234,7 +243,7 @@ impl Scanner {
             .collect();
         let private = self.private_among(suspects.into_iter());
         let verbatim = verbatim.into_iter().map(|(path, id)| (name_of(&path), id)).collect();
-        Ok((Scan { head, changes: changes.collect(), private, index_stamp, verbatim }, bytes))
+        Ok((Scan { head, changes: changes.collect(), private, index_stamp, overlooked, verbatim }, bytes))
     }
 
     /// The new files that are older than the turn, less those whose contents it has under another name.
