@@ -48,12 +48,12 @@ pub fn summaries(folder: &SessionDir) -> Result<Vec<TurnSummary>> {
         standing.push(entry.number);
         stood.insert(entry.number, standing.clone());
         match turns.last_mut().filter(|last| last.number == entry.number) {
-            Some(last) => last.files = last.files.max(entry.changes.len()),
+            Some(last) => last.files = last.files.max(entry.changed_files()),
             None => {
                 turns.push(TurnSummary {
                     number: entry.number,
+                    files: entry.changed_files(),
                     title: entry.title,
-                    files: entry.changes.len(),
                     ..TurnSummary::default()
                 });
                 starts.push(entry.seq);
@@ -184,7 +184,14 @@ pub fn rewind(folder: &SessionDir, turn: &str) -> Result<String> {
     client::call(folder, &ToHost::FilesReplaced { text: format!("The work is as it was {when}{but}.") })?;
     undo::prune(&folder.store)?;
     let files: String = rewound.files.iter().map(|file| format!("\n  {file}")).collect();
-    Ok(format!("{words} `fleetsh undo` takes that back.{files}{}", left_out(&rewound.left)))
+    let partial = match &rewound.partial[..] {
+        [] => String::new(),
+        paths => format!(
+            "\nStill with the line endings or outputs that the turns gave it, since you have changed it too: {}",
+            one_line(&some_of(paths))
+        ),
+    };
+    Ok(format!("{words} `fleetsh undo` takes that back.{files}{}{partial}", left_out(&rewound.left)))
 }
 
 pub fn announce_undo(folder: &SessionDir) -> Result<()> {
@@ -279,6 +286,7 @@ pub fn fork(folder: &SessionDir, turn: Option<&str>) -> Result<(SessionDir, Stri
         number.map_or(String::new(), |number| format!(" after turn {number}"))
     );
     client::call(&new, &ToHost::FilesReplaced { text: words.clone() })?;
+
     let contested = match &files.contested[..] {
         [] => String::new(),
         paths => format!(

@@ -12,6 +12,7 @@ pub mod model;
 pub mod processes;
 pub mod runners;
 pub mod sandbox;
+pub mod slow_start;
 pub mod terminal;
 pub mod zellij;
 

@@ -172,6 +172,7 @@ impl ChoreExecutor {
             steers: false,
         };
         self.call(session, backlog, &line)?;
+
         self.folder.note(&Note::Started { session: task.session.clone() })
     }
 

@@ -17,7 +17,7 @@ pub use observer::{Observer, Observers};
 
 use crate::{
     client::{SessionFlags, launch::Launcher},
-    store::{BacklogDir, Store, files},
+    store::{BacklogDir, LogReader, Store, files},
 };
 use anyhow::{Result, bail};
 use fleetsh_shared::{
@@ -38,6 +38,18 @@ pub fn all(store: &Store) -> Vec<(BacklogDir, Result<Backlog>)> {
         store.backlogs().into_iter().map(|folder| (folder.clone(), folder.load())).collect();
     all.sort_by_key(|(_, backlog)| backlog.as_ref().ok().map(|it| it.created));
     all
+}
+
+/// The names of a task that waits for its session, and of its backlog. `wanted` is the task's name or id.
+pub fn unstarted_task(store: &Store, wanted: &str) -> Option<(String, String)> {
+    all(store).into_iter().rev().find_map(|(folder, backlog)| {
+        let (backlog, mut log) = (backlog.ok()?, LogReader::default());
+        let is_wanted =
+            |task: &&Task| task.name.eq_ignore_ascii_case(wanted.trim()) || *task.session == *wanted;
+        let task = backlog.tasks.iter().find(is_wanted).filter(|task| !task.is_skipped)?;
+        (!log.read(&folder).ok()?.has_started(&task.session))
+            .then(|| (one_line(&task.name), one_line(&backlog.name)))
+    })
 }
 
 /// By its id, its name, its file or the start of its id. Of several, the one of this repository is meant.

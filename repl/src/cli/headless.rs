@@ -92,10 +92,12 @@ pub fn run(
     let mut session = Follower::start(folder, None, if is_owner { Role::Owner } else { Role::Watcher })?;
     session.backlog.clear();
     let reply = session.ask(&client::line(&line, context, None));
-    drop(starting);
+
     let reply = reply.inspect_err(|error| {
         drop((is_new && error.is::<Refusal>()).then(|| client::discard(&session.folder)))
     })?;
+
+    drop(starting);
 
     let mut output = Output::new(style, reply.text);
     let code = loop {

@@ -91,7 +91,7 @@ pub fn run() -> Result<u8> {
                 if left_leaves { Start::Guest(folder) } else { Start::Attach { folder, line: None } },
             )
         }
-        Verb::Wait { target, timeout } => sessions::wait(&fleet::find(&store, &target.id)?, timeout),
+        Verb::Wait { target, timeout } => sessions::wait(&fleet::find_at_once(&store, &target.id)?, timeout),
         Verb::Land(landing) => deliver::land(&store, landing),
         Verb::Pr { target, draft, again, allow, onto } => {
             let route = if draft { Route::DraftPullRequest } else { Route::PullRequest };
@@ -111,11 +111,12 @@ fn form(is_json: bool) -> Form {
 
 fn act(store: &Store, verb: Verb) -> Result<()> {
     let find = |id: &str| fleet::find(store, id);
+    let find_at_once = |id: &str| fleet::find_at_once(store, id);
     match verb {
-        Verb::Peek { target, json: true } => sessions::peek_as_json(&find(&target.id)?),
-        Verb::Peek { target, .. } => sessions::peek(&find(&target.id)?),
+        Verb::Peek { target, json: true } => sessions::peek_as_json(&find_at_once(&target.id)?),
+        Verb::Peek { target, .. } => sessions::peek(&find_at_once(&target.id)?),
         Verb::Logs { target, follow, json, pty } => {
-            logs::run(&find(&target.id)?, logs::Options { follow, json, pty })
+            logs::run(&find_at_once(&target.id)?, logs::Options { follow, json, pty })
         }
         Verb::Send { target, line, now } => {
             sessions::send(&find(&target.id)?, &line, if now { Timing::Now } else { Timing::NextTurn })

@@ -11,7 +11,7 @@ use crate::{
         profile::Profile,
         trust::{self, Trust},
     },
-    store::{Mark, SessionDir, Starting, Store, files},
+    store::{Mark, SessionDir, Store, files},
     workspace::{
         Git, Workspace,
         worktree::{self, Worktree},
@@ -64,7 +64,7 @@ pub struct Launched {
     /// Something that the user should know.
     pub note: Option<String>,
     /// To be held until the session has had its first line.
-    pub starting: Starting,
+    pub starting: File,
     /// Makes the next launch wait until this session can be seen at work in its checkout.
     _launch_lock: Option<File>,
 }
@@ -99,7 +99,7 @@ impl Launcher {
     pub fn here(store: &Store, mut flags: SessionFlags) -> Result<Self> {
         // A name can pass to another session.
         for after in &mut flags.after {
-            *after = fleet::find(store, after).context("--after")?.id.to_string();
+            *after = fleet::find_at_once(store, after).context("--after")?.id.to_string();
         }
         let cwd = current_folder()?;
         let context = ExecContext::inherited(&cwd).with([("PWD", &cwd)]);
@@ -209,7 +209,7 @@ impl Launcher {
                 (Some(format!("{start} session has its own worktree. {way_back}.")), None)
             }
         };
-        let starting = Starting::begin(&draft)?;
+        let starting = draft.begin_start()?;
         Ok(Launched { folder: draft.publish(spec, &self.context.environment)?, note, starting, _launch_lock })
     }
 

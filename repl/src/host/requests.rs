@@ -61,7 +61,11 @@ pub fn handle(host: &mut Host, from: &Outbox, request: ToHost) {
     if !host.session().spec.headless || matches!(request, ToHost::Follow { owner: true, .. }) {
         host.first_client_due = None;
     }
+    let can_start = matches!(request, ToHost::Line { .. } | ToHost::FilesReplaced { .. });
     if let Some(result) = serve(host, from, request) {
+        if can_start && result.is_ok() {
+            host.folder.finish_start();
+        }
         from.send(&FromHost::Reply { result });
     }
 }

@@ -8,7 +8,6 @@ use crate::{
     },
     local, offers,
     settings::{Settings, profile::DriverKind},
-    store::Starting,
     terminal, zellij,
 };
 use anyhow::Result;
@@ -18,6 +17,7 @@ use fleetsh_shared::{
     model::{Refusal, RequestKind, Status},
     view::{Address, paint::Tone},
 };
+use std::fs::File;
 
 impl Repl {
     pub(super) fn submit(&mut self, line: &str, timing: Timing) -> Result<Flow> {
@@ -84,7 +84,9 @@ impl Repl {
                 == Some(DriverKind::Terminal)
         };
         if self.session.is_none() && has_own_screen(self.launcher.check()?) {
-            self.create_session("", SessionKind::WithAgent)?;
+            let _starting = self.create_session("", SessionKind::WithAgent)?;
+            // The user types the first line on the agent's own screen.
+            self.session.iter().for_each(|session| session.folder.finish_start());
         }
         let is_there = self.session.as_ref().is_some_and(|session| session.row.screen);
         is_there.then(|| self.show_screen(attach::join)).transpose()?;
@@ -102,7 +104,7 @@ impl Repl {
         Launcher { flags, ..self.launcher.clone() }
     }
 
-    pub(super) fn create_session(&mut self, line: &str, kind: SessionKind) -> Result<Starting> {
+    pub(super) fn create_session(&mut self, line: &str, kind: SessionKind) -> Result<File> {
         // A slow worktree shows its progress under the transcript.
         self.display.draw(&[])?;
         let launched = self.first_launcher().create(line, LaunchMode::Interactive, kind)?;

@@ -15,7 +15,6 @@ pub use changes::ChangeListener;
 pub use offer_cache::OfferCache;
 pub use secrets::Secrets;
 pub use session_dir::{Mark, SessionDir};
-pub use starting::Starting;
 
 use anyhow::{Context, Result, ensure};
 use etcetera::{BaseStrategy, base_strategy::Xdg};

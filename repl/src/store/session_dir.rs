@@ -1,7 +1,7 @@
 //! One session's files.
 
 use super::{
-    BacklogDir, Secrets, Starting, Store,
+    BacklogDir, Secrets, Store,
     files::{self, Durability},
     journal::{Journal, Snapshot},
 };
@@ -203,22 +203,24 @@ impl SessionDir {
         Ok(row.upgraded())
     }
 
-    /// Starts nothing and changes nothing. Whether a host runs is told by its lock, never by a pid.
-    pub fn row(&self) -> Row {
-        let mut row = self.stored_row().unwrap_or_else(|_| self.row_from_journal());
-        let is_starting = row.reason == Reason::Idle && Starting::is_held(self);
-        if row.reason == Reason::Idle && !is_starting {
-            // It may have had its first line between the two looks.
-            row = self.stored_row().unwrap_or(row);
-        }
-        if is_starting {
-            row.set_reason(Reason::Preparing, "starting".to_owned());
-            row.pending = true;
-        } else if (row.pid.is_some() || row.pending) && !files::is_locked(&self.lock()) {
+    /// Whether a host runs is told by its lock, never by a pid.
+    pub(super) fn with_host_checked(&self, mut row: Row) -> Row {
+        if (row.pid.is_some() || row.pending) && !files::is_locked(&self.lock()) {
             // Its host may have finished between the two looks.
             row = self.stored_row().unwrap_or(row);
             row.lose_host();
         }
+        row
+    }
+
+    /// Starts nothing and changes nothing.
+    pub fn row(&self) -> Row {
+        let stored = self.stored_row().unwrap_or_else(|_| self.row_from_journal());
+        let mut row = if stored.reason == Reason::Idle {
+            self.idle_row(stored)
+        } else {
+            self.with_host_checked(stored)
+        };
         self.add_work(&mut row);
         row.folded_runs = self.folded_runs();
         row.unread = self.mark_path(Mark::Unread).exists();

@@ -50,6 +50,7 @@ const SINCE_FORMAT_2: &[(&str, Scenario)] = &[
     ("forked", || then(turns(), &["fork", "it", "1"])),
     ("removed", || then(turns(), &["rm", "--force", "it"])),
     ("landed", || then(turns(), &["land", "it"])),
+    ("cut-off-start", cut_off_start),
     ("mid-landing", mid_landing),
     ("after", || then(turns(), &["--bg", "--after", "it", "--name", "next", "cat file > copy"])),
     ("pull-request", pull_request),
@@ -309,6 +310,12 @@ fn ended_backlog() -> Sandbox {
     sandbox.before_task("it", "false");
     sandbox.ok(&["backlog", "tasks.md"]);
     sandbox.finish_backlog(4);
+    sandbox
+}
+
+fn cut_off_start() -> Sandbox {
+    let sandbox = Sandbox::with_repository("true");
+    sandbox.start_slowly("true").kill_launcher();
     sandbox
 }
 

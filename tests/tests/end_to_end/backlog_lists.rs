@@ -197,3 +197,15 @@ fn a_schedule_gives_new_issues_to_one_backlog() {
     sandbox.ok(&["schedule", "run", &sandbox.ok(&["schedule", "add", YEARLY, "/backlog tasks.md"])[..8]]);
     until_true("the file's task never landed", || sandbox.made_on("backlog/tasks") == "filed");
 }
+
+#[test]
+fn a_command_for_a_task_that_has_not_started_says_how_to_drop_it() {
+    let sandbox = Sandbox::with_list(&[item("first", ""), item("second", "after: first")].concat());
+    sandbox.before_task("first", UNTIL_GO);
+    sandbox.ok(&["backlog", "tasks.md"]);
+    assert_has(
+        sandbox.run(&["stop", "Second"]).exits(1).err,
+        "`second` is a task of backlog tasks, and has not started",
+    );
+    assert_has(sandbox.run(&["stop", "third"]).exits(1).err, "There is no session `third`");
+}

@@ -48,7 +48,7 @@ fn every_stored_session_reads_from_its_journal_as_it_was_shown() {
             sessions += 1;
         }
     }
-    assert_eq!(sessions, 45);
+    assert_eq!(sessions, 46);
 }
 
 #[test]
@@ -139,4 +139,14 @@ fn a_backlog_goes_on_from_where_it_was_and_does_no_task_twice() {
         assert_eq!(sandbox.made_on(backlog["branch"].as_str().unwrap()), "it one three", "{name}");
         assert_eq!(sandbox.turns(), ["it", "three"], "{name}");
     }
+}
+
+#[test]
+fn a_session_that_never_had_its_first_line_has_failed_and_takes_another() {
+    let sandbox = open("cut-off-start");
+    assert_eq!(sandbox.wait("it", 1)["detail"], "its start was cut off");
+    sandbox.ok(&["send", "it", "true"]);
+    assert_eq!(sandbox.wait("it", 0)["reason"], "replied");
+    sandbox.ok(&["rewind", "it", "0"]);
+    sandbox.wait("it", 0);
 }

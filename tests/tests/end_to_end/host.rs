@@ -1,11 +1,7 @@
 //! A host keeps answering, and stores no more than it must.
 
 use fleetsh_tests::{Sandbox, assert_has, until_true};
-use std::{
-    fs::{self, File},
-    path::PathBuf,
-    process::{Child, Stdio},
-};
+use std::fs::{self, File};
 
 fn stored_bytes(sandbox: &Sandbox, id: &str, file: &str) -> u64 {
     fs::metadata(sandbox.state().join("sessions").join(id).join(file)).map_or(0, |it| it.len())
@@ -133,38 +129,32 @@ fn a_notification_under_way_outlives_a_stop() {
     sandbox.until_file("told");
 }
 
-/// Starts a session whose host hangs before it takes the first line, until the pipe that this gives is written to.
-fn launch_slowly(sandbox: &Sandbox) -> (Child, PathBuf) {
-    let drafts = sandbox.state().join("sessions/.new-*");
-    sandbox.configure(&format!("[worktree]\nsetup = 'cd {} && mkfifo watched.json'", drafts.display()));
-    let launch = ["--bg", "--worktree", "--name", "slow", "touch made"];
-    let launcher = sandbox.command("fleetsh").args(launch).stdout(Stdio::null()).spawn().unwrap();
-    let row = sandbox.until_row("slow", |row| !row.is_null());
-    (launcher, sandbox.state().join("sessions").join(row["id"].as_str().unwrap()).join("watched.json"))
-}
-
 #[test]
 fn a_session_is_not_done_before_it_has_had_its_first_line() {
     let sandbox = Sandbox::with_repository("true");
-    let (mut launcher, pipe) = launch_slowly(&sandbox);
-    assert_eq!(sandbox.row("slow")["status"], "running");
-    sandbox.run(&["wait", "slow", "--timeout", "1s"]).exits(124);
+    let start = sandbox.start_slowly("touch made");
+    assert_eq!(sandbox.row("it")["status"], "running");
     sandbox.ok(&["rm", "--done"]);
-    let writer = File::options().write(true).open(&pipe).unwrap();
-    fs::remove_file(pipe).unwrap();
-    drop(writer);
-    assert!(launcher.wait().unwrap().success());
-    assert_eq!(sandbox.wait("slow", 0)["reason"], "replied");
+    start.finish();
+    assert_eq!(sandbox.wait("it", 0)["reason"], "replied");
     assert_eq!(sandbox.prompts(), ["touch made"]);
 }
 
 #[test]
-fn a_session_whose_launcher_is_killed_is_not_left_starting() {
+fn no_command_overtakes_a_first_line_and_a_session_that_never_gets_it_has_failed() {
     let sandbox = Sandbox::with_repository("true");
-    let (mut launcher, _) = launch_slowly(&sandbox);
+    let start = sandbox.start_slowly("true");
+    start.freeze_launcher();
     let view = sandbox.terminal(&["fleetsh", "agents"]);
     view.see("starting");
-    launcher.kill().unwrap();
-    launcher.wait().unwrap();
-    view.see("idle");
+    sandbox.run(&["wait", "it", "--timeout", "1s"]).exits(124);
+    std::thread::scope(|scope| {
+        for arguments in [&["stop", "it"][..], &["send", "it", "true"]] {
+            scope.spawn(|| assert_has(sandbox.run(arguments).exits(1).err, "is still starting"));
+        }
+    });
+    start.kill_launcher();
+    view.see("its start was cut off");
+    sandbox.wait("it", 1);
+    assert_eq!(sandbox.prompts(), [""; 0]);
 }
