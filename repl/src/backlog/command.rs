@@ -2,7 +2,7 @@
 
 use super::{Given, Observer, control, find, give, summary};
 use crate::client::{SessionFlags, launch::Launcher};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Arg, Args, Parser, Subcommand, error::ErrorKind};
 use fleetsh_shared::{
     backlog::MAX_LIST_BYTES,
@@ -185,6 +185,12 @@ impl Giving {
             _ => {
                 let in_home = typed.strip_prefix("~").map(|rest| launcher.store.home.join(rest));
                 let path = in_home.unwrap_or(launcher.context.cwd.join(&typed));
+                if !path.exists() && name.chars().all(|it| it.is_ascii_lowercase()) {
+                    return Err(refusal(anyhow!(
+                        "it is no file, and no command. Those are list, show, pause, resume and rm"
+                    ))
+                    .into());
+                }
                 let text = File::open(&path).map_err(Into::into).and_then(read_bounded).map_err(refusal)?;
                 // `<(command)` gives a pipe, whose name means nothing the next time.
                 (text, path.canonicalize().ok().filter(|path| path.is_file()))

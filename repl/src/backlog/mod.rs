@@ -19,7 +19,7 @@ use crate::{
     client::{SessionFlags, launch::Launcher},
     store::{BacklogDir, LogReader, Store, files},
 };
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use fleetsh_shared::{
     format::backlog::{Backlog, Task},
     model::Route,
@@ -40,15 +40,15 @@ pub fn all(store: &Store) -> Vec<(BacklogDir, Result<Backlog>)> {
     all
 }
 
-/// The names of a task that waits for its session, and of its backlog. `wanted` is the task's name or id.
-pub fn unstarted_task(store: &Store, wanted: &str) -> Option<(String, String)> {
+/// Why there is no such session, if `wanted` is the name or the id of a task that waits for its own.
+pub fn explain_unstarted(store: &Store, wanted: &str) -> Option<anyhow::Error> {
     all(store).into_iter().rev().find_map(|(folder, backlog)| {
         let (backlog, mut log) = (backlog.ok()?, LogReader::default());
         let is_wanted =
             |task: &&Task| task.name.eq_ignore_ascii_case(wanted.trim()) || *task.session == *wanted;
         let task = backlog.tasks.iter().find(is_wanted).filter(|task| !task.is_skipped)?;
         (!log.read(&folder).ok()?.has_started(&task.session))
-            .then(|| (one_line(&task.name), one_line(&backlog.name)))
+            .then(|| anyhow!("`{}` is a task of backlog {}, and has not started. To drop it, tick it in the list and give that again", one_line(&task.name), one_line(&backlog.name)))
     })
 }
 

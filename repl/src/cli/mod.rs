@@ -110,7 +110,9 @@ fn form(is_json: bool) -> Form {
 }
 
 fn act(store: &Store, verb: Verb) -> Result<()> {
-    let find = |id: &str| fleet::find(store, id);
+    let find = |id: &str| {
+        fleet::find(store, id).map_err(|error| crate::backlog::explain_unstarted(store, id).unwrap_or(error))
+    };
     let find_at_once = |id: &str| fleet::find_at_once(store, id);
     match verb {
         Verb::Peek { target, json: true } => sessions::peek_as_json(&find_at_once(&target.id)?),

@@ -208,4 +208,5 @@ fn a_command_for_a_task_that_has_not_started_says_how_to_drop_it() {
         "`second` is a task of backlog tasks, and has not started",
     );
     assert_has(sandbox.run(&["stop", "third"]).exits(1).err, "There is no session `third`");
+    assert_has(sandbox.run(&["backlog", "stop"]).exits(2).err, "pause, resume and rm");
 }
