@@ -2,7 +2,7 @@
 
 use super::{
     Git, conversions, disk,
-    git::nul_separated,
+    git::{fields, nul_separated, path_of},
     objects::Scratch,
     originals::Originals,
     tree::{self, Change},
@@ -11,6 +11,7 @@ use crate::store::Store;
 use anyhow::Result;
 use fleetsh_shared::format::workspace::Blob;
 use std::{
+    collections::HashSet,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     time::Duration,
@@ -75,6 +76,37 @@ fn note_sizes(git: &Git, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> R
     if paths.is_empty() { Ok(()) } else { git.output(&["update-index", "-z", "--stdin"], &paths).map(drop) }
 }
 
+/// Git never refreshes a file that it was told to overlook, and so takes it for edited once its times have changed. The
+/// marks come off these files while `write` runs.
+fn unmarking(git: &Git, changes: &[Change], write: impl FnOnce() -> Result<()>) -> Result<()> {
+    let (listing, paths) = (
+        git.bytes(&["ls-files", "-z", "-v"], &[])?,
+        HashSet::<&Path>::from_iter(changes.iter().map(|it| &*it.path)),
+    );
+    let marked_with = |tags: &[u8]| -> Vec<&Path> {
+        let marked =
+            fields(&listing).filter(|entry| tags.contains(&entry[0])).map(|entry| path_of(&entry[2..]));
+        marked.filter(|path| paths.contains(path) && disk::has_file(&git.top, path)).collect()
+    };
+    let mut marks = vec![("assume-unchanged", marked_with(b"hs")), ("skip-worktree", marked_with(b"Ss"))];
+    marks.retain(|(_, paths)| !paths.is_empty());
+    if marks.is_empty() {
+        return write();
+    }
+    let update =
+        |flag: String, paths: Vec<u8>| git.bytes(&["update-index", &flag, "-z", "--stdin"], &paths).map(drop);
+    let written = marks
+        .iter()
+        .try_for_each(|(mark, paths)| update(format!("--no-{mark}"), nul_separated(paths)))
+        .and_then(|()| write());
+    let listing = git.bytes(&["ls-files", "-z"], &[])?;
+    let tracked: HashSet<&Path> = fields(&listing).map(path_of).collect();
+    let put_back = |(mark, paths): &(&str, Vec<&Path>)| {
+        update(format!("--{mark}"), nul_separated(paths.iter().filter(|path| tracked.contains(*path))))
+    };
+    written.and(marks.iter().try_for_each(put_back))
+}
+
 /// Git refuses to overwrite an edit, even one that is made at the last moment. `unchanged` files only seem edited to it.
 pub fn update_files(
     store: &Store,
@@ -93,10 +125,15 @@ pub fn update_files(
     note_sizes(git, unchanged)?;
     let (kept, rewritten): (Vec<Change>, Vec<Change>) =
         changes.iter().cloned().partition(|it| left.contains(&it.path));
-    // This changes the files' times, so the refresh comes after it.
-    let originals = Originals::keep(git, &git_dir, rewritten.iter())?;
-    git.output(&["update-index", "-q", "--refresh"], &[])?;
-    rewriting(store, git, &rewritten, || git.text(&["read-tree", "-m", "-u", from, &written]).map(drop))
-        .or_else(|error| originals.put_back(&written).and(Err(error)))?;
-    set_index(git, kept.iter())
+    let (dropped, kept): (Vec<Change>, Vec<Change>) = kept.into_iter().partition(|it| it.after.is_none());
+    unmarking(git, changes, || {
+        // A sparse checkout would delete these from the disk if it still tracked them.
+        set_index(git, dropped.iter())?;
+        // This changes the files' times, so the refresh comes after it.
+        let originals = Originals::keep(git, &git_dir, rewritten.iter())?;
+        git.output(&["update-index", "-q", "--refresh"], &[])?;
+        rewriting(store, git, &rewritten, || git.text(&["read-tree", "-m", "-u", from, &written]).map(drop))
+            .or_else(|error| originals.put_back(&written).and(Err(error)))?;
+        set_index(git, kept.iter())
+    })
 }

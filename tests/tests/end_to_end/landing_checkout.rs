@@ -146,3 +146,27 @@ fn work_that_a_merge_found_landed_is_unmerged_again_once_the_landing_is_undone()
     sandbox.ok(&["undo"]);
     assert_has(sandbox.ok(&["merge", "one"]), "A new");
 }
+
+#[test]
+fn an_unedited_file_that_git_overlooks_is_landed_on_and_stays_overlooked() {
+    for (flag, tag) in [("--skip-worktree", "S"), ("--assume-unchanged", "h")] {
+        let sandbox = Sandbox::with_mender("echo a | tee conf gone", "false");
+        sandbox.sh(&format!("git update-index {flag} conf gone; touch -d '1 hour ago' conf gone"));
+        sandbox.work("one", "echo b >> conf; rm gone");
+        sandbox.ok(&["land", "one"]);
+        assert_eq!(sandbox.sh("cat conf; git ls-files -v; ls"), format!("a\nb\n{tag} conf\nconf"));
+        sandbox.ok(&["undo"]);
+        assert_eq!(sandbox.sh("cat conf gone; git ls-files -v conf"), format!("a\na\n{tag} conf"));
+    }
+}
+
+#[test]
+fn an_undo_keeps_a_file_outside_the_sparse_cone_that_was_there_before() {
+    let sandbox = Sandbox::with_mender("mkdir in; touch in/a top", "false");
+    sandbox.sh("git sparse-checkout set in");
+    sandbox.work("one", "mkdir out; echo new > out/b; echo more > top");
+    for command in [&["merge", "one"][..], &["land", "one"], &["undo"]] {
+        sandbox.ok(command);
+        assert_eq!(sandbox.read("out/b"), "new\n", "{command:?}");
+    }
+}

@@ -282,3 +282,17 @@ fn a_fork_from_before_a_mended_conflict_says_that_it_has_it() {
     sandbox.ok(&["land", "one"]);
     assert_has(sandbox.run(&["fork", "one", "1"]).exits(0).err, "before a later turn mended that: file");
 }
+
+#[test]
+fn a_fork_tells_the_users_edits_from_the_agents_in_files_that_git_overlooks() {
+    let sandbox = Sandbox::with_mender("echo 'password = changeme' > db.ini; echo a > conf", "false");
+    sandbox.sh("echo 'password = my-private-value' > db.ini; git update-index --skip-worktree db.ini conf");
+    for (name, script) in [("edit", "echo b >> conf"), ("copy", "cp db.ini test.ini")] {
+        sandbox.ok(&["-p", "--no-worktree", "--name", name, script]);
+        sandbox.ok(&["fork", name]);
+        sandbox.ok(&["rewind", name, "0"]);
+    }
+    sandbox.ok(&["land", "edit-fork"]);
+    assert_eq!(sandbox.sh("git show main:conf main:db.ini"), "a\nb\npassword = changeme");
+    assert_has(sandbox.run(&["land", "copy-fork"]).exits(4).err, "from db.ini, are in test.ini");
+}

@@ -95,8 +95,9 @@ impl ForkedFiles {
         let git = Git::find(cwd).context("A fork needs a git repository, and this folder is not in one")?;
         let (base, scratch) =
             (git.head().context(NO_COMMIT)?, Scratch::new(&folder.store, &git.top, &folder.path)?);
-        let mut files =
-            Index::seeded(&scratch.git, &scratch.dirs.own, scratch.new_path(), ALL_FILES)?.snapshot([])?.tree;
+        let index = Index::seeded(&scratch.git, &scratch.dirs.own, scratch.new_path(), ALL_FILES)?;
+        index.watch_every_file()?;
+        let mut files = index.snapshot([])?.tree;
         let (turns, purpose) = (Turns::of(folder, cwd), Reversing::PastUsersEdits(turn.unwrap_or(u32::MAX)));
         let (mut untouched, to_turn) = (files.clone(), back_to(&turns, &scratch, turn, purpose)?);
         tree::apply(&mut files, &to_turn.changes);
