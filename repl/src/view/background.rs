@@ -14,7 +14,7 @@ use fleetsh_shared::{
 use std::{
     collections::HashSet,
     io::{BufRead, BufReader, Read, Write},
-    os::unix::net::UnixStream,
+    os::unix::{net::UnixStream, process::CommandExt},
     process::Stdio,
     sync::{Arc, mpsc},
     time::Duration,
@@ -112,7 +112,14 @@ impl Background {
     pub fn call(&self, call: Call) {
         let background = self.clone();
         std::thread::spawn(move || {
-            let run = || anyhow::Ok(process::own_command(&call.arguments())?.stdin(Stdio::null()).output()?);
+            let run = || {
+                let mut command = process::own_command(&call.arguments())?;
+                if matches!(call, Call::Start { .. }) {
+                    // A worktree's set-up can take minutes, and the line is nowhere else if the terminal is closed meanwhile.
+                    command.process_group(0);
+                }
+                anyhow::Ok(command.stdin(Stdio::null()).output()?)
+            };
             let result = match run() {
                 Ok(output) if output.status.success() => {
                     Ok(String::from_utf8_lossy(&output.stdout).into_owned())

@@ -105,3 +105,16 @@ fn the_peek_shows_checks_the_reason_and_the_live_tail_at_forty_columns() {
         "◎ active: it works\n✗ echo 3 failed; false exited 1\n  3 failed\n`echo 3 failed; false` exited 1: 3",
     );
 }
+
+#[test]
+fn a_session_that_is_being_set_up_outlives_the_views_terminal() {
+    let sandbox = Sandbox::with_repository("true");
+    sandbox.configure("[worktree]\nsetup = 'touch $SANDBOX/begun; until [ -e $SANDBOX/go ]; do sleep 0.02; done; echo ready'");
+    let view = sandbox.terminal(&["fleetsh", "agents"]);
+    view.see("? keys").enter("--worktree --name it true");
+    sandbox.until_file("../../begun");
+    drop(view);
+    sandbox.until_gone("fleetsh agents");
+    sandbox.write("../../go", "");
+    sandbox.until_row("it", |row| row["reason"] == "replied");
+}
