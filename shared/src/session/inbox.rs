@@ -41,8 +41,8 @@ impl Inbox {
         self.accepted > self.taken || !self.steered.is_empty() || !self.followups.is_empty()
     }
 
-    pub fn has_had_one_line(&self) -> bool {
-        self.accepted == 1
+    pub fn is_on_first_line(&self) -> bool {
+        self.taken == 1
     }
 
     pub fn check_room(&self) -> Result<(), Refusal> {

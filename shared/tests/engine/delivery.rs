@@ -227,3 +227,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_line_that_is_sent_during_the_first_runs_before_the_work_lands() {
+    let mut rig = rig_with(|spec| (spec.options.route, spec.background) = (Some(Route::Land), true));
+    rig.line("first");
+    rig.line("second");
+    rig.work();
+    assert!(!is_landing(&rig));
+    rig.work();
+    assert!(is_landing(&rig));
+}
