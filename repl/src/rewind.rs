@@ -257,12 +257,9 @@ pub fn fork(folder: &SessionDir, turn: Option<&str>) -> Result<(SessionDir, Stri
         None => turns.resumption().map_or(at_end, |pending| pending.point),
     };
 
-    let Launched { folder: new, starting: _starting, .. } = launcher_like(
-        folder,
-        &session,
-        files.base.clone(),
-    )?
-    .create("", LaunchMode::Background, SessionKind::WithAgent)?;
+    let launcher = launcher_like(folder, &session, files.base.clone())?;
+    let Launched { folder: new, starting: _starting, .. } =
+        launcher.create("", LaunchMode::Background, SessionKind::WithAgent)?;
     let fill = || {
         files.put_into(&mut Worktree::stored(&new)?.context("it has no worktree")?)?;
         let note = format!(
@@ -286,7 +283,6 @@ pub fn fork(folder: &SessionDir, turn: Option<&str>) -> Result<(SessionDir, Stri
         number.map_or(String::new(), |number| format!(" after turn {number}"))
     );
     client::call(&new, &ToHost::FilesReplaced { text: words.clone() })?;
-
     let contested = match &files.contested[..] {
         [] => String::new(),
         paths => format!(

@@ -172,7 +172,6 @@ impl ChoreExecutor {
             steers: false,
         };
         self.call(session, backlog, &line)?;
-
         self.folder.note(&Note::Started { session: task.session.clone() })
     }
 

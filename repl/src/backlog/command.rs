@@ -186,10 +186,8 @@ impl Giving {
                 let in_home = typed.strip_prefix("~").map(|rest| launcher.store.home.join(rest));
                 let path = in_home.unwrap_or(launcher.context.cwd.join(&typed));
                 if !path.exists() && name.chars().all(|it| it.is_ascii_lowercase()) {
-                    return Err(refusal(anyhow!(
-                        "it is no file, and no command. Those are list, show, pause, resume and rm"
-                    ))
-                    .into());
+                    let why = "it is no file, and no command. Those are list, show, pause, resume and rm";
+                    return Err(refusal(anyhow!(why)).into());
                 }
                 let text = File::open(&path).map_err(Into::into).and_then(read_bounded).map_err(refusal)?;
                 // `<(command)` gives a pipe, whose name means nothing the next time.

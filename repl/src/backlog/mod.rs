@@ -47,8 +47,10 @@ pub fn explain_unstarted(store: &Store, wanted: &str) -> Option<anyhow::Error> {
         let is_wanted =
             |task: &&Task| task.name.eq_ignore_ascii_case(wanted.trim()) || *task.session == *wanted;
         let task = backlog.tasks.iter().find(is_wanted).filter(|task| !task.is_skipped)?;
+        let [name, list] = [&task.name, &backlog.name].map(|it| one_line(it));
+        let advice = "To drop it, tick it in the list and give that again";
         (!log.read(&folder).ok()?.has_started(&task.session))
-            .then(|| anyhow!("`{}` is a task of backlog {}, and has not started. To drop it, tick it in the list and give that again", one_line(&task.name), one_line(&backlog.name)))
+            .then(|| anyhow!("`{name}` is a task of backlog {list}, and has not started. {advice}"))
     })
 }
 

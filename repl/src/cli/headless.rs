@@ -79,7 +79,7 @@ pub fn run(
     let (interrupted, terminated) = (on_signal(&[SIGINT])?, on_signal(&[SIGTERM, SIGHUP])?);
     // A session that was already at work is not this run's to stop.
     let (is_new, is_owner) = (earlier.is_none(), earlier.as_ref().is_none_or(|folder| !folder.row().pending));
-    let (folder, starting) = match earlier {
+    let (folder, _starting) = match earlier {
         Some(folder) => (folder, None),
         None => {
             let launched = launcher.create(&line, LaunchMode::Headless, kind)?;
@@ -92,12 +92,9 @@ pub fn run(
     let mut session = Follower::start(folder, None, if is_owner { Role::Owner } else { Role::Watcher })?;
     session.backlog.clear();
     let reply = session.ask(&client::line(&line, context, None));
-
     let reply = reply.inspect_err(|error| {
         drop((is_new && error.is::<Refusal>()).then(|| client::discard(&session.folder)))
     })?;
-
-    drop(starting);
 
     let mut output = Output::new(style, reply.text);
     let code = loop {
