@@ -32,6 +32,11 @@ impl Process {
         let _ = kill(Pid::from_raw(self.pid), signal);
     }
 
+    pub fn parent(&self) -> Option<i32> {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.pid)).ok()?;
+        stat.rsplit(") ").next()?.split(' ').nth(1)?.parse().ok()
+    }
+
     /// One that is dying has lost its environment, and so is no longer found, a while before it lets go of its locks.
     pub fn has_files_open(&self) -> bool {
         let threads = fs::read_dir(format!("/proc/{}/task", self.pid)).into_iter().flatten().flatten();

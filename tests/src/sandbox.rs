@@ -290,8 +290,16 @@ impl Sandbox {
         processes::marked(&format!("={}/", self.root.display()))
     }
 
+    /// A child has its parent's command line until it has started its own program, and is left out.
     pub fn running(&self, command: &str) -> Vec<Process> {
-        self.processes().into_iter().filter(|process| process.command.contains(command)).collect()
+        let found: Vec<Process> =
+            self.processes().into_iter().filter(|process| process.command.contains(command)).collect();
+        let is_own = |process: &&Process| {
+            process.parent().is_some_and(|parent| {
+                !found.iter().any(|it| it.pid == parent && it.command == process.command)
+            })
+        };
+        found.iter().filter(is_own).cloned().collect()
     }
 
     #[track_caller]
@@ -304,7 +312,6 @@ impl Sandbox {
     }
 
     pub fn kill_host(&self, id: &str) {
-        // A child of the host has the same command line until it has started its own program.
         let host = until(|| match &self.running(&format!("fleetsh host {id}"))[..] {
             [host] => Ok(host.clone()),
             hosts => Err(format!("{} hosts", hosts.len())),

@@ -129,7 +129,11 @@ impl View {
             }
             (Page::Filter | Page::Rename(_), _) => self.press_in_field(key),
             _ if !self.input.is_empty() => self.press_while_typing(key),
-            _ => self.press_command(key),
+            _ => {
+                let action = self.press_command(key);
+                self.follows_start &= self.page == Page::List && !self.input.is_empty();
+                action
+            }
         }
     }
 
@@ -219,6 +223,7 @@ impl View {
             self.send_to_marked(&line);
             return None;
         }
+        self.follows_start = self.page == Page::List;
         Some(Action::Call(match self.page {
             Page::Peek => Call::Reply { address: self.current()?.clone(), line },
             _ => Call::Start { line, flags: self.session_flags.clone() },

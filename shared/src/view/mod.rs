@@ -65,6 +65,8 @@ pub struct View {
     pub home: String,
     pub highlighter: Option<fn(&str) -> Option<transcript::Highlighter>>,
     selected: Option<Address>,
+    /// Since a session was started here, the user has done nothing but type.
+    follows_start: bool,
     /// The rows that a key acts on together.
     marked: BTreeSet<Address>,
     /// Those that have yet to be asked for.
@@ -221,7 +223,7 @@ impl View {
                 self.show_text(&text)
             }
             // The selection stays put once the user is doing something else with it.
-            (Call::Start { .. }, Ok(id)) if self.page == Page::List => self.select(Address::local(id.trim())),
+            (Call::Start { .. }, Ok(id)) if self.follows_start => self.select(Address::local(id.trim())),
             (Call::Start { .. } | Call::Backlog(BacklogVerb::Show, _), Ok(_)) => {}
             (_, Ok(text)) => self.inform(&text),
             (call, Err(error)) => {

@@ -216,3 +216,16 @@ fn a_call_that_ends_late_with_nothing_to_say_leaves_the_message() {
     view.finished(Call::Merge(Address::local("b")), Ok("\n".to_owned()));
     assert!(screen(&mut view, 80, 24).contains("There was nothing new to merge."));
 }
+
+#[test]
+fn a_new_session_takes_the_selection_unless_the_user_has_moved_it_since() {
+    for (meanwhile, selected) in [(Key::Char('x'), "new"), (Key::Down, "b")] {
+        let mut view = three();
+        view.press(Key::Paste("work".into()), Time::default());
+        let Some(Action::Call(start)) = view.press(Key::Enter, Time::default()) else { panic!("no call") };
+        view.press(meanwhile, Time::default());
+        update(&mut view, vec![row("new", Status::Running, "")]);
+        view.finished(start, Ok("new\n".to_owned()));
+        assert_eq!(view.current(), Some(&Address::local(selected)));
+    }
+}

@@ -62,9 +62,13 @@ fn sessions_are_started_answered_renamed_pinned_filtered_stopped_and_removed() {
         .press(" ")
         .see("\nheard tidy up")
         .enter("and more")
-        .see("\nheard and more")
-        .press(" ");
+        .see("\nheard and more");
+    // The peek shows a reply as it streams, and it counts as read only if its turn ends there.
+    sandbox.until_row("tidy-up", |row| {
+        row["last_response"] == "heard and more" && row["status"] == "done" && row["unread"] == false
+    });
     terminal
+        .press(" ")
         .see("type to start")
         .press("\x05")
         .enter("neat")
@@ -88,6 +92,7 @@ fn sessions_are_started_answered_renamed_pinned_filtered_stopped_and_removed() {
         .enter("!sleep 7502")
         .see("▸  sleep")
         .press("\x18")
+        .see("0 running")
         .see("stopped");
     terminal.press("\x18").see("Remove sleep?").press("y").see_no("sleep");
     assert_eq!(sandbox.rows().len(), 2);
