@@ -103,6 +103,8 @@ pub fn run(launcher: Launcher, start: Start) -> Result<u8> {
         flow = repl.react(typed, &raw).or_else(|error| repl.report(&error))?;
     }
     repl.display.draw(&[])?;
+    // A pane that had no title to go back to would show the session's last status for ever.
+    repl.set_title(String::new())?;
     Ok(if let Flow::Exit(code) = flow { code } else { 0 })
 }
 
@@ -156,16 +158,17 @@ impl Repl {
                 }
             }
         }
-        if let Some(title) = self
-            .session
-            .as_ref()
-            .map(|session| format!("{} · {}", session.row.name, session.row.status.name()))
-            .filter(|it| *it != self.title)
-        {
+        let row = self.session.as_ref().map(|session| &session.row);
+        self.set_title(row.map_or(String::new(), |row| format!("{} · {}", row.name, row.status.name())))?;
+        Ok(true)
+    }
+
+    fn set_title(&mut self, title: String) -> Result<()> {
+        if title != self.title {
             terminal::write(&terminal::title(&title))?;
             self.title = title;
         }
-        Ok(true)
+        Ok(())
     }
 
     fn take(&mut self, message: FromHost) -> Result<()> {

@@ -63,12 +63,15 @@ impl Zellij {
         !PLUGIN.is_empty()
     }
 
-    /// A zellij that hangs is ended, so that nothing piles up behind it.
     fn run(&self, arguments: &[&str]) -> Result<String> {
+        Self::run_in(&ExecContext::inherited(current_folder()?), arguments)
+    }
+
+    /// A zellij that hangs is ended, so that nothing piles up behind it.
+    fn run_in(context: &ExecContext, arguments: &[&str]) -> Result<String> {
         let argv: Vec<String> = ["zellij"].iter().chain(arguments).map(|word| (*word).to_owned()).collect();
-        let context = ExecContext::inherited(current_folder()?);
         let attempt =
-            || block_on(async { Piped::spawn(&context, &argv, None, Capture::Both)?.finish(TIMEOUT).await })?;
+            || block_on(async { Piped::spawn(context, &argv, None, Capture::Both)?.finish(TIMEOUT).await })?;
         let (mut exit, mut output) = attempt()?;
         // A busy zellij can fail to find its own session, before it has done anything.
         if output.contains("no active session") {
@@ -100,8 +103,33 @@ impl Zellij {
         self.run(&["action", "launch-or-focus-plugin", "--floating", &install_plugin(&self.store)?]).map(drop)
     }
 
+    /// One for each client, such as `terminal_0`. A busy zellij may list none.
+    fn focused_panes(&self) -> Result<Vec<String>> {
+        let clients = self.run(&["action", "list-clients"])?;
+        Ok(clients
+            .lines()
+            .skip(1)
+            .filter_map(|line| line.split_whitespace().nth(1))
+            .map(str::to_owned)
+            .collect())
+    }
+
     fn has_focus(&self, pane: &str) -> Result<bool> {
-        Ok(self.run(&["action", "list-clients"])?.split_whitespace().any(|word| word == pane))
+        Ok(self.focused_panes()?.iter().any(|focused| focused == pane))
+    }
+
+    /// zellij 0.43 answers before a new tab is there, and the tab would take the focus later.
+    fn go_to_fleet_tab(&self) -> Result<()> {
+        let is_new = !self.run(&["action", "query-tab-names"])?.lines().any(|name| name == FLEET_TAB);
+        let before = if is_new { self.focused_panes()? } else { Vec::new() };
+        self.run(&["action", "go-to-tab-name", "--create", FLEET_TAB])?;
+        let started = Instant::now();
+        while !before.is_empty() && started.elapsed() < TIMEOUT.duration() {
+            if self.focused_panes()?.iter().any(|pane| !before.contains(pane)) {
+                break;
+            }
+        }
+        Ok(())
     }
 
     fn placement(&self) -> Result<Placement> {
@@ -115,8 +143,11 @@ impl Zellij {
         if let Some(pane) = find() {
             return Ok(pane);
         }
+        let mut context = ExecContext::inherited(current_folder()?);
         if self.placement()? == Placement::Tab {
-            self.run(&["action", "go-to-tab-name", "--create", FLEET_TAB])?;
+            self.go_to_fleet_tab()?;
+            // zellij 0.43 stacks a pane on the one that asks for it, whichever tab is open.
+            context.environment = context.environment.without("ZELLIJ_PANE_ID");
         }
         let attach = address
             .arguments(if address.host.is_some() { &["attach", "--left-leaves"] } else { &["attach"] }, &[]);
@@ -124,7 +155,7 @@ impl Zellij {
         let arguments = ["run", "--close-on-exit", "--stacked", "--name", "", "--", &program]
             .into_iter()
             .chain(attach.iter().map(String::as_str));
-        self.run(&arguments.collect::<Vec<_>>())?;
+        Self::run_in(&context, &arguments.collect::<Vec<_>>())?;
         let started = Instant::now();
         while find().is_none() && started.elapsed() < TIMEOUT.duration() {
             changes.wait(Duration::from_millis(100));

@@ -107,13 +107,37 @@ fn bg_moves_the_session_into_a_pane_and_gives_the_shell_back_with_the_focus() {
         assert_eq!((sandbox.focused_pane(), sandbox.running("fleetsh attach").len()), (home.clone(), 1));
         terminal.enter("clear; fleetsh --bg --pane --exec 'sleep 7702'; echo status $?").see("status 0");
         assert_eq!((sandbox.focused_pane(), sandbox.running("fleetsh attach").len()), (home, 2));
-        terminal.see(if placement == "stack" { "long-job · running" } else { " fleet " });
+        if placement == "tab" {
+            terminal.see_no("long-job · running");
+            sandbox.sh(&format!("zellij --session {SESSION} action go-to-tab-name fleet"));
+        }
+        terminal.see("long-job · running");
 
         let pane = sandbox.running("fleetsh attach")[0].clone();
         pane.signal(nix::sys::signal::Signal::SIGHUP);
         until_true("the pane stayed", || sandbox.running("fleetsh attach").len() == 1);
         assert!(sandbox.rows().iter().all(|row| row["status"] == "running"));
     }
+}
+
+#[test]
+fn bg_waits_for_a_new_tab_that_a_busy_zellij_makes_late() {
+    let sandbox = sandbox("echo begun; sleep 7704");
+    sandbox.configure("[zellij]\npanes = 'tab'");
+    let terminal = sandbox.open_zellij(30, 120);
+    let home = sandbox.until_focus(|pane| pane.starts_with("terminal"));
+    sandbox.sh("mv $SANDBOX/bin/zellij $SANDBOX/zellij");
+    sandbox.program(
+        "zellij",
+        r#"if [ "$2" = go-to-tab-name ]; then touch $SANDBOX/asked; exit; fi
+$SANDBOX/zellij "$@" || exit
+if rm $SANDBOX/asked 2>/dev/null; then $SANDBOX/zellij action go-to-tab-name --create fleet; fi"#,
+    );
+    terminal.see("/ for commands").enter("long job").see("begun").enter("/bg").see("is in the background");
+    assert_eq!(sandbox.focused_pane(), home);
+    terminal.see_no("long-job · running");
+    sandbox.sh(&format!("$SANDBOX/zellij --session {SESSION} action go-to-tab-name fleet"));
+    terminal.see("long-job · running").see_no("is in the background");
 }
 
 #[test]
