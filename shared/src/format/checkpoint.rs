@@ -101,6 +101,8 @@ pub struct Meter {
 pub struct Inbox {
     pub accepted: u64,
     pub taken: u64,
+    /// How many lines had been queued when the last goal was set.
+    pub goal_after: Option<u64>,
     pub followups: Vec<Work>,
     pub piped: String,
     pub commands: String,

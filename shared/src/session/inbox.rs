@@ -20,6 +20,8 @@ pub struct Inbox {
     accepted: u64,
     taken: u64,
     lines: BTreeMap<u64, String>,
+    /// How many lines had been accepted when the last goal was set.
+    goal_after: Option<u64>,
     /// They go before the others.
     pub steered: SteeredLines,
     /// Continuations, hooks' turns and drafts, which go before the user's lines.
@@ -43,6 +45,19 @@ impl Inbox {
 
     pub fn is_on_first_line(&self) -> bool {
         self.taken == 1
+    }
+
+    pub fn note_goal(&mut self) {
+        self.goal_after = Some(self.accepted);
+    }
+
+    /// Whether what comes next is a prompt that was sent after the last goal was set.
+    pub fn follows_goal(&self) -> bool {
+        let is_prompt = |text: &String| !matches!(Line::parse(text), Line::Shell(_));
+        self.followups.is_empty()
+            && self.steered.is_empty()
+            && self.goal_after.is_some_and(|before| before <= self.taken)
+            && self.lines.get(&(self.taken + 1)).is_some_and(is_prompt)
     }
 
     pub fn check_room(&self) -> Result<(), Refusal> {
@@ -146,6 +161,7 @@ impl Inbox {
                     .remove(&self.accepted)
                     .ok_or_else(|| Refusal::cannot("No line waits any more."))?;
                 self.accepted -= 1;
+                self.goal_after = self.goal_after.min(Some(self.accepted));
                 cx.record(Event::TakenBack { text });
             }
         }
@@ -201,6 +217,7 @@ impl Inbox {
         stored::Inbox {
             accepted: self.accepted,
             taken: self.taken,
+            goal_after: self.goal_after,
             followups: self.followups.iter().map(Into::into).collect(),
             piped: self.piped_input.clone(),
             commands: self.command_output.clone(),
@@ -212,6 +229,7 @@ impl Inbox {
         Self {
             accepted: stored.accepted,
             taken: stored.taken,
+            goal_after: stored.goal_after,
             lines,
             followups: stored.followups.into_iter().map(Into::into).collect(),
             piped_input: stored.piped,

@@ -337,3 +337,24 @@ proptest! {
         prop_assert_eq!(notes, kept.collect::<Vec<_>>());
     }
 }
+
+#[test]
+fn lines_and_a_new_goal_reach_the_agent_in_the_order_that_they_were_sent() {
+    for is_cut_off in [false, true] {
+        let mut rig = Rig::new();
+        for line in ["!make", "earlier", "dropped", "/goal --check true the task"] {
+            rig.line(line);
+        }
+        rig.step(|step| step.take_back()).unwrap();
+        rig.line("later");
+        if is_cut_off {
+            rig.crash(Span::minutes(1));
+        } else {
+            rig.finish(ran(0, ""));
+        }
+        (0..3).for_each(|_| rig.work());
+        let prompts: Vec<&str> = rig.prompts.iter().map(|(_, text)| &**text).collect();
+        assert!(prompts[0].starts_with("earlier") && prompts[1].contains("the task"), "{prompts:?}");
+        assert_eq!(prompts[2..], ["later"]);
+    }
+}

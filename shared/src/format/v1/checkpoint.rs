@@ -223,6 +223,7 @@ pub fn migrate(
             piped,
             commands,
             steered: Vec::new(),
+            goal_after: None,
         },
         agent: v2::Agent {
             conversation: old.conversation,

@@ -79,6 +79,7 @@ fn set(session: &mut Session, mut terms: Terms, cx: &mut Context) -> Result<(), 
     let understood = [terms.understood(), fallbacks, terms.unmatched(&*cx.world.project())].concat();
     cx.record(Event::GoalSet { condition: terms.criteria.condition.clone(), understood });
     session.goal = Some(Goal::new(terms, cx.now));
+    session.inbox.note_goal();
     session.delivery.unblock();
     control::forget_failures(session, cx);
     Ok(())
