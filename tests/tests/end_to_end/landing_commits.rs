@@ -183,3 +183,21 @@ fn work_that_has_come_to_be_ignored_is_named() {
     let said = sandbox.ok(&["land", "one"]);
     ["no work to deliver", "out/result, which git ignores"].iter().for_each(|part| assert_has(&said, part));
 }
+
+#[test]
+fn the_agents_commits_stay_apart_in_a_file_that_the_user_is_editing() {
+    let edit = "sed -i 2s/.*/one/ file; git commit -qam One";
+    for (first, expected) in [
+        (edit.to_owned(), "One -2 +one Two -8 +two Three -two +three -14 +rest"),
+        // Here the user's edits come in with a later commit.
+        (format!("git stash -q; {edit}; git stash pop -q"), "One -2 +one -8 +three -14 +rest"),
+    ] {
+        let sandbox = Sandbox::with_mender("seq 30 > file", "false");
+        sandbox.sh("git branch night; sed -i '28s/.*/x/; 24d' file");
+        let later = "sed -i 8s/.*/two/ file; git commit -qam Two; sed -i s/two/three/ file; git commit -qam Three";
+        sandbox.work("one", &format!("{first}; {later}; sed -i 14s/.*/rest/ file"));
+        sandbox.ok(&["land", "one", "--onto", "night"]);
+        let log = "git log --reverse -p -U0 --format=%s main..night";
+        assert_eq!(sandbox.sh(&format!("{log} | grep -E '^([-+][a-z0-9]|One|Two|Three)' | xargs")), expected);
+    }
+}

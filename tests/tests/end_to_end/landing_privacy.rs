@@ -217,3 +217,30 @@ fn an_agent_may_write_a_line_that_the_user_has_also_written() {
     sandbox.ok(&["land", "one", "--onto", "side"]);
     assert_eq!(sandbox.sh("git show side:file | grep -n return"), "21:return None");
 }
+
+#[test]
+fn work_beside_an_edit_that_the_user_has_dropped_goes_to_the_agent_and_beside_a_stashed_one_waits() {
+    let sandbox = Sandbox::with_mender("seq 9 > file", "seq 9 | sed 4s/4/four/ > file");
+    sandbox.sh("sed -i 5s/5/private-edit/ file");
+    sandbox.work("one", "sed -i 4s/4/four/ file");
+    sandbox.sh("git stash -q");
+    assert_has(sandbox.run(&["land", "one"]).exits(4).err, "commit file to land");
+    sandbox.ok(&["stop", "one"]);
+    sandbox.sh("git stash drop -q");
+    sandbox.ok(&["land", "one"]);
+    assert_eq!(sandbox.sh("xargs < file; git status --short"), "1 2 3 four 5 6 7 8 9");
+    assert_lacks(sandbox.sh("git log -p"), "private");
+}
+
+#[test]
+fn a_dropped_edit_does_not_land_though_the_agent_keeps_both_sides() {
+    let sandbox = Sandbox::with_mender("seq 9 > file", KEEP_BOTH);
+    sandbox.sh("sed -i 5s/5/private-edit/ file");
+    sandbox.work("one", "sed -i 4s/4/four/ file");
+    sandbox.sh("git restore file; touch other; git add other; git stash -q");
+    assert_has(sandbox.run(&["land", "one"]).exits(4).err, "Have the agent take those out");
+    sandbox.ok(&["send", "one", "sed -i /private/d file"]);
+    sandbox.until_row("one", |row| row["work"]["state"] == "landed");
+    assert_has(sandbox.read("file"), "four");
+    assert_lacks(sandbox.sh("git log -p"), "private");
+}

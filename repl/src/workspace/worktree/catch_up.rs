@@ -180,7 +180,8 @@ impl Worktree {
         let session = self.folder.load()?;
         let submission =
             Submission::take(self, &session)?.context("The session's worktree has been given up")?;
-        let is_there = submission.work.history.foundations == [foundation.tip.clone()];
+        let is_there = submission.work.history.foundations == [foundation.tip.clone()]
+            && !submission.carried()?.iter().any(|change| submission.is_discarded(change));
         let plan = (!is_there).then(|| submission.plan(foundation, &session)).transpose()?;
         let mut worktree = submission.worktree;
         if let Some(plan) = plan {

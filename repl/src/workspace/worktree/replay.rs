@@ -2,9 +2,7 @@
 
 use super::{Submission, privacy::Private};
 use crate::workspace::{
-    Git, OWN_EMAIL, disk,
-    git::path_of,
-    markers, three_way,
+    Git, OWN_EMAIL, disk, markers, three_way,
     tree::{self, Change, Tree},
     turns::Turns,
 };
@@ -87,6 +85,19 @@ impl Submission {
             .collect())
     }
 
+    /// Those of `changes`, which were made to `base`, that `files` do not have whole.
+    fn lacking(&self, base: &Tree, files: &Tree, changes: &[Change]) -> Result<Vec<PathBuf>> {
+        if changes.is_empty() {
+            return Ok(Vec::new());
+        }
+        let merged = three_way::merge(&self.work.scratch, base, files, changes)?;
+        let is_lacking = |path: &&PathBuf| {
+            merged.conflicts.contains(path)
+                || files.get(*path).is_none_or(|blob| merged.tree.get(*path) != Some(blob))
+        };
+        Ok(changes.iter().map(|change| &change.path).filter(is_lacking).cloned().collect())
+    }
+
     /// Each own commit on top of `files`, and the files that the last one leaves. A file that a commit cannot have as
     /// it stands, for a conflict or for something of the user's in it, is brought as it is in `result`.
     /// `given` has the part of the work that `tip` has been given already.
@@ -107,8 +118,15 @@ impl Submission {
         if commits.is_empty() {
             return Ok((own, reached));
         }
-        let mut pinned: HashSet<PathBuf> = self.carried()?.into_iter().map(|change| change.path).collect();
-        pinned.extend(state.carried.changes.iter().map(|change| path_of(change.path.as_bytes()).to_owned()));
+        let (base, carried) = (self.base()?, self.carried()?);
+        let at_start: Vec<Change> = state.carried.changes.iter().map(Change::from_stored).collect();
+        // The user's change to a file can be kept out of each commit only while it is as it began.
+        let mut intact: HashMap<&Path, &Change> = carried.iter().map(|it| (&*it.path, it)).collect();
+        let began: HashMap<&Path, &Change> = at_start.iter().map(|it| (&*it.path, it)).collect();
+        intact.retain(|path, change| began.get(path) == Some(change));
+        let mut pinned: HashSet<PathBuf> =
+            carried.iter().chain(&at_start).map(|it| it.path.clone()).collect();
+        pinned.retain(|path| !intact.contains_key(&**path));
         let given = tree::changes(&self.work.untouched, given);
         let mut given: HashMap<&Path, Option<&Blob>> =
             given.iter().map(|it| (&*it.path, it.after.as_ref())).collect();
@@ -116,11 +134,19 @@ impl Submission {
             let mut parent =
                 tree::read(&scratch.git, scratch.git.resolve(&format!("{original}^")).as_deref())?;
             let committed = tree::read(&scratch.git, Some(&original))?;
-            // The first commit of a file brings along its uncommitted work, of which the branch may have a part.
-            for Change { path, .. } in tree::changes(&parent, &committed) {
+            // The first commit of a file brings along the user's changes, and uncommitted work of which the branch may have a part.
+            let mut users = Vec::new();
+            for Change { path, before, .. } in tree::changes(&parent, &committed) {
+                let change = intact.get(&*path).copied();
                 if let Some(blob) = given.remove(&*path) {
                     tree::set(&mut parent, &path, blob);
+                } else if let Some(change) = change.filter(|it| it.before == before) {
+                    tree::set(&mut parent, &path, change.after.as_ref());
                 }
+                users.extend(change.filter(|_| !pinned.contains(&path)).cloned());
+            }
+            for side in [&parent, &committed] {
+                pinned.extend(self.lacking(&base, side, &users)?);
             }
             let changes = tree::changes(&parent, &committed);
             let is_left_out = |Change { path, .. }: &&Change| {

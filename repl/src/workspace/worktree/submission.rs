@@ -20,6 +20,7 @@ use fleetsh_shared::{
 };
 use std::{
     collections::{BTreeSet, HashMap},
+    ffi::OsStr,
     path::PathBuf,
 };
 
@@ -106,9 +107,26 @@ impl Submission {
         self.worktree.state.conflicts.iter().map(|name| path_of(name.as_bytes()).to_owned()).collect()
     }
 
-    /// `files` with the user's uncommitted changes, less those that conflict with it.
+    /// Whether the session has worked on this edit of the user's, and they have since put the file back and have no stash of it.
+    pub(super) fn is_discarded(&self, change: &Change) -> bool {
+        let (Some(before), Some(after)) = (&change.before, &change.after) else { return false };
+        if self.work.now.tree.get(&change.path) == Some(after) {
+            return false;
+        }
+        let ask = |words: &[&str]| {
+            let words = words.iter().map(OsStr::new).chain([change.path.as_os_str()]);
+            self.worktree.checkout().with("GIT_LITERAL_PATHSPECS", "1").text(&words.collect::<Vec<_>>())
+        };
+        let stashes = ["log", "-g", "--ignore-missing", "--first-parent", "--format=%H", "refs/stash", "--"];
+        ask(&["hash-object", "--"]).is_ok_and(|id| id == before.id)
+            && ask(&stashes).is_ok_and(|it| it.is_empty())
+    }
+
+    /// `files` with the user's uncommitted changes, less those that conflict with it or are discarded.
     pub(super) fn with_carried(&self, files: &Tree) -> Result<Tree> {
-        let mut merged = three_way::merge(&self.work.scratch, &self.base()?, files, &self.carried()?)?;
+        let mut carried = self.carried()?;
+        carried.retain(|change| !self.is_discarded(change));
+        let mut merged = three_way::merge(&self.work.scratch, &self.base()?, files, &carried)?;
         for path in &merged.conflicts {
             tree::set(&mut merged.tree, path, files.get(path));
         }
