@@ -122,7 +122,7 @@ pub fn kill_host(id: &SessionId) {
     }
 }
 
-fn signal_all(pids: impl IntoIterator<Item = u32>, signal: Signal) {
+pub fn signal_all(pids: impl IntoIterator<Item = u32>, signal: Signal) {
     for pid in pids {
         // It may have ended by itself since it was found.
         let _ = kill(Pid::from_raw(pid.cast_signed()), signal);

@@ -1,12 +1,16 @@
 //! What the panes of one zellij session tell its fleet panes. It goes through files and the feed,
 //! since `zellij pipe` can hang or start a second copy of a plugin.
 
-use crate::store::{
-    Store,
-    files::{self, Durability},
+use crate::{
+    process::signal_all,
+    store::{
+        Store,
+        files::{self, Durability},
+    },
 };
 use anyhow::Result;
 use fleetsh_shared::{format::wire::Visit, text::fingerprint, view::Address};
+use nix::sys::signal::Signal;
 use std::{collections::BTreeMap, fs::File, io::Write, path::PathBuf};
 
 #[derive(Debug)]
@@ -36,7 +40,11 @@ impl Registry {
     }
 
     pub fn claim(&self, pane: u32, address: &Address) -> Result<Claim> {
-        let path = files::make_folder(self.folder.clone())?.join(format!("{pane}.{}", crate::id::new_id()));
+        let path = files::make_folder(self.folder.clone())?.join(format!(
+            "{pane}.{}-{}",
+            std::process::id(),
+            crate::id::new_id()
+        ));
         // A pane that was closed had no time to remove its claim.
         let is_stale = |old: &PathBuf| old.file_stem() == path.file_stem() && !files::is_locked(old);
         files::paths_in(&self.folder).into_iter().filter(is_stale).try_for_each(std::fs::remove_file)?;
@@ -55,6 +63,15 @@ impl Registry {
             .filter(|path| files::is_locked(path))
             .filter_map(claim)
             .collect()
+    }
+
+    /// Ends the client that has a session open in that pane, as closing the pane would.
+    pub fn hang_up(&self, pane: u32) {
+        let holder = |path: &PathBuf| {
+            let name = path.file_name()?.to_str()?.strip_prefix(&format!("{pane}."))?;
+            name.split_once('-')?.0.parse().ok().filter(|_| files::is_locked(path))
+        };
+        signal_all(files::paths_in(&self.folder).iter().filter_map(holder), Signal::SIGHUP);
     }
 
     pub fn visit(&self) -> Option<Visit> {

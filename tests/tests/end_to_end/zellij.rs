@@ -234,3 +234,61 @@ fn sessions_go_on_when_zellij_quits() {
     sandbox.write("go", "");
     assert_has(&sandbox.wait(sandbox.rows()[0]["id"].as_str().unwrap(), 0)["detail"], "achieved");
 }
+
+/// Types a command into the shell that has the focus, and waits for its end.
+fn start_in_pane(sandbox: &Sandbox, terminal: &Terminal, name: &str) -> String {
+    terminal.enter(&format!(
+        "fleetsh --bg --pane --name {name} go > ~/{name}.part 2>&1; mv ~/{name}.part ~/{name}"
+    ));
+    until_true("the start", || sandbox.has(&format!("../{name}")));
+    sandbox.read(&format!("../{name}"))
+}
+
+fn panes_of_sessions(sandbox: &Sandbox) -> usize {
+    fleetsh_tests::until(|| {
+        let layout = sandbox.sh(&format!("zellij --session {SESSION} action dump-layout"));
+        if layout.contains("tab ") { Ok(layout.matches("\"attach\"").count()) } else { Err(layout) }
+    })
+}
+
+#[test]
+fn a_pane_opens_and_the_focus_comes_back_to_a_floating_shell_or_one_in_the_fleet_tab() {
+    for (placement, action) in [
+        ("stack", "toggle-floating-panes"),
+        ("tab", "toggle-floating-panes"),
+        ("tab", "new-tab --name fleet"),
+    ] {
+        let sandbox = sandbox("true");
+        sandbox.configure(&format!("[zellij]\npanes = '{placement}'"));
+        let terminal = sandbox.open_zellij(30, 120);
+        terminal.see("/ for commands");
+        let prompt = sandbox.until_focus(|pane| pane.starts_with("terminal"));
+        sandbox.sh(&format!("zellij --session {SESSION} action {action}"));
+        let shell = sandbox.until_focus(|pane| pane.starts_with("terminal") && pane != prompt);
+        terminal.see("shell$");
+        for (name, count) in [("one", 1), ("two", 2)] {
+            let said = start_in_pane(&sandbox, &terminal, name);
+            assert_eq!(sandbox.focused_pane(), shell, "{placement}, {action}: {said}");
+            assert_eq!(panes_of_sessions(&sandbox), count, "{placement}, {action}: {said}");
+            assert_eq!(sandbox.running("fleetsh attach").len(), count);
+        }
+    }
+}
+
+#[test]
+fn a_pane_that_the_stack_has_no_room_for_goes_to_the_fleet_tab_until_that_is_full_too() {
+    let sandbox = sandbox("true");
+    let terminal = sandbox.open_zellij(12, 100);
+    terminal.see("/ for commands");
+    let shell = sandbox.until_focus(|pane| pane.starts_with("terminal"));
+    terminal.press("\x04").see("shell$");
+    let is_refused = |count: &usize| {
+        let said = start_in_pane(&sandbox, &terminal, &format!("job{count}"));
+        assert_eq!(sandbox.focused_pane(), shell);
+        said.contains("zellij has no room for another pane")
+    };
+    let opened = (0..20).find(is_refused).unwrap();
+    assert_eq!((panes_of_sessions(&sandbox), sandbox.running("fleetsh attach").len()), (opened, opened));
+    assert_has(sandbox.sh(&format!("zellij --session {SESSION} action query-tab-names")), "fleet");
+    assert_eq!(sandbox.rows().len(), opened + 1);
+}
