@@ -194,7 +194,8 @@ fn the_agents_commits_stay_apart_in_a_file_that_the_user_is_editing() {
     ] {
         let sandbox = Sandbox::with_mender("seq 30 > file", "false");
         sandbox.sh("git branch night; sed -i '28s/.*/x/; 24d' file");
-        let later = "sed -i 8s/.*/two/ file; git commit -qam Two; sed -i s/two/three/ file; git commit -qam Three";
+        let later =
+            "sed -i 8s/.*/two/ file; git commit -qam Two; sed -i s/two/three/ file; git commit -qam Three";
         sandbox.work("one", &format!("{first}; {later}; sed -i 14s/.*/rest/ file"));
         sandbox.ok(&["land", "one", "--onto", "night"]);
         let log = "git log --reverse -p -U0 --format=%s main..night";

@@ -129,3 +129,12 @@ fn comments_are_sent_once_however_fast_the_key_is_pressed() {
     sandbox.wait("one", 0);
     assert_eq!(sandbox.events("one", "prompt").len(), 2);
 }
+
+#[test]
+fn paging_at_the_end_keeps_the_last_page_in_sight() {
+    let sandbox = Sandbox::with_worker("printf 'first\\nlast\\n' > new");
+    sandbox.commit();
+    sandbox.ok(&["-p", "--worktree", "--name", "one", "Begin"]);
+    let terminal = sandbox.terminal(&["fleetsh", "review", "one"]);
+    terminal.see("+last").press(" ").see("▸    2 +last").see("+first");
+}

@@ -237,7 +237,9 @@ impl ReviewScreen {
             Key::PageUp | Key::Char('b') => self.move_by(-page),
             Key::PageDown | Key::Char(' ') => {
                 self.move_by(page);
-                self.first = self.cursor;
+                if self.hit.last().is_none_or(|last| self.item(last + 1).is_some()) {
+                    self.first = self.cursor;
+                }
             }
             Key::Home | Key::Char('g') => self.move_by(isize::MIN),
             Key::End | Key::Char('G') => self.move_by(isize::MAX),
