@@ -1,7 +1,7 @@
 //! The review screen as lines. Only those that show are laid out.
 
 use super::{
-    Comments, Dialogue, Item, ReviewScreen,
+    Comments, Dialogue, Item, ReviewScreen, Window,
     patch::{File, Kind},
 };
 use crate::{
@@ -19,7 +19,9 @@ use crate::{
 
 const WIDE_FROM: usize = 110;
 const PANEL_WIDTH: usize = 36;
-const MAX_LINE_BYTES: usize = 1000;
+/// Above any paragraph. A longer line is minified or generated.
+const MAX_LINE_BYTES: usize = 20_000;
+const MAX_HIGHLIGHTED_BYTES: usize = 1000;
 
 type Highlighters = Option<fn(&str) -> Option<Highlighter>>;
 
@@ -107,7 +109,9 @@ impl ReviewScreen {
             (Kind::Context, _) => (Tone::Faint, ' '),
         };
         let highlighter = match (highlighters, file) {
-            (Some(of), Some(file)) if line.kind == Kind::Added => of(extension(&file.path)),
+            (Some(of), Some(file)) if line.kind == Kind::Added && text.len() <= MAX_HIGHLIGHTED_BYTES => {
+                of(extension(&file.path))
+            }
             _ => None,
         };
         let code = highlighter.map_or_else(|| Line::new(tone, &text), |mut highlight| highlight(&text));
@@ -187,10 +191,17 @@ impl ReviewScreen {
         let earliest = (0..=self.cursor).rev().take_while(fits).last().unwrap_or(self.cursor);
         self.first = self.first.clamp(earliest, self.cursor);
         let (mut lines, mut hit) = (Vec::new(), Vec::new());
-        for at in (self.first..).take_while(|at| self.item(*at).is_some()).take(height) {
+        let mut at = self.first;
+        while lines.len() < height && self.item(at).is_some() {
             lines.extend(self.item_lines(at, own_width, comments, highlighters));
             hit.resize(lines.len(), at);
+            at += 1;
         }
+        let last_top = if at == self.first + 1 { lines.len().saturating_sub(height) } else { 0 };
+        let top = if self.window.item == self.cursor { self.window.top.min(last_top) } else { 0 };
+        self.window = Window { item: self.cursor, top, last_top, height };
+        lines.drain(..top);
+        self.is_at_end = self.item(at).is_none() && lines.len() <= height;
         self.page = hit.get(height.saturating_sub(1)).map_or(height, |last| last - self.first).max(1);
         self.hit = hit;
         if self.patch.lines.is_empty() {

@@ -2,6 +2,8 @@
 
 mod draw;
 mod patch;
+#[cfg(test)]
+mod tests;
 
 use super::{Address, Call, Key};
 use crate::{
@@ -54,6 +56,16 @@ enum Item {
     Line(usize),
 }
 
+/// The part that shows of an item that is taller than the screen, in lines.
+#[derive(Debug, Default)]
+struct Window {
+    item: usize,
+    top: usize,
+    /// The greatest `top`.
+    last_top: usize,
+    height: usize,
+}
+
 #[derive(Debug)]
 pub struct ReviewScreen {
     pub address: Address,
@@ -68,7 +80,11 @@ pub struct ReviewScreen {
     is_wide: bool,
     cursor: usize,
     first: usize,
+    /// How many items lie between `first` and the last that shows.
     page: usize,
+    /// Whether the last frame showed the end.
+    is_at_end: bool,
+    window: Window,
     /// The item on each line of the last frame, for the mouse.
     hit: Vec<usize>,
     dialogue: Dialogue,
@@ -115,6 +131,8 @@ impl ReviewScreen {
             cursor: 0,
             first: 0,
             page: 1,
+            is_at_end: true,
+            window: Window::default(),
             hit: Vec::new(),
             dialogue: Dialogue::None,
             typed: String::new(),
@@ -155,6 +173,31 @@ impl ReviewScreen {
             .cursor
             .saturating_add_signed(steps)
             .min((self.starts().1 + self.patch.lines.len()).saturating_sub(1));
+    }
+
+    /// Gives whether the cursor's item had more to show that way.
+    fn scroll_within(&mut self, lines: isize) -> bool {
+        let Window { item, top, last_top, .. } = self.window;
+        self.window.top = top.saturating_add_signed(lines).min(last_top);
+        item == self.cursor && self.window.top != top
+    }
+
+    fn step(&mut self, lines: isize, items: isize) {
+        if !self.scroll_within(lines) {
+            self.move_by(items);
+        }
+    }
+
+    fn page_down(&mut self) {
+        if self.scroll_within(self.window.height.cast_signed()) {
+            return;
+        }
+        if self.is_at_end {
+            return self.move_by(isize::MAX);
+        }
+        self.cursor = self.first;
+        self.move_by(self.page.cast_signed());
+        self.first = self.cursor;
     }
 
     fn go_to_file(&mut self, file: Option<usize>) {
@@ -230,17 +273,12 @@ impl ReviewScreen {
             }
         );
         match key {
-            Key::Up | Key::Char('k') => self.move_by(-1),
-            Key::Down | Key::Char('j') => self.move_by(1),
-            Key::WheelUp => self.move_by(-3),
-            Key::WheelDown => self.move_by(3),
-            Key::PageUp | Key::Char('b') => self.move_by(-page),
-            Key::PageDown | Key::Char(' ') => {
-                self.move_by(page);
-                if self.hit.last().is_none_or(|last| self.item(last + 1).is_some()) {
-                    self.first = self.cursor;
-                }
-            }
+            Key::Up | Key::Char('k') => self.step(-1, -1),
+            Key::Down | Key::Char('j') => self.step(1, 1),
+            Key::WheelUp => self.step(-3, -3),
+            Key::WheelDown => self.step(3, 3),
+            Key::PageUp | Key::Char('b') => self.step(-self.window.height.cast_signed(), -page),
+            Key::PageDown | Key::Char(' ') => self.page_down(),
             Key::Home | Key::Char('g') => self.move_by(isize::MIN),
             Key::End | Key::Char('G') => self.move_by(isize::MAX),
             Key::Click { line } => {
