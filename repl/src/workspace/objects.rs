@@ -1,14 +1,15 @@
 //! Git objects in stores of fleetsh's own, which the user's repository knows nothing of.
 
 use super::{
-    git::{Git, GitDirs},
+    git::{Git, GitDirs, fields, path_of},
+    snapshot::LARGE_BYTES,
     tree::Tree,
 };
 use crate::store::{Store, files};
 use anyhow::{Context, Result};
 use std::{
     cell::Cell,
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
@@ -144,5 +145,20 @@ impl Scratch {
 
     pub fn write_tree(&self, tree: &Tree) -> Result<String> {
         self.index_of(tree)?.text(&["write-tree", "--missing-ok"])
+    }
+
+    /// The files of the first tree that the second has under other names. Large ones are not compared.
+    pub fn renames(&self, trees: [Tree; 2]) -> Result<HashMap<PathBuf, PathBuf>> {
+        let [before, after] = trees.map(|mut files| {
+            let ids: Vec<&str> = files.values().map(|blob| &*blob.id).collect();
+            let small: HashSet<String> =
+                small(&self.git, &ids, LARGE_BYTES)?.into_iter().map(str::to_owned).collect();
+            files.retain(|_, blob| small.contains(&blob.id));
+            self.write_tree(&files)
+        });
+        let command = ["diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", &before?, &after?];
+        let output = self.git.bytes(&command, &[])?;
+        let words: Vec<PathBuf> = fields(&output).map(|word| path_of(word).to_owned()).collect();
+        Ok(words.as_chunks().0.iter().map(|[_, old, new]| (old.clone(), new.clone())).collect())
     }
 }

@@ -202,3 +202,27 @@ fn the_agents_commits_stay_apart_in_a_file_that_the_user_is_editing() {
         assert_eq!(sandbox.sh(&format!("{log} | grep -E '^([-+][a-z0-9]|One|Two|Three)' | xargs")), expected);
     }
 }
+
+#[test]
+fn the_agents_commits_follow_a_file_that_the_branch_has_renamed() {
+    let sandbox = Sandbox::with_mender("seq -f 'line %g' 30 > file", "false");
+    sandbox.sh("git switch -qc night; git mv file renamed; git commit -qm Rename; git switch -q main");
+    sandbox.sh("sed -i '5s/$/ private/' file");
+    sandbox.work(
+        "one",
+        "sed -i 20s/.*/a/ file; git commit -qam One; sed -i 25s/.*/b/ file; git commit -qam Two",
+    );
+    sandbox.ok(&["land", "one", "--onto", "night"]);
+    let log = "git log --reverse -p -U0 --format=%s main..night | grep -E '^([+][a-z]|One|Two)' | xargs";
+    assert_eq!(sandbox.sh(log), "One +a Two +b");
+}
+
+#[test]
+fn each_commit_has_a_file_that_the_agent_renamed_twice_while_the_user_was_editing_it() {
+    let sandbox = Sandbox::with_mender("seq -f 'line %g' 30 > file", "false");
+    sandbox.sh("git branch night; sed -i '5a private' file");
+    sandbox.work("one", "git mv file second; git commit -qam One; git mv second third; git commit -qam Two");
+    sandbox.ok(&["land", "one", "--onto", "night"]);
+    let log = "git log --reverse --name-status --format=%s main..night | xargs";
+    assert_eq!(sandbox.sh(log), "One R100 file second Two R100 second third");
+}

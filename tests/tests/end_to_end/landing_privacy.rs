@@ -244,3 +244,40 @@ fn a_dropped_edit_does_not_land_though_the_agent_keeps_both_sides() {
     assert_has(sandbox.read("file"), "four");
     assert_lacks(sandbox.sh("git log -p"), "private");
 }
+
+#[test]
+fn the_users_lines_wait_when_the_agent_moves_or_copies_the_code_around_them() {
+    for (script, source) in [
+        ("tail -12 file > part; sed -i '30,$d' file", "file"),
+        ("tail -12 file >> other", "file"),
+        ("grep hunter2 file >> other; sed -i /hunter2/d file", "file"),
+        ("split -l 10 mine; rm mine", "mine"),
+    ] {
+        let sandbox = Sandbox::with_mender("seq -f 'line %g' 40 > file; seq 50 > other", "false");
+        sandbox.sh("git branch side; sed -i '35a TOKEN = hunter2' file; seq -f 'private %g' 40 > mine");
+        sandbox.work("one", script);
+        let said = sandbox.run(&["land", "one", "--onto", "side"]).exits(4).err;
+        assert_has(said, &format!("uncommitted lines of yours, from {source}"));
+    }
+}
+
+#[test]
+fn the_users_line_is_in_no_commit_of_a_file_that_the_agent_split_off_and_then_cleaned() {
+    let sandbox = Sandbox::with_mender("seq -f 'line %g' 40 > file", "false");
+    sandbox.sh("git branch side; sed -i '35a TOKEN = hunter2' file");
+    let split = "tail -12 file > part; sed -i '30,$d' file; git add -A; git commit -qm Split";
+    sandbox.work("one", &format!("{split}; sed -i /hunter2/d part; git commit -qam Clean"));
+    sandbox.ok(&["land", "one", "--onto", "side"]);
+    assert_lacks(sandbox.sh("git log -p side"), "hunter2");
+    assert_eq!(sandbox.sh("git show side:part | wc -l"), "11");
+}
+
+#[test]
+fn an_agent_may_take_code_from_the_users_uncommitted_plan() {
+    let sandbox = Sandbox::with_mender("seq -f 'step %g' 40 | tee tracked.md > file", "false");
+    sandbox.sh("(echo Write this:; seq -f 'code %g' 3) >> tracked.md");
+    sandbox.sh("(seq -f 'reason %g' 20; seq -f 'more %g' 3) > untracked.md");
+    sandbox.work("one", "tail -qn 3 *.md > new");
+    sandbox.ok(&["land", "one"]);
+    assert_eq!(sandbox.sh("git show main:new | wc -l"), "6");
+}

@@ -41,6 +41,8 @@ struct PrivateFile {
     is_gone: bool,
     /// The words that the user has added.
     own_words: BTreeSet<Part>,
+    /// Lines that follow each other, one at least of which the user has added.
+    neighbours: BTreeSet<[Part; 2]>,
 }
 
 /// Files of the user's that the worktree was made with, and that the branch must not get.
@@ -74,6 +76,33 @@ fn text_of<'a>(texts: &'a HashMap<String, Vec<u8>>, blob: Option<&Blob>) -> &'a 
     blob.and_then(|blob| texts.get(&blob.id)).map_or(&[], Vec::as_slice)
 }
 
+/// Each line with the next, passing over trivial ones.
+fn neighbours(text: &[u8]) -> Vec<[Part; 2]> {
+    let lines: Vec<Part> =
+        Unit::Line.split(text).map(|(line, _)| line).filter(|line| line.letters > TRIVIAL).collect();
+    lines.array_windows().copied().collect()
+}
+
+impl PrivateFile {
+    /// Those of the user's lines, `gained` by another file, that were moved there or came with the committed code around them.
+    /// Any others the agent may have chosen, as from a plan. `edited` is its version of this file.
+    fn swept_along(
+        &self,
+        gained: &BTreeSet<Part>,
+        passages: &[[Part; 2]],
+        edited: Option<&Wording>,
+    ) -> BTreeSet<Part> {
+        let is_swept = |pair: &[Part; 2]| {
+            self.neighbours.contains(pair) && (self.is_gone || pair.iter().any(|line| !gained.contains(line)))
+        };
+        if passages.iter().any(is_swept) {
+            return gained.clone();
+        }
+        let is_moved = |line: &Part| edited.is_some_and(|edited| self.lines.excess(edited, *line) > 0);
+        gained.iter().copied().filter(is_moved).collect()
+    }
+}
+
 impl Private {
     /// `branch` is the files of `tip`.
     fn read(git: &Git, worktree: &Worktree, tip: &str, branch: &Tree, changes: &[Change]) -> Result<Self> {
@@ -100,6 +129,8 @@ impl Private {
                 for line in added {
                     private.by_line.entry(line).or_default().push(private.files.len());
                 }
+                let neighbours =
+                    neighbours(versions[1]).into_iter().filter(|pair| pair.iter().any(is_added)).collect();
                 let [old_words, words] = [versions[0], versions[1]].map(|text| Wording::of(text, Unit::Word));
                 let own_words = words
                     .iter()
@@ -111,6 +142,7 @@ impl Private {
                     lines,
                     words,
                     own_words,
+                    neighbours,
                     is_gone: !disk::has_file(&worktree.state.root, path),
                 });
             }
@@ -133,6 +165,7 @@ impl Private {
             .into_iter()
             .map(|[source, copy]| Disclosure { source: source.clone(), found_in: copy.clone() })
             .collect();
+        let edited = self.edited_in(git, agents)?;
         for some in changes.chunks(FILES_READ_AT_ONCE) {
             let texts = read_small(git, some.iter().flat_map(|it| it.blobs().chain(agents.get(&it.path))))?;
             for change in some {
@@ -140,7 +173,9 @@ impl Private {
                 let versions = versions.map(|blob| text_of(&texts, blob));
                 let source = match self.source_of(change) {
                     Some(source) => Some(source),
-                    None if let Some(source) = self.source_of_lines(git, &change.path, versions)? => {
+                    None if let Some(source) =
+                        self.source_of_lines(git, &change.path, versions, &edited)? =>
+                    {
                         Some(source)
                     }
                     None => self.source_of_words(git, versions)?,
@@ -154,8 +189,28 @@ impl Private {
         Ok(found)
     }
 
-    /// The user's file whose added lines this one gains: the same file, or one that it was made from.
-    fn source_of_lines(&self, git: &Git, path: &Path, texts: [&[u8]; 3]) -> Result<Option<&PathBuf>> {
+    /// The lines of those files of the user's that `agents` have in another version.
+    fn edited_in(&self, git: &Git, agents: &Tree) -> Result<HashMap<&Path, Wording>> {
+        let version = |file: &PrivateFile| agents.get(&file.path).filter(|blob| blob.id != file.id);
+        let files: Vec<&PrivateFile> = self.files.iter().filter(|file| version(file).is_some()).collect();
+        let mut edited = HashMap::new();
+        for some in files.chunks(FILES_READ_AT_ONCE) {
+            let texts = read_small(git, some.iter().filter_map(|file| version(file)))?;
+            for file in some {
+                edited.insert(&*file.path, Wording::of(text_of(&texts, version(file)), Unit::Line));
+            }
+        }
+        Ok(edited)
+    }
+
+    /// The user's file whose added lines this one gains: the same file, or one that it was made from, in whole or in part.
+    fn source_of_lines(
+        &self,
+        git: &Git,
+        path: &Path,
+        texts: [&[u8]; 3],
+        edited: &HashMap<&Path, Wording>,
+    ) -> Result<Option<&PathBuf>> {
         let [before, after, agents] = texts.map(|text| Wording::of(text, Unit::Line));
         let mut suspects: BTreeMap<usize, BTreeSet<Part>> = BTreeMap::new();
         for line in after.iter().filter(|line| after.excess(&before, *line) > 0) {
@@ -164,14 +219,17 @@ impl Private {
             }
         }
         let is_written_anew = !before.is_mostly_in(&after);
+        let mut passages = if suspects.is_empty() { Vec::new() } else { neighbours(texts[1]) };
+        passages.retain(|pair| pair.iter().all(|line| after.excess(&before, *line) > 0));
         for (at, mut gained) in suspects {
-            let PrivateFile { path: source, lines: users, is_gone, .. } = &self.files[at];
+            let file @ PrivateFile { path: source, lines: users, is_gone, .. } = &self.files[at];
             let is_copy = || if *is_gone { users.is_mostly_in(&after) } else { users.is_surely_in(&after) };
+            let has_branch_renamed_it = || texts[2].is_empty() && users.is_mostly_in(&before);
             if source == path {
                 // Copies of a line beyond the user's are the agent's own.
                 gained.retain(|line| after.excess(&before, *line) > agents.excess(users, *line));
-            } else if !(is_written_anew && is_copy()) {
-                continue;
+            } else if !(is_written_anew && is_copy() || has_branch_renamed_it()) {
+                gained = file.swept_along(&gained, &passages, edited.get(&**source));
             }
             if !self.has_branch_got(git, Unit::Line, Unit::Line.find(texts[1], &gained))? {
                 return Ok(Some(source));

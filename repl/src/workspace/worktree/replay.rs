@@ -98,6 +98,26 @@ impl Submission {
         Ok(changes.iter().map(|change| &change.path).filter(is_lacking).cloned().collect())
     }
 
+    /// The names in `result` of those of `paths` that the agent made up, and has changed since the commit.
+    fn later_names(
+        &self,
+        paths: &BTreeSet<PathBuf>,
+        [committed, files, result]: [&Tree; 3],
+    ) -> Result<HashMap<PathBuf, PathBuf>> {
+        let is_passing = |path: &&PathBuf| {
+            [files, result, &self.work.now.tree].iter().all(|tree| !tree.contains_key(*path))
+                && !disk::has_file(&self.worktree.state.repository, path)
+        };
+        let entry = |path: &PathBuf| Some((path.clone(), committed.get(path)?.clone()));
+        let passing: Tree = paths.iter().filter(is_passing).filter_map(entry).collect();
+        if passing.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let mut new = result.clone();
+        new.retain(|path, _| !committed.contains_key(path) && !files.contains_key(path));
+        self.work.scratch.renames([passing, new])
+    }
+
     /// Each own commit on top of `files`, and the files that the last one leaves. A file that a commit cannot have as
     /// it stands, for a conflict or for something of the user's in it, is brought as it is in `result`.
     /// `given` has the part of the work that `tip` has been given already.
@@ -152,7 +172,8 @@ impl Submission {
             let is_left_out = |Change { path, .. }: &&Change| {
                 let is_no_work =
                     self.work.now.tree.contains_key(path) || disk::has_file(&state.repository, path);
-                is_no_work && !files.contains_key(path) && !result.contains_key(path)
+                // A file that was there at the start is one that the branch has renamed or deleted.
+                is_no_work && [&base, files, result].iter().all(|tree| !tree.contains_key(path))
             };
             // A later commit takes in what a rewound turn had staged.
             let is_rewound = |Change { path, after, .. }: &&Change| {
@@ -176,8 +197,9 @@ impl Submission {
             paths.extend(
                 private.disclosures(&scratch.git, &brought, &committed)?.into_iter().map(|it| it.found_in),
             );
+            let later_names = self.later_names(&paths, [&committed, files, result])?;
             for path in &paths {
-                tree::set(&mut next.tree, path, result.get(path));
+                tree::set(&mut next.tree, path, result.get(later_names.get(path).unwrap_or(path)));
             }
             pinned.extend(paths);
             if next.tree != reached {
