@@ -118,6 +118,8 @@ pub struct SteeredLine {
     pub handed: Option<(u64, Time)>,
     pub is_accepted: bool,
     pub is_wanted_back: bool,
+    /// It was sent after a goal whose first turn has yet to begin.
+    pub awaits_goal: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -49,15 +49,15 @@ impl Inbox {
 
     pub fn note_goal(&mut self) {
         self.goal_after = Some(self.accepted);
+        self.steered.stop_awaiting_goal();
     }
 
-    /// Whether what comes next is a prompt that was sent after the last goal was set.
+    /// Whether what comes next is a line that was sent after the last goal was set.
     pub fn follows_goal(&self) -> bool {
-        let is_prompt = |text: &String| !matches!(Line::parse(text), Line::Shell(_));
-        self.followups.is_empty()
-            && self.steered.is_empty()
+        self.has_work()
+            && self.followups.is_empty()
+            && self.steered.first().is_none()
             && self.goal_after.is_some_and(|before| before <= self.taken)
-            && self.lines.get(&(self.taken + 1)).is_some_and(is_prompt)
     }
 
     pub fn check_room(&self) -> Result<(), Refusal> {
@@ -128,8 +128,8 @@ impl Inbox {
         had_any
     }
 
-    pub fn push_steered(&mut self, text: String) {
-        self.steered.push(text, self.accepted);
+    pub fn push_steered(&mut self, text: String, awaits_goal: bool) {
+        self.steered.push(text, self.accepted, awaits_goal);
     }
 
     /// The last few lines that wait, in the order in which they were typed.

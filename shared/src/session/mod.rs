@@ -235,6 +235,11 @@ impl Session {
         self.goal().filter(|goal| goal.is_active())
     }
 
+    /// Whether the agent has yet to be given the goal's task.
+    fn has_new_goal(&self) -> bool {
+        self.active_goal().is_some_and(|goal| goal.turns() == 0)
+    }
+
     fn goal_stage(&self) -> Option<Stage> {
         self.goal()?.active_stage()
     }

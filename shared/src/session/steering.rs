@@ -26,6 +26,8 @@ struct SteeredLine {
     handed: Option<(u64, Time)>,
     is_accepted: bool,
     is_wanted_back: bool,
+    /// It was sent after a goal whose first turn has yet to begin.
+    awaits_goal: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -70,13 +72,24 @@ impl SteeredLines {
         self.lines.iter().filter_map(handed).collect()
     }
 
-    pub fn push(&mut self, text: String, after: u64) {
-        self.lines.push(SteeredLine { text, after, handed: None, is_accepted: false, is_wanted_back: false });
+    pub fn push(&mut self, text: String, after: u64, awaits_goal: bool) {
+        let (handed, is_accepted, is_wanted_back) = (None, false, false);
+        let at =
+            if awaits_goal { self.lines.len() } else { self.lines.partition_point(|it| !it.awaits_goal) };
+        self.lines.insert(at, SteeredLine { text, after, handed, is_accepted, is_wanted_back, awaits_goal });
+    }
+
+    pub fn is_awaiting_goal(&self) -> bool {
+        self.lines.last().is_some_and(|line| line.awaits_goal)
+    }
+
+    pub fn stop_awaiting_goal(&mut self) {
+        self.lines.iter_mut().for_each(|line| line.awaits_goal = false);
     }
 
     /// The oldest, for a turn of its own.
     pub fn first(&self) -> Option<&str> {
-        self.lines.first().map(|line| &*line.text)
+        self.lines.first().filter(|line| !line.awaits_goal).map(|line| &*line.text)
     }
 
     pub fn drop_first(&mut self) {
@@ -84,7 +97,8 @@ impl SteeredLines {
     }
 
     pub fn hand_over(&mut self, mut new_token: impl FnMut() -> u64, cx: &mut Context) {
-        for line in self.lines.iter_mut().filter(|line| line.handed.is_none() && !self.is_refused) {
+        let is_due = |line: &&mut SteeredLine| line.handed.is_none() && !line.awaits_goal && !self.is_refused;
+        for line in self.lines.iter_mut().filter(is_due) {
             let token = new_token();
             line.handed = Some((token, cx.now));
             cx.emit(Effect::Steer { token, text: line.text.clone() });
@@ -153,23 +167,15 @@ impl SteeredLines {
     }
 
     pub fn to_stored(&self) -> Vec<stored::SteeredLine> {
-        let stored = |SteeredLine { text, after, handed, is_accepted, is_wanted_back }| stored::SteeredLine {
-            text,
-            after,
-            handed,
-            is_accepted,
-            is_wanted_back,
+        let stored = |SteeredLine { text, after, handed, is_accepted, is_wanted_back, awaits_goal }| {
+            stored::SteeredLine { text, after, handed, is_accepted, is_wanted_back, awaits_goal }
         };
         self.lines.iter().cloned().map(stored).collect()
     }
 
     pub fn from_stored(lines: Vec<stored::SteeredLine>) -> Self {
-        let line = |stored::SteeredLine { text, after, handed, is_accepted, is_wanted_back }| SteeredLine {
-            text,
-            after,
-            handed,
-            is_accepted,
-            is_wanted_back,
+        let line = |stored::SteeredLine { text, after, handed, is_accepted, is_wanted_back, awaits_goal }| {
+            SteeredLine { text, after, handed, is_accepted, is_wanted_back, awaits_goal }
         };
         Self { lines: lines.into_iter().map(line).collect(), is_refused: false }
     }

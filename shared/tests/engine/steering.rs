@@ -1,6 +1,6 @@
 //! Steered and queued lines, against an agent that takes them, loses them and crashes at random.
 
-use crate::rig::Rig;
+use crate::rig::{Rig, ran};
 use fleetsh_shared::{
     model::{AgentEvent, Event, Span, Steering, TurnEnd},
     session::{Effect, Input, Job},
@@ -118,4 +118,39 @@ proptest! {
             prop_assert_eq!(given + taken_back, 1, "{} was given {} times", line, given);
         }
     }
+}
+
+#[test]
+fn lines_that_follow_a_new_goal_steer_its_first_turn_in_order() {
+    for is_cut_off in [false, true] {
+        let mut world = World::new(Steering::Confirmed);
+        for line in ["!make", "earlier", "/goal --check true the task"] {
+            world.rig.line(line);
+        }
+        world.act(0);
+        if is_cut_off {
+            world.rig.crash(Span::minutes(1));
+        } else {
+            world.rig.finish(ran(0, ""));
+        }
+        world.act(0);
+        world.take_a_step();
+        assert_eq!(world.heard, []);
+        world.rig.end_turn(TurnEnd::Finished);
+        world.act(0);
+        world.take_a_step();
+        assert_eq!(world.heard.iter().map(|(_, line)| line).collect::<Vec<_>>(), ["<0>", "<1>", "<2>"]);
+        assert!(matches!(&world.rig.prompts[..], [_, (_, goal)] if goal.contains("the task")));
+    }
+}
+
+#[test]
+fn a_line_that_waits_for_a_goal_gets_its_own_turn_if_the_goal_is_cleared() {
+    let mut world = World::new(Steering::Confirmed);
+    world.rig.line("!make");
+    world.rig.line("/goal --check true the task");
+    world.act(0);
+    world.rig.line("/goal clear");
+    world.rig.finish(ran(0, ""));
+    assert!(matches!(&world.rig.prompts[..], [(_, line)] if line.starts_with("<0>")));
 }

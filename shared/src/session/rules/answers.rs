@@ -44,9 +44,10 @@ pub fn answer(
         && !(is_agents && cx.policy().agent_can(|agent| agent.takes_reasons))
     {
         // It goes first, so that the agent has it for its very next step.
-        session
-            .inbox
-            .push_steered(format!("I denied “{}”: {reason}", mention::mark(&one_line(&request.title))));
+        session.inbox.push_steered(
+            format!("I denied “{}”: {reason}", mention::mark(&one_line(&request.title))),
+            false,
+        );
         steering::hand_over(session, cx);
     }
     session.agent.reset_silence(cx.now);

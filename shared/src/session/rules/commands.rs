@@ -27,16 +27,17 @@ pub fn execute(session: &mut Session, text: &str, cx: &mut Context) -> Result<St
 pub fn steer(session: &mut Session, text: &str, cx: &mut Context) -> Result<bool, Refusal> {
     let Line::Prompt(text) = Line::parse(text) else { return Ok(false) };
     let is_answer = session.requests.first().is_some_and(|request| request.kind == RequestKind::Question);
+    let awaits_goal = steering::awaits_goal(session, cx);
     if text.starts_with('/')
         || is_answer
         || remind::in_plain_line(text).is_some()
-        || !steering::is_possible(session, cx)
+        || !(awaits_goal || steering::is_possible(session, cx))
         || !session.lifecycle.may_act()
     {
         return Ok(false);
     }
     session.inbox.check_room()?;
-    session.inbox.push_steered(text.to_owned());
+    session.inbox.push_steered(text.to_owned(), awaits_goal);
     Ok(true)
 }
 
