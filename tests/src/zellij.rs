@@ -23,6 +23,16 @@ impl Sandbox {
         terminal
     }
 
+    /// A busy zellij can fail to find its own session, and is then asked again.
+    #[track_caller]
+    pub fn zellij_action(&self, action: &str) -> String {
+        let script = format!("zellij --session {SESSION} action {action}");
+        crate::until(|| match Ran::of(self.command("bash").args(["-c", &script])) {
+            Ran { code: 0, out, .. } => Ok(out),
+            Ran { err, .. } => Err(err),
+        })
+    }
+
     /// The pane that has the focus, such as `terminal_0` or `plugin_2`.
     /// A busy zellij may list no client, and is then asked again.
     #[track_caller]
@@ -33,8 +43,7 @@ impl Sandbox {
     #[track_caller]
     pub fn until_focus(&self, holds: impl Fn(&str) -> bool) -> String {
         crate::until(|| {
-            let clients =
-                Ran::of(self.command("zellij").args(["--session", SESSION, "action", "list-clients"])).out;
+            let clients = self.zellij_action("list-clients");
             match clients.lines().nth(1).and_then(|line| line.split_whitespace().nth(1)) {
                 Some(pane) if holds(pane) => Ok(pane.to_owned()),
                 pane => Err(format!("the focus is on {pane:?}")),

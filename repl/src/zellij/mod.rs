@@ -27,6 +27,7 @@ use fleetsh_shared::{
 pub const PLUGIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plugin.wasm"));
 pub const NO_PLUGIN: &str = "This build has no zellij plugin. To get it, run `rustup target add wasm32-wasip1` and install fleetsh again.";
 const TIMEOUT: Span = Span::seconds(5);
+const MAX_RETRIES: usize = 10;
 
 #[derive(Debug)]
 pub struct Zellij {
@@ -69,7 +70,10 @@ impl Zellij {
             || block_on(async { Piped::spawn(context, &argv, None, Capture::Both)?.finish(TIMEOUT).await })?;
         let (mut exit, mut output) = attempt()?;
         // A busy zellij can fail to find its own session, before it has done anything.
-        if output.contains("no active session") {
+        for _ in 0..MAX_RETRIES {
+            if exit == Exit::OK || !output.contains("no active session") {
+                break;
+            }
             (exit, output) = attempt()?;
         }
         ensure!(exit == Exit::OK, "`zellij {}` {exit}. {}", arguments[..2].join(" "), one_line(&output));

@@ -105,6 +105,10 @@ impl Zellij {
     /// The session's pane, which is opened only if it has none.
     pub fn open_pane(&self, address: &Address) -> Result<u32> {
         let _lock = self.registry.lock()?;
+        self.find_or_open(address)
+    }
+
+    fn find_or_open(&self, address: &Address) -> Result<u32> {
         if let Some(pane) = self.pane_of(address) {
             return Ok(pane);
         }
@@ -153,7 +157,9 @@ impl Zellij {
 
     /// Opens the session's pane, and hands the focus back even if it could not.
     pub fn open_aside(&self, address: &Address) -> Result<()> {
-        let opened = self.open_pane(address);
+        // The next pane would open wherever the focus is being handed back to.
+        let _lock = self.registry.lock()?;
+        let opened = self.find_or_open(address);
         let focused = self.pane.map_or(Ok(()), |own| self.focus(own));
         opened.and(focused)
     }

@@ -1,6 +1,8 @@
 //! Real zellij with the real plugin. `FLEETSH_ZELLIJ` picks the version.
 
-use fleetsh_tests::{Model, Sandbox, Turn, assert_has, terminal::*, until_true, zellij::SESSION};
+use fleetsh_tests::{
+    Model, Sandbox, Turn, assert_has, assert_lacks, terminal::*, until_true, zellij::SESSION,
+};
 
 fn sandbox(worker: &str) -> Sandbox {
     let mut sandbox = Sandbox::with_worker(worker);
@@ -109,7 +111,7 @@ fn bg_moves_the_session_into_a_pane_and_gives_the_shell_back_with_the_focus() {
         assert_eq!((sandbox.focused_pane(), sandbox.running("fleetsh attach").len()), (home, 2));
         if placement == "tab" {
             terminal.see_no("long-job · running");
-            sandbox.sh(&format!("zellij --session {SESSION} action go-to-tab-name fleet"));
+            sandbox.zellij_action("go-to-tab-name fleet");
         }
         terminal.see("long-job · running");
 
@@ -131,12 +133,13 @@ fn bg_waits_for_a_new_tab_that_a_busy_zellij_makes_late() {
         "zellij",
         r#"if [ "$2" = go-to-tab-name ]; then touch $SANDBOX/asked; exit; fi
 $SANDBOX/zellij "$@" || exit
-if rm $SANDBOX/asked 2>/dev/null; then $SANDBOX/zellij action go-to-tab-name --create fleet; fi"#,
+if rm $SANDBOX/asked 2>/dev/null; then until $SANDBOX/zellij action go-to-tab-name --create fleet; do :; done; fi"#,
     );
     terminal.see("/ for commands").enter("long job").see("begun").enter("/bg").see("is in the background");
     assert_eq!(sandbox.focused_pane(), home);
     terminal.see_no("long-job · running");
-    sandbox.sh(&format!("$SANDBOX/zellij --session {SESSION} action go-to-tab-name fleet"));
+    sandbox.sh("mv $SANDBOX/zellij $SANDBOX/bin/zellij");
+    sandbox.zellij_action("go-to-tab-name fleet");
     terminal.see("long-job · running").see_no("is in the background");
 }
 
@@ -185,9 +188,7 @@ fn with_two_fleet_panes_and_two_clients_each_action_happens_once() {
     let first = sandbox.open_zellij(40, 160);
     sandbox.until_focus(|pane| pane.starts_with("terminal"));
     first.see("/ for commands");
-    sandbox.sh(&format!(
-        "zellij --session {SESSION} action new-pane --plugin file:$HOME/.local/share/fleetsh/fleetsh.wasm"
-    ));
+    sandbox.zellij_action("new-pane --plugin file:$HOME/.local/share/fleetsh/fleetsh.wasm");
     let has_two_fleets = |text: &str| text.matches("No sessions yet").count() == 2;
     // zellij fails to start a plugin for a client that attaches while it is loading.
     first.until("two fleets", has_two_fleets);
@@ -244,11 +245,15 @@ fn start_in_pane(sandbox: &Sandbox, terminal: &Terminal, name: &str) -> String {
     sandbox.read(&format!("../{name}"))
 }
 
-fn panes_of_sessions(sandbox: &Sandbox) -> usize {
+fn layout(sandbox: &Sandbox) -> String {
     fleetsh_tests::until(|| {
-        let layout = sandbox.sh(&format!("zellij --session {SESSION} action dump-layout"));
-        if layout.contains("tab ") { Ok(layout.matches("\"attach\"").count()) } else { Err(layout) }
+        let layout = sandbox.zellij_action("dump-layout");
+        if layout.contains("tab ") { Ok(layout) } else { Err(layout) }
     })
+}
+
+fn panes_of_sessions(sandbox: &Sandbox) -> usize {
+    layout(sandbox).matches("\"attach\"").count()
 }
 
 #[test]
@@ -263,7 +268,7 @@ fn a_pane_opens_and_the_focus_comes_back_to_a_floating_shell_or_one_in_the_fleet
         let terminal = sandbox.open_zellij(30, 120);
         terminal.see("/ for commands");
         let prompt = sandbox.until_focus(|pane| pane.starts_with("terminal"));
-        sandbox.sh(&format!("zellij --session {SESSION} action {action}"));
+        sandbox.zellij_action(action);
         let shell = sandbox.until_focus(|pane| pane.starts_with("terminal") && pane != prompt);
         terminal.see("shell$");
         for (name, count) in [("one", 1), ("two", 2)] {
@@ -289,6 +294,45 @@ fn a_pane_that_the_stack_has_no_room_for_goes_to_the_fleet_tab_until_that_is_ful
     };
     let opened = (0..20).find(is_refused).unwrap();
     assert_eq!((panes_of_sessions(&sandbox), sandbox.running("fleetsh attach").len()), (opened, opened));
-    assert_has(sandbox.sh(&format!("zellij --session {SESSION} action query-tab-names")), "fleet");
+    assert_has(layout(&sandbox), "tab name=\"fleet\"");
     assert_eq!(sandbox.rows().len(), opened + 1);
+}
+
+#[test]
+fn panes_that_are_asked_for_at_once_all_go_to_the_fleet_tab() {
+    let sandbox = sandbox("true");
+    sandbox.configure("[zellij]\npanes = 'tab'");
+    let terminal = sandbox.open_zellij(30, 120);
+    terminal.see("/ for commands");
+    let shell = sandbox.until_focus(|pane| pane.starts_with("terminal"));
+    terminal.press("\x04").see("shell$");
+    terminal.enter(
+        "for name in a b c; do fleetsh --bg --pane --name $name go 2>> ~/said & done; wait; touch ended",
+    );
+    until_true("the starts", || sandbox.has("ended"));
+    assert_lacks(sandbox.read("../said"), "zellij");
+    let layout = layout(&sandbox);
+    assert_eq!(
+        layout.split_once("tab name=\"fleet\"").unwrap().1.matches("\"attach\"").count(),
+        3,
+        "{layout}"
+    );
+    assert_eq!(sandbox.focused_pane(), shell);
+}
+
+#[test]
+fn a_pane_opens_though_zellij_fails_to_find_its_session_several_times() {
+    let sandbox = sandbox("true");
+    let terminal = sandbox.open_zellij(30, 120);
+    terminal.see("/ for commands");
+    sandbox.until_focus(|pane| pane.starts_with("terminal"));
+    terminal.press("\x04").see("shell$");
+    sandbox.sh("mv $SANDBOX/bin/zellij $SANDBOX/zellij");
+    sandbox.program(
+        "zellij",
+        r#"for n in 1 2 3; do mkdir $SANDBOX/missed$n 2>/dev/null && echo There is no active session! && exit 1; done
+exec $SANDBOX/zellij "$@""#,
+    );
+    assert_lacks(start_in_pane(&sandbox, &terminal, "one"), "zellij");
+    assert_eq!(panes_of_sessions(&sandbox), 1);
 }
