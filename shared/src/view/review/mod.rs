@@ -182,10 +182,29 @@ impl ReviewScreen {
         item == self.cursor && self.window.top != top
     }
 
-    fn step(&mut self, lines: isize, items: isize) {
+    fn show_end_of_item(&mut self) {
+        self.window = Window { item: self.cursor, top: usize::MAX, ..self.window };
+    }
+
+    fn step(&mut self, lines: isize) {
+        let before = self.cursor;
         if !self.scroll_within(lines) {
-            self.move_by(items);
+            self.move_by(lines);
         }
+        if self.cursor < before {
+            self.show_end_of_item();
+        }
+    }
+
+    fn page_up(&mut self) {
+        if self.scroll_within(-self.window.height.cast_signed()) {
+            return;
+        }
+        self.cursor = self.first.saturating_sub(1);
+        if self.first > 0 {
+            self.show_end_of_item();
+        }
+        self.first = self.cursor.saturating_sub(self.window.height);
     }
 
     fn page_down(&mut self) {
@@ -252,7 +271,8 @@ impl ReviewScreen {
                 drop(comments.0.remove(&place))
             }
             (Dialogue::Comment(place, code), Key::Enter) => {
-                drop(comments.0.insert(place, (code, self.typed.trim().to_owned())))
+                comments.0.insert(place, (code, self.typed.trim().to_owned()));
+                self.show_end_of_item();
             }
             (dialogue, key) => {
                 super::keys::edit(&mut self.typed, key);
@@ -263,7 +283,7 @@ impl ReviewScreen {
     }
 
     fn command(&mut self, key: &Key, row: &Row, comments: &Comments) -> Outcome {
-        let (address, name, page) = (self.address.clone(), one_line(&row.name), self.page.cast_signed());
+        let (address, name) = (self.address.clone(), one_line(&row.name));
         let line = self.cursor.checked_sub(self.starts().1);
         let unsent = format!(
             "{} not been sent. Go on?",
@@ -273,11 +293,11 @@ impl ReviewScreen {
             }
         );
         match key {
-            Key::Up | Key::Char('k') => self.step(-1, -1),
-            Key::Down | Key::Char('j') => self.step(1, 1),
-            Key::WheelUp => self.step(-3, -3),
-            Key::WheelDown => self.step(3, 3),
-            Key::PageUp | Key::Char('b') => self.step(-self.window.height.cast_signed(), -page),
+            Key::Up | Key::Char('k') => self.step(-1),
+            Key::Down | Key::Char('j') => self.step(1),
+            Key::WheelUp => self.step(-3),
+            Key::WheelDown => self.step(3),
+            Key::PageUp | Key::Char('b') => self.page_up(),
             Key::PageDown | Key::Char(' ') => self.page_down(),
             Key::Home | Key::Char('g') => self.move_by(isize::MIN),
             Key::End | Key::Char('G') => self.move_by(isize::MAX),

@@ -9,13 +9,17 @@ fn stepping_and_paging_show_every_line_and_all_of_one_that_is_taller_than_the_sc
         short.join("\n+"),
         long.concat()
     );
-    for key in [Key::Down, Key::PageDown] {
+    for (start, key) in
+        [(Key::Home, Key::Down), (Key::Home, Key::PageDown), (Key::End, Key::Up), (Key::End, Key::PageUp)]
+    {
         let mut screen = ReviewScreen::new(Address::local("id"));
         screen.show(Review { patch: patch.clone(), ..Review::default() });
         let (mut seen, mut comments) = (String::new(), Comments::default());
-        for key in std::iter::repeat_n(Key::Down, 5).chain(std::iter::repeat_n(key, 100)) {
-            seen.extend(screen.body(38, 9, &comments, None).iter().map(|line| line.text()));
+        for key in
+            [start].into_iter().chain(std::iter::repeat_n(Key::Down, 5)).chain(std::iter::repeat_n(key, 100))
+        {
             screen.press(key, &Row::default(), &mut comments);
+            seen.extend(screen.body(38, 9, &comments, None).iter().map(|line| line.text()));
         }
         assert_eq!(short.iter().chain(&long).find(|word| !seen.contains(*word)), None);
         assert!(seen.contains("▸   32 +end"));
