@@ -252,6 +252,7 @@ fn the_users_lines_wait_when_the_agent_moves_or_copies_the_code_around_them() {
         ("tail -12 file >> other", "file"),
         ("grep hunter2 file >> other; sed -i /hunter2/d file", "file"),
         ("split -l 10 mine; rm mine", "mine"),
+        ("tail -12 file | sed 's/TOKEN = /TOKEN: str = (\\n/' > part", "file"),
     ] {
         let sandbox = Sandbox::with_mender("seq -f 'line %g' 40 > file; seq 50 > other", "false");
         sandbox.sh("git branch side; sed -i '35a TOKEN = hunter2' file; seq -f 'private %g' 40 > mine");
@@ -280,4 +281,29 @@ fn an_agent_may_take_code_from_the_users_uncommitted_plan() {
     sandbox.work("one", "tail -qn 3 *.md > new");
     sandbox.ok(&["land", "one"]);
     assert_eq!(sandbox.sh("git show main:new | wc -l"), "6");
+}
+
+#[test]
+fn a_key_of_the_users_waits_wherever_the_agent_has_put_it() {
+    for source in ["settings", "notes", ".env"] {
+        let sandbox =
+            Sandbox::with_mender("echo .env > .gitignore; echo KEY= > settings; seq 9 > file", "false");
+        sandbox.configure("[worktree]\ncopy = ['.env']");
+        sandbox.sh(&format!("(seq -f 'other %g' 9; echo KEY=sk-8f7e6d5c4b3a) >> {source}"));
+        sandbox.work(
+            "one",
+            &format!("echo \"curl -H 'Bearer $(sed -n 's/KEY=//p' {source} | tail -1)'\" >> file"),
+        );
+        assert_has(sandbox.run(&["land", "one"]).exits(4).err, &format!("from {source}, are in file"));
+    }
+}
+
+#[test]
+fn an_import_that_the_user_has_added_holds_no_file_with_the_same_header() {
+    let header = r"printf 'import re\nfrom json.scanner import make_scanner, NUMBER_RE\nfrom collections import OrderedDict\n'";
+    let sandbox = Sandbox::with_mender(&format!("({header}; seq -f 'line %g' 90) > file"), "false");
+    sandbox.sh("sed -i '1a import typing' file");
+    sandbox.work("one", "(head -4 file; echo 'own: typing.Any') > new");
+    sandbox.ok(&["land", "one"]);
+    assert_eq!(sandbox.sh("git show main:new | wc -l"), "5");
 }

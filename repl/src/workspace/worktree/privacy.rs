@@ -1,8 +1,10 @@
 //! Telling the user's own files and lines in a session's work, where the agent has moved or copied them.
 
 use super::{
-    Submission, Worktree, large_copies,
-    wording::{Part, Unit, Wording},
+    Submission, Worktree,
+    excerpts::{Addition, Gain},
+    large_copies,
+    wording::{Part, TRIVIAL, Unit, Wording},
 };
 use crate::workspace::{
     Git, disk,
@@ -18,8 +20,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// An agent may well write a file of this many bytes, such as `{}`, or a line of this many letters, by itself.
-const TRIVIAL: usize = 4;
 /// The branch is searched so many times for what seems to be the user's. What is left then is taken for theirs.
 const MOST_SEARCHED: usize = 50;
 const FILES_READ_AT_ONCE: usize = 32;
@@ -41,8 +41,7 @@ struct PrivateFile {
     is_gone: bool,
     /// The words that the user has added.
     own_words: BTreeSet<Part>,
-    /// Lines that follow each other, one at least of which the user has added.
-    neighbours: BTreeSet<[Part; 2]>,
+    addition: Addition,
 }
 
 /// Files of the user's that the worktree was made with, and that the branch must not get.
@@ -76,33 +75,6 @@ fn text_of<'a>(texts: &'a HashMap<String, Vec<u8>>, blob: Option<&Blob>) -> &'a 
     blob.and_then(|blob| texts.get(&blob.id)).map_or(&[], Vec::as_slice)
 }
 
-/// Each line with the next, passing over trivial ones.
-fn neighbours(text: &[u8]) -> Vec<[Part; 2]> {
-    let lines: Vec<Part> =
-        Unit::Line.split(text).map(|(line, _)| line).filter(|line| line.letters > TRIVIAL).collect();
-    lines.array_windows().copied().collect()
-}
-
-impl PrivateFile {
-    /// Those of the user's lines, `gained` by another file, that were moved there or came with the committed code around them.
-    /// Any others the agent may have chosen, as from a plan. `edited` is its version of this file.
-    fn swept_along(
-        &self,
-        gained: &BTreeSet<Part>,
-        passages: &[[Part; 2]],
-        edited: Option<&Wording>,
-    ) -> BTreeSet<Part> {
-        let is_swept = |pair: &[Part; 2]| {
-            self.neighbours.contains(pair) && (self.is_gone || pair.iter().any(|line| !gained.contains(line)))
-        };
-        if passages.iter().any(is_swept) {
-            return gained.clone();
-        }
-        let is_moved = |line: &Part| edited.is_some_and(|edited| self.lines.excess(edited, *line) > 0);
-        gained.iter().copied().filter(is_moved).collect()
-    }
-}
-
 impl Private {
     /// `branch` is the files of `tip`.
     fn read(git: &Git, worktree: &Worktree, tip: &str, branch: &Tree, changes: &[Change]) -> Result<Self> {
@@ -129,8 +101,6 @@ impl Private {
                 for line in added {
                     private.by_line.entry(line).or_default().push(private.files.len());
                 }
-                let neighbours =
-                    neighbours(versions[1]).into_iter().filter(|pair| pair.iter().any(is_added)).collect();
                 let [old_words, words] = [versions[0], versions[1]].map(|text| Wording::of(text, Unit::Word));
                 let own_words = words
                     .iter()
@@ -142,7 +112,7 @@ impl Private {
                     lines,
                     words,
                     own_words,
-                    neighbours,
+                    addition: Addition::of([versions[0], versions[1]]),
                     is_gone: !disk::has_file(&worktree.state.root, path),
                 });
             }
@@ -173,12 +143,11 @@ impl Private {
                 let versions = versions.map(|blob| text_of(&texts, blob));
                 let source = match self.source_of(change) {
                     Some(source) => Some(source),
-                    None if let Some(source) =
-                        self.source_of_lines(git, &change.path, versions, &edited)? =>
-                    {
+                    None if let Some(source) = self.source_of_lines(git, &change.path, versions)? => {
                         Some(source)
                     }
-                    None => self.source_of_words(git, versions)?,
+                    None if let Some(source) = self.source_of_words(git, versions)? => Some(source),
+                    None => self.source_of_excerpt(git, &change.path, versions, &edited)?,
                 };
                 found.extend(
                     source.map(|source| Disclosure { source: source.clone(), found_in: change.path.clone() }),
@@ -203,14 +172,8 @@ impl Private {
         Ok(edited)
     }
 
-    /// The user's file whose added lines this one gains: the same file, or one that it was made from, in whole or in part.
-    fn source_of_lines(
-        &self,
-        git: &Git,
-        path: &Path,
-        texts: [&[u8]; 3],
-        edited: &HashMap<&Path, Wording>,
-    ) -> Result<Option<&PathBuf>> {
+    /// The user's file whose added lines this one gains: the same file, or one that it was made from.
+    fn source_of_lines(&self, git: &Git, path: &Path, texts: [&[u8]; 3]) -> Result<Option<&PathBuf>> {
         let [before, after, agents] = texts.map(|text| Wording::of(text, Unit::Line));
         let mut suspects: BTreeMap<usize, BTreeSet<Part>> = BTreeMap::new();
         for line in after.iter().filter(|line| after.excess(&before, *line) > 0) {
@@ -219,17 +182,15 @@ impl Private {
             }
         }
         let is_written_anew = !before.is_mostly_in(&after);
-        let mut passages = if suspects.is_empty() { Vec::new() } else { neighbours(texts[1]) };
-        passages.retain(|pair| pair.iter().all(|line| after.excess(&before, *line) > 0));
         for (at, mut gained) in suspects {
-            let file @ PrivateFile { path: source, lines: users, is_gone, .. } = &self.files[at];
+            let PrivateFile { path: source, lines: users, is_gone, .. } = &self.files[at];
             let is_copy = || if *is_gone { users.is_mostly_in(&after) } else { users.is_surely_in(&after) };
             let has_branch_renamed_it = || texts[2].is_empty() && users.is_mostly_in(&before);
             if source == path {
                 // Copies of a line beyond the user's are the agent's own.
                 gained.retain(|line| after.excess(&before, *line) > agents.excess(users, *line));
             } else if !(is_written_anew && is_copy() || has_branch_renamed_it()) {
-                gained = file.swept_along(&gained, &passages, edited.get(&**source));
+                continue;
             }
             if !self.has_branch_got(git, Unit::Line, Unit::Line.find(texts[1], &gained))? {
                 return Ok(Some(source));
@@ -246,6 +207,27 @@ impl Private {
                 && !self.has_branch_got(git, Unit::Word, Unit::Word.find(text, &file.own_words))?
             {
                 return Ok(Some(&file.path));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Another file, of the user's, that this one has gained a part of.
+    fn source_of_excerpt(
+        &self,
+        git: &Git,
+        path: &Path,
+        [before, text, _]: [&[u8]; 3],
+        edited: &HashMap<&Path, Wording>,
+    ) -> Result<Option<&PathBuf>> {
+        let gain = Gain::of([before, text]);
+        for file in self.files.iter().filter(|file| file.path != path) {
+            let has_left = |line| edited.get(&*file.path).is_some_and(|now| file.lines.excess(now, line) > 0);
+            let lines = file.addition.lines_in(&gain, file.is_gone, has_left);
+            for (unit, parts) in [(Unit::Line, lines), (Unit::Word, file.addition.words_in(&gain))] {
+                if !parts.is_empty() && !self.has_branch_got(git, unit, unit.find(text, &parts))? {
+                    return Ok(Some(&file.path));
+                }
             }
         }
         Ok(None)

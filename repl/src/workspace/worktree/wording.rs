@@ -3,6 +3,8 @@
 use fleetsh_shared::text::fingerprint;
 use std::collections::{BTreeMap, BTreeSet};
 
+/// An agent may well write a file of this many bytes, such as `{}`, or a line of this many letters, by itself.
+pub const TRIVIAL: usize = 4;
 /// In letters.
 const SHORT_TEXT: usize = 200;
 
@@ -61,6 +63,10 @@ impl Wording {
         self.counts.keys().copied()
     }
 
+    pub fn has(&self, part: Part) -> bool {
+        self.counts.contains_key(&part)
+    }
+
     /// How many more times this has the part than `other` does.
     pub fn excess(&self, other: &Self, part: Part) -> usize {
         let count = |wording: &Self| wording.counts.get(&part).copied().unwrap_or(0);
@@ -70,7 +76,7 @@ impl Wording {
     /// Whether `other` has so many of this one's letters. An empty text is in no other.
     fn has_letters_in(&self, other: &Self, needed: usize) -> bool {
         let spend = |spare: usize, part: Part| {
-            if other.counts.contains_key(&part) { Some(spare) } else { spare.checked_sub(part.letters) }
+            if other.has(part) { Some(spare) } else { spare.checked_sub(part.letters) }
         };
         needed > 0
             && self.letters.min(other.letters) >= needed

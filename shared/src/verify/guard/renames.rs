@@ -11,7 +11,7 @@ fn is_name_character(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
-fn is_import(line: &str) -> bool {
+pub fn is_import(line: &str) -> bool {
     let starts = ["import ", "from ", "use ", "require ", "require_relative ", "} from "];
     starts.iter().any(|start| line.trim_start().starts_with(start)) || line.contains("require(")
 }
