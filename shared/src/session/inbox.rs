@@ -52,6 +52,10 @@ impl Inbox {
         self.steered.stop_awaiting_goal();
     }
 
+    pub fn has_queued_since_goal(&self) -> bool {
+        self.accepted > self.goal_after.unwrap_or(0).max(self.taken)
+    }
+
     /// Whether what comes next is a line that was sent after the last goal was set.
     pub fn follows_goal(&self) -> bool {
         self.has_work()

@@ -235,9 +235,10 @@ impl Session {
         self.goal().filter(|goal| goal.is_active())
     }
 
-    /// Whether the agent has yet to be given the goal's task.
-    fn has_new_goal(&self) -> bool {
+    /// Whether the agent has yet to be given the goal's task, and can be as soon as it could be given a line.
+    fn has_new_goal(&self, cx: &mut Context) -> bool {
         self.active_goal().is_some_and(|goal| goal.turns() == 0)
+            && !self.admission.is_for_typing_only(cx.world.fleet(), cx.now)
     }
 
     fn goal_stage(&self) -> Option<Stage> {

@@ -154,3 +154,18 @@ fn a_line_that_waits_for_a_goal_gets_its_own_turn_if_the_goal_is_cleared() {
     world.rig.finish(ran(0, ""));
     assert!(matches!(&world.rig.prompts[..], [(_, line)] if line.starts_with("<0>")));
 }
+
+#[test]
+fn a_line_does_not_pass_one_that_was_queued_while_the_new_goal_was_paused() {
+    let mut world = World::new(Steering::Confirmed);
+    for (line, then) in
+        [("!make", None), ("/goal --check true", None), ("/goal pause", Some(0)), ("/goal resume", Some(0))]
+    {
+        world.rig.line(line);
+        then.into_iter().for_each(|action| world.act(action));
+    }
+    world.rig.finish(ran(0, ""));
+    (0..3).for_each(|_| world.act(10));
+    assert_eq!(world.heard, []);
+    assert_eq!(world.rig.prompts[1..3].iter().map(|(_, line)| line).collect::<Vec<_>>(), ["<0>", "<1>"]);
+}

@@ -122,6 +122,7 @@ fn windows_show_in_usage_the_header_and_the_status_line_and_the_reserve_is_kept_
         );
         terminal.enter("another").see("Answered again.");
         assert_eq!(model.requests(Kind::Prompt).len(), 2);
+        assert!(sandbox.rows().iter().all(|row| row["goal"]["turns"] != 1));
         assert_has(sandbox.ok(&["usage"]), "5h █████████░  92%  resets ");
         let plan = &sandbox.run(&["usage", "--json"]).json()["plans"][0];
         assert_eq!((&plan["agent"], &plan["windows"][0]["used_percent"]), (&json!(agent), &json!(92)));

@@ -15,20 +15,21 @@ pub fn is_possible(session: &Session, cx: &Context) -> bool {
 }
 
 /// Whether a line is kept for a new goal's first turn: there is no other to go into, or it would pass one that is kept.
-pub fn awaits_goal(session: &Session, cx: &Context) -> bool {
+pub fn awaits_goal(session: &Session, cx: &mut Context) -> bool {
     ability(cx) != Steering::None
-        && session.has_new_goal()
+        && !session.inbox.has_queued_since_goal()
+        && session.has_new_goal(cx)
         && (!is_possible(session, cx) || session.inbox.steered.is_awaiting_goal())
 }
 
-pub fn release(session: &mut Session) {
-    if !session.has_new_goal() {
+pub fn release(session: &mut Session, cx: &mut Context) {
+    if session.inbox.steered.is_awaiting_goal() && !session.has_new_goal(cx) {
         session.inbox.steered.stop_awaiting_goal();
     }
 }
 
 pub fn hand_over(session: &mut Session, cx: &mut Context) {
-    release(session);
+    release(session, cx);
     if is_possible(session, cx) {
         session.inbox.steered.hand_over(|| session.jobs.next_id().0, cx);
     }
