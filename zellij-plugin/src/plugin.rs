@@ -177,6 +177,7 @@ impl Plugin {
                 self.is_opening = false;
                 match result.map(|pane| pane.trim().parse()) {
                     Ok(Ok(pane)) => focus_terminal_pane(pane, true),
+                    // A new pane has had the focus, and the user may have moved on since.
                     Ok(Err(_)) => {}
                     Err(why) => {
                         self.view.complain(&why);

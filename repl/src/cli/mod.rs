@@ -257,7 +257,8 @@ fn internal(store: &Store, verb: Internal) -> Result<()> {
         Internal::Poll { relay } => terminal::write(&relay::poll_once(store, relay.as_deref())?),
         Internal::Relay { id } => relay::serve(store, &id),
         Internal::OpenPane { on, id } => {
-            say(zellij::Zellij::required(store)?.open_pane(&Address { host: on, id: id.into() })?)
+            let old = zellij::Zellij::required(store)?.open_pane(&Address { host: on, id: id.into() })?;
+            old.map_or(Ok(()), say)
         }
         Internal::CompleteWords { words } => terminal::write(&complete::candidates(store, &words)),
         Internal::CompleteLine { line } => terminal::write(&complete::for_line(store, &line)?),

@@ -73,8 +73,8 @@ impl Zellij {
         Ok(!layout.contains("tab ") || layout.lines().any(is_its))
     }
 
-    /// `None` if zellij cannot stack a pane there. It then says nothing, and runs the program unseen.
-    fn try_pane(&self, address: &Address, placement: Placement) -> Result<Option<u32>> {
+    /// Gives whether zellij could stack a pane there. If not, it says nothing, and runs the program unseen.
+    fn try_pane(&self, address: &Address, placement: Placement) -> Result<bool> {
         let mut context = ExecContext::inherited(current_folder()?);
         if placement == Placement::Tab {
             self.go_to_fleet_tab()?;
@@ -92,33 +92,33 @@ impl Zellij {
         self.wait_until(|| self.pane_of(address).is_some())?;
         let pane = self.pane_of(address).context("zellij did not open the session's pane")?;
         if self.is_shown(pane, address)? {
-            return Ok(Some(pane));
+            return Ok(true);
         }
         // zellij 0.43 hides the floating panes before it finds that it cannot stack on one.
         if !before.is_empty() && self.focused_panes()?.iter().any(|focused| !before.contains(focused)) {
             self.run(&["action", "toggle-floating-panes"])?;
         }
         self.registry.hang_up(pane);
-        self.wait_until(|| self.pane_of(address).is_none()).map(|()| None)
+        self.wait_until(|| self.pane_of(address).is_none()).map(|()| false)
     }
 
-    /// The session's pane, which is opened only if it has none.
-    pub fn open_pane(&self, address: &Address) -> Result<u32> {
+    /// Opens a pane for the session, which zellij gives the focus. If it has one already, gives that.
+    pub fn open_pane(&self, address: &Address) -> Result<Option<u32>> {
         let _lock = self.registry.lock()?;
         self.find_or_open(address)
     }
 
-    fn find_or_open(&self, address: &Address) -> Result<u32> {
+    fn find_or_open(&self, address: &Address) -> Result<Option<u32>> {
         if let Some(pane) = self.pane_of(address) {
-            return Ok(pane);
+            return Ok(Some(pane));
         }
         let placements: &[Placement] = match Settings::load(&self.store, None)?.zellij.panes {
             Placement::Stack => &[Placement::Stack, Placement::Tab],
             Placement::Tab => &[Placement::Tab],
         };
         for placement in placements {
-            if let Some(pane) = self.try_pane(address, *placement)? {
-                return Ok(pane);
+            if self.try_pane(address, *placement)? {
+                return Ok(None);
             }
         }
         bail!(

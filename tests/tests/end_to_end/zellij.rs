@@ -336,3 +336,17 @@ exec $SANDBOX/zellij "$@""#,
     assert_lacks(start_in_pane(&sandbox, &terminal, "one"), "zellij");
     assert_eq!(panes_of_sessions(&sandbox), 1);
 }
+
+#[test]
+fn the_fleet_is_told_to_focus_an_old_pane_but_not_a_new_one_that_the_user_may_have_left() {
+    let sandbox = sandbox("true");
+    let id = sandbox.ok(&["--bg", "go"]);
+    let terminal = sandbox.open_zellij(30, 120);
+    terminal.see("/ for commands");
+    sandbox.until_focus(|pane| pane.starts_with("terminal"));
+    terminal.press("\x04").see("shell$");
+    terminal.enter(&format!("fleetsh open-pane {id} > new; fleetsh open-pane {id} > old; touch ended"));
+    until_true("the opening", || sandbox.has("ended"));
+    assert_eq!(sandbox.read("new"), "");
+    assert_eq!(sandbox.focused_pane(), format!("terminal_{}", sandbox.read("old").trim()));
+}
