@@ -28,7 +28,7 @@ pub fn join(session: &mut Follower) -> Result<End> {
 /// Messages that are not for the screen stay in the backlog.
 pub fn pass_through(session: &mut Follower) -> Result<End> {
     let (raw, mut later) = (Raw::enter("")?, std::collections::VecDeque::new());
-    let mut keys = [0; 8 << 10];
+    let (mut keys, mut has_typed) = ([0; 8 << 10], false);
     let end = 'attached: loop {
         // Bounded, so that a flood of output cannot starve the keyboard.
         let mut is_drained = false;
@@ -36,7 +36,7 @@ pub fn pass_through(session: &mut Follower) -> Result<End> {
             match session.poll()? {
                 Some(FromHost::Screen { data }) => terminal::write(&BASE64_STANDARD.decode(data)?)?,
                 Some(FromHost::ScreenClosed) => break 'attached End::Closed,
-                Some(FromHost::Record { record }) => later.push_back(FromHost::Record { record }),
+                Some(kept @ (FromHost::Record { .. } | FromHost::UnreadKeys { .. })) => later.push_back(kept),
                 Some(_) => {}
                 None => is_drained = true,
             }
@@ -55,12 +55,17 @@ pub fn pass_through(session: &mut Follower) -> Result<End> {
                 (0..read).find(|at| DETACH_KEYS.iter().any(|key| keys[*at..read].starts_with(key)));
             let data = BASE64_STANDARD.encode(&keys[..detach_at.unwrap_or(read)]);
             session.connection.send(&ToHost::Keys { data })?;
+            has_typed = true;
             if detach_at.is_some() || read == 0 {
                 session.ask(&ToHost::Detach)?;
                 break End::Detached;
             }
         }
     };
+    if has_typed && end == End::Closed {
+        // Keys that crossed the program's end come back before any later one is read. An older host refuses.
+        let _ = session.ask(&ToHost::Ping);
+    }
     later.append(&mut session.backlog);
     session.backlog = later;
     Ok(end)

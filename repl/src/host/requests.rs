@@ -1,7 +1,13 @@
 //! What clients ask of a host.
 
 use super::{Host, clients::Role, connection::Outbox};
-use crate::{fleet, id::new_id, process::reaper, pty::Viewer, store::Mark};
+use crate::{
+    fleet,
+    id::new_id,
+    process::reaper,
+    pty::{Viewer, unread},
+    store::Mark,
+};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use fleetsh_shared::{
     command::{Line, Verb},
@@ -135,6 +141,7 @@ fn serve(host: &mut Host, from: &Outbox, request: ToHost) -> Option<Result<Reply
         }
         ToHost::Attach { size } => return Some(attach(host, from, size)),
         ToHost::Detach => hide_screen(host, from),
+        ToHost::Ping => {}
         ToHost::Resize { size } => {
             host.executor.size = size;
             host.executor.pty()?.resize(size);
@@ -224,11 +231,14 @@ fn hide_screen(host: &Host, from: &Outbox) {
 }
 
 fn type_keys(host: &mut Host, from: &Outbox, keys: &[u8]) {
-    let Some(pty) = host.executor.pty().filter(|pty| pty.is_shown_to(from)) else { return };
+    let Some(pty) = host.executor.pty().filter(|pty| pty.is_shown_to(from)) else {
+        return from.send(&unread::message(keys));
+    };
+    if host.executor.job.pty().is_some() {
+        return pty.type_for(from, keys);
+    }
     pty.type_in(keys);
-    if host.executor.job.pty().is_none()
-        && let Some(driver) = host.executor.agent.driver()
-    {
+    if let Some(driver) = host.executor.agent.driver() {
         driver.saw_keys(keys);
     }
 }

@@ -185,11 +185,35 @@ impl Repl {
                 self.editor.set_draft(&text);
                 self.display.add(lines);
             }
+            FromHost::UnreadKeys { text } => self.keep_unread(&text),
             FromHost::Ring { text } => terminal::write(&terminal::notification(&text))?,
             FromHost::Attached => drop(self.show_screen(attach::pass_through)?),
             _ => self.display.add(lines),
         }
         Ok(())
+    }
+
+    /// A whole line is not sent, since it may have been an answer for the program.
+    fn keep_unread(&mut self, keys: &str) {
+        for part in keys.split_inclusive('\n') {
+            self.editor.draft = Draft::of(self.editor.draft.text.clone() + part);
+            if part.ends_with('\n') {
+                let line = self.editor.whole_draft().trim().to_owned();
+                self.editor.draft = Draft::default();
+                if !line.is_empty() {
+                    self.remember(&line);
+                    self.display.note(
+                        Tone::Faint,
+                        "",
+                        &format!("Not read by the command, and kept for ↑: {line}"),
+                    );
+                }
+            }
+        }
+    }
+
+    fn remember(&mut self, line: &str) {
+        self.editor.remember(&Secrets::of(&self.launcher.context.environment).hide(line));
     }
 
     fn show_screen(&mut self, attach: fn(&mut Follower) -> Result<attach::End>) -> Result<attach::End> {
@@ -248,7 +272,7 @@ impl Repl {
     }
 
     fn enter_line(&mut self, line: &str, timing: Timing) -> Result<Flow> {
-        self.editor.remember(&Secrets::of(&self.launcher.context.environment).hide(line));
+        self.remember(line);
         self.wants_line_back = false;
         self.submit(line, timing)
     }

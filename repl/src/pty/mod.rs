@@ -5,6 +5,7 @@ mod descriptor;
 pub mod log;
 mod repaint;
 mod screen;
+pub mod unread;
 
 use crate::process::{ExecContext, ProcessTree};
 use anyhow::Result;
@@ -22,13 +23,14 @@ use nix::{
 use portable_pty::{MasterPty, PtySize};
 use screen::Screen;
 use std::{
-    cell::{Ref, RefCell},
+    cell::{Cell, Ref, RefCell},
     collections::VecDeque,
     os::fd::OwnedFd,
     rc::Rc,
     time::Duration,
 };
 use tokio::{io::unix::AsyncFd, sync::Notify};
+use unread::Typist;
 
 pub const DEFAULT_SIZE: Size = Size { rows: 40, cols: 120 };
 const BATCH_BYTES: usize = 64 << 10;
@@ -58,6 +60,7 @@ pub struct Pty {
     viewers: RefCell<Vec<Attachment>>,
     input: RefCell<VecDeque<u8>>,
     has_input: Notify,
+    typist: Cell<Typist>,
 }
 
 fn clamped(size: Size) -> Size {
@@ -92,6 +95,7 @@ impl Pty {
             viewers: RefCell::default(),
             input: RefCell::default(),
             has_input: Notify::new(),
+            typist: Cell::new(Typist::Nobody),
         }))
     }
 
@@ -109,6 +113,12 @@ impl Pty {
             self.input.borrow_mut().extend(bytes);
         }
         self.write_input();
+    }
+
+    /// The viewer gets back what the program does not read.
+    pub fn type_for(&self, viewer: &impl Viewer, bytes: &[u8]) {
+        self.typist.update(|typist| typist.after_keys(viewer, &self.fd));
+        self.type_in(bytes);
     }
 
     fn write_input(&self) {
@@ -159,6 +169,11 @@ impl Pty {
         for Attachment { viewer, is_behind } in self.viewers.take() {
             if is_behind {
                 viewer.send(&self.repaint());
+            }
+            if self.typist.get() == Typist::Viewer(viewer.id())
+                && let Ok(keys) = unread::take(&*self.master)
+            {
+                viewer.send(&unread::message(&keys));
             }
             viewer.send(&FromHost::ScreenClosed);
         }

@@ -74,6 +74,8 @@ pub enum ToHost {
         data: String,
     },
     Detach,
+    /// Does nothing, so its reply shows that all which was sent before it has been dealt with.
+    Ping,
     Tool {
         call: ToolCall,
     },
@@ -123,6 +125,10 @@ pub enum FromHost {
         data: String,
     },
     ScreenClosed,
+    /// What this client typed to a program that has ended without reading it.
+    UnreadKeys {
+        text: String,
+    },
     Ring {
         text: String,
     },

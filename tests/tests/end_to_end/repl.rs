@@ -87,6 +87,32 @@ fn a_shell_command_gets_the_terminal_and_the_agent_sees_its_output() {
 }
 
 #[test]
+fn what_a_shell_command_does_not_read_comes_back_and_is_not_sent_unasked() {
+    let sandbox = Sandbox::with_worker("echo fine");
+    let terminal = sandbox.terminal(&["fleetsh"]);
+    terminal.see_last("›").enter("!echo wait''ing; read mine; until test -e go; do sleep 0.05; done");
+    terminal.see("waiting").press("for it\rfirst line\r\r!touch ran\rhalf a lime\x7f\x7fn").see("half a lin");
+    sandbox.write("go", "");
+    terminal.see("kept for ↑: first line").see("kept for ↑: !touch ran").see_last("› half a lin");
+    terminal.enter("e").see_idle_after("fine");
+    assert_lacks(terminal.text(), "kept for ↑: for it");
+    let [prompt] = &sandbox.prompts()[..] else { panic!("one prompt was sent") };
+    assert!(prompt.lines().any(|line| line == "half a line"), "{prompt}");
+    terminal.press("\x1b[A\x1b[A\x1b[A").see_last("› first line");
+    assert!(!sandbox.has("ran"));
+}
+
+#[test]
+fn what_was_typed_with_the_echo_off_does_not_come_back() {
+    let sandbox = Sandbox::with_worker("echo fine");
+    let terminal = sandbox.terminal(&["fleetsh"]);
+    terminal.see_last("›").enter("!stty -echo; echo wait''ing; read mine; stty echo; echo en''ded");
+    terminal.see("waiting").press("first\rhunter2\r").see_idle_after("ended");
+    terminal.enter("next").see_idle_after("fine");
+    assert_lacks(terminal.written(), "hunter2");
+}
+
+#[test]
 fn a_draft_is_written_into_the_prompt_and_not_started() {
     let sandbox = Sandbox::with_worker("true");
     sandbox.judge("echo '`make test` exits 0'");
