@@ -1,6 +1,6 @@
 //! Opening a session's pane, and handing the focus back.
 
-use super::{TIMEOUT, Zellij};
+use super::{MAX_RETRIES, TIMEOUT, Zellij};
 use crate::{
     process::{ExecContext, current_folder, own_path},
     settings::{Placement, Settings},
@@ -67,10 +67,14 @@ impl Zellij {
                 return Ok(true);
             }
         }
-        let layout = self.run(&["action", "dump-layout"])?;
-        let is_its = |line: &str| line.contains("attach") && line.contains(&*address.id);
         // A busy zellij may print no layout.
-        Ok(!layout.contains("tab ") || layout.lines().any(is_its))
+        for _ in 0..MAX_RETRIES {
+            let layout = self.run(&["action", "dump-layout"])?;
+            if layout.contains("tab ") {
+                return Ok(layout.lines().any(|line| line.contains("attach") && line.contains(&*address.id)));
+            }
+        }
+        Ok(true)
     }
 
     /// Gives whether zellij could stack a pane there. If not, it says nothing, and runs the program unseen.

@@ -287,6 +287,13 @@ fn a_pane_that_the_stack_has_no_room_for_goes_to_the_fleet_tab_until_that_is_ful
     terminal.see("/ for commands");
     let shell = sandbox.until_focus(|pane| pane.starts_with("terminal"));
     terminal.press("\x04").see("shell$");
+    // A busy zellij prints no layout at times.
+    sandbox.sh("mv $SANDBOX/bin/zellij $SANDBOX/zellij");
+    sandbox.program(
+        "zellij",
+        r#"test "$2" = dump-layout && mkdir $SANDBOX/missed 2>/dev/null && exit
+exec $SANDBOX/zellij "$@""#,
+    );
     let is_refused = |count: &usize| {
         let said = start_in_pane(&sandbox, &terminal, &format!("job{count}"));
         assert_eq!(sandbox.focused_pane(), shell);
