@@ -1,7 +1,7 @@
 //! Giving the terminal to a program in a session's PTY.
 
 use super::Follower;
-use crate::terminal::{self, Raw};
+use crate::terminal::{self, Raw, alternate};
 use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use fleetsh_shared::format::wire::{FromHost, ToHost};
@@ -28,13 +28,19 @@ pub fn join(session: &mut Follower) -> Result<End> {
 /// Messages that are not for the screen stay in the backlog.
 pub fn pass_through(session: &mut Follower) -> Result<End> {
     let (raw, mut later) = (Raw::enter("")?, std::collections::VecDeque::new());
-    let (mut keys, mut has_typed) = ([0; 8 << 10], false);
+    let (mut keys, mut has_typed, mut is_secret_cut) = ([0; 8 << 10], false, false);
+    let mut watcher = alternate::Watcher::default();
     let end = 'attached: loop {
         // Bounded, so that a flood of output cannot starve the keyboard.
         let mut is_drained = false;
         for _ in 0..16 {
             match session.poll()? {
-                Some(FromHost::Screen { data }) => terminal::write(&BASE64_STANDARD.decode(data)?)?,
+                Some(FromHost::Screen { data }) => {
+                    let output = BASE64_STANDARD.decode(data)?;
+                    watcher.note(&output);
+                    terminal::write(&output)?;
+                }
+                Some(FromHost::SecretCutOff) => is_secret_cut = true,
                 Some(FromHost::ScreenClosed) => break 'attached End::Closed,
                 Some(kept @ (FromHost::Record { .. } | FromHost::UnreadKeys { .. })) => later.push_back(kept),
                 Some(_) => {}
@@ -67,6 +73,20 @@ pub fn pass_through(session: &mut Follower) -> Result<End> {
         let _ = session.ask(&ToHost::Ping);
     }
     later.append(&mut session.backlog);
+    if is_secret_cut {
+        later.retain(|message| !matches!(message, FromHost::UnreadKeys { .. }));
+    }
     session.backlog = later;
+    if is_secret_cut {
+        drop_rest_of_line()?;
+    }
     Ok(end)
+}
+
+/// The user may not have noticed the end, and the rest of a password would be taken for a prompt.
+fn drop_rest_of_line() -> Result<()> {
+    terminal::write("\r\nThe command has ended, so the hidden line is dropped. Press Enter.\r\n")?;
+    let mut key = [0];
+    while nix::unistd::read(std::io::stdin(), &mut key)? > 0 && !b"\r\n\x03".contains(&key[0]) {}
+    Ok(())
 }

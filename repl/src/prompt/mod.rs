@@ -195,6 +195,9 @@ impl Repl {
 
     /// A whole line is not sent, since it may have been an answer for the program.
     fn keep_unread(&mut self, keys: &str) {
+        if keys.lines().count() > pastes::MAX_SHOWN_LINES {
+            return self.editor.set_draft(&(self.editor.whole_draft() + keys));
+        }
         for part in keys.split_inclusive('\n') {
             self.editor.draft = Draft::of(self.editor.draft.text.clone() + part);
             if part.ends_with('\n') {

@@ -4,7 +4,7 @@ use crate::driver::images;
 use fleetsh_shared::text::{count, first_word, one_line, plain};
 use std::path::PathBuf;
 
-const MAX_SHOWN_LINES: usize = 8;
+pub const MAX_SHOWN_LINES: usize = 8;
 const MAX_SHOWN_BYTES: usize = 1000;
 
 /// Each mark, and what is sent in its place.

@@ -17,20 +17,23 @@ use fleetsh_shared::{
 use log::Log;
 use nix::{
     errno::Errno,
-    sys::wait::{WaitStatus, waitpid},
+    sys::{
+        termios::{InputFlags, SetArg, tcgetattr, tcsetattr},
+        wait::{WaitStatus, waitpid},
+    },
     unistd::Pid,
 };
 use portable_pty::{MasterPty, PtySize};
 use screen::Screen;
 use std::{
-    cell::{Cell, Ref, RefCell},
+    cell::{Ref, RefCell},
     collections::VecDeque,
     os::fd::OwnedFd,
     rc::Rc,
     time::Duration,
 };
 use tokio::{io::unix::AsyncFd, sync::Notify};
-use unread::Typist;
+use unread::Typing;
 
 pub const DEFAULT_SIZE: Size = Size { rows: 40, cols: 120 };
 const BATCH_BYTES: usize = 64 << 10;
@@ -60,7 +63,7 @@ pub struct Pty {
     viewers: RefCell<Vec<Attachment>>,
     input: RefCell<VecDeque<u8>>,
     has_input: Notify,
-    typist: Cell<Typist>,
+    typing: RefCell<Typing>,
 }
 
 fn clamped(size: Size) -> Size {
@@ -75,6 +78,13 @@ fn pty_size(size: Size) -> PtySize {
     PtySize { rows: size.rows, cols: size.cols, ..PtySize::default() }
 }
 
+/// Otherwise Backspace takes one byte of a character.
+fn erase_whole_characters(terminal: &AsyncFd<OwnedFd>) -> nix::Result<()> {
+    let mut modes = tcgetattr(terminal)?;
+    modes.input_flags.insert(InputFlags::IUTF8);
+    tcsetattr(terminal, SetArg::TCSANOW, &modes)
+}
+
 fn screen_message(bytes: &[u8]) -> FromHost {
     FromHost::Screen { data: BASE64_STANDARD.encode(bytes) }
 }
@@ -84,6 +94,7 @@ impl Pty {
         let size = clamped(size);
         let pair = portable_pty::native_pty_system().openpty(pty_size(size))?;
         let fd = descriptor::of(&*pair.master)?;
+        erase_whole_characters(&fd)?;
         let mut tree = context.with([("TERM", "xterm-256color")]).spawn_in_pty(argv, &*pair.slave)?;
         tree.hold_terminal(fd.get_ref().try_clone()?);
         Ok(Rc::new(Self {
@@ -95,7 +106,7 @@ impl Pty {
             viewers: RefCell::default(),
             input: RefCell::default(),
             has_input: Notify::new(),
-            typist: Cell::new(Typist::Nobody),
+            typing: RefCell::default(),
         }))
     }
 
@@ -117,7 +128,7 @@ impl Pty {
 
     /// The viewer gets back what the program does not read.
     pub fn type_for(&self, viewer: &impl Viewer, bytes: &[u8]) {
-        self.typist.update(|typist| typist.after_keys(viewer, &self.fd));
+        self.typing.borrow_mut().note(viewer.id(), bytes, &self.fd);
         self.type_in(bytes);
     }
 
@@ -170,10 +181,8 @@ impl Pty {
             if is_behind {
                 viewer.send(&self.repaint());
             }
-            if self.typist.get() == Typist::Viewer(viewer.id())
-                && let Ok(keys) = unread::take(&*self.master)
-            {
-                viewer.send(&unread::message(&keys));
+            if let Some(message) = self.typing.borrow().farewell(viewer.id(), &*self.master) {
+                viewer.send(&message);
             }
             viewer.send(&FromHost::ScreenClosed);
         }

@@ -129,6 +129,8 @@ pub enum FromHost {
     UnreadKeys {
         text: String,
     },
+    /// The program has ended in the middle of a line that this client was typing with the echo off.
+    SecretCutOff,
     Ring {
         text: String,
     },

@@ -91,7 +91,7 @@ fn what_a_shell_command_does_not_read_comes_back_and_is_not_sent_unasked() {
     let sandbox = Sandbox::with_worker("echo fine");
     let terminal = sandbox.terminal(&["fleetsh"]);
     terminal.see_last("›").enter("!echo wait''ing; read mine; until test -e go; do sleep 0.05; done");
-    terminal.see("waiting").press("for it\rfirst line\r\r!touch ran\rhalf a lime\x7f\x7fn").see("half a lin");
+    terminal.see("waiting").press("for it\rfirst line\r\r!touch ran\rhalf\x1b a limé\x7f\x7fn").see(" a lin");
     sandbox.write("go", "");
     terminal.see("kept for ↑: first line").see("kept for ↑: !touch ran").see_last("› half a lin");
     terminal.enter("e").see_idle_after("fine");
@@ -110,6 +110,39 @@ fn what_was_typed_with_the_echo_off_does_not_come_back() {
     terminal.see("waiting").press("first\rhunter2\r").see_idle_after("ended");
     terminal.enter("next").see_idle_after("fine");
     assert_lacks(terminal.written(), "hunter2");
+}
+
+#[test]
+fn a_paste_that_a_shell_command_does_not_read_comes_back_in_one_piece() {
+    let sandbox = Sandbox::with_worker("echo fine");
+    let terminal = sandbox.terminal(&["fleetsh"]);
+    terminal.see_last("›").enter("!echo wait''ing; read mine");
+    terminal.see("waiting").press(&format!("for it\r{}", "pasted\r".repeat(20))).see("20 lines");
+    assert_lacks(terminal.text(), "kept for");
+}
+
+#[test]
+fn the_rest_of_a_password_is_dropped_if_its_command_ends_first() {
+    let sandbox = Sandbox::with_worker("echo fine");
+    let terminal = sandbox.terminal(&["fleetsh"]);
+    terminal.see_last("›").enter("!stty -echo; echo wait''ing; read name");
+    terminal.see("waiting").press("me\rhunt").see("hidden line is dropped").enter("er2-tail");
+    terminal.see_last("›").enter("next").see_idle_after("fine");
+    assert_lacks(terminal.written() + &sandbox.prompts().concat(), "er2-tail");
+}
+
+#[test]
+fn in_tmux_a_command_after_a_full_screen_program_leaves_the_conversation_in_place() {
+    let sandbox = Sandbox::with_worker("echo fine");
+    let terminal = sandbox.terminal(&["sh", "-c", "tmux -u -S $SANDBOX/tmux new fleetsh \\; set status off"]);
+    terminal.see_last("›").enter(r"!printf '\e[?1049hfull\e[?1049l'; echo fir''st").see_idle_after("first");
+    terminal.enter("hello").see_idle_after("fine");
+    terminal.enter("!echo sec''ond").see_idle_after("second");
+    terminal.enter(r"!echo thi''rd; printf '\e[?1049hleft o''pen'; read line").see("left open");
+    terminal.enter("").see_idle_after("third");
+    for shown in ["first", "› hello", "second"] {
+        assert_has(terminal.text(), shown);
+    }
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The user's terminal, which is left sane however fleetsh ends.
 
+pub mod alternate;
+
 use anyhow::{Context, Result};
 use crossterm::event::{self, Event};
 use fleetsh_shared::{
@@ -27,9 +29,8 @@ use std::{
     time::Duration,
 };
 
-/// Undoes every mode that a program or a view may have set. The cursor is saved first, because
-/// leaving the alternate screen and resetting the scroll region both move it.
-const RESET: &str = "\x1b[?2026l\x1b[<99u\x1b7\x1b[?1049l\x1b7\x1b[r\x1b[?6l\x1b8\x1b[0m\x1b[?25h\x1b[?7h\x1b[?1l\x1b>\x1b[4l\
+/// The cursor is saved first, because resetting the scroll region moves it.
+const RESET_MODES: &str = "\x1b7\x1b[r\x1b[?6l\x1b8\x1b[0m\x1b[?25h\x1b[?7h\x1b[?1l\x1b>\x1b[4l\
     \x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[>4;0m\x1b[0 q";
 
 const SAVE_TITLE: &str = "\x1b[22;2t";
@@ -37,6 +38,11 @@ const RESTORE_TITLE: &str = "\x1b[23;2t";
 /// Asks for pastes to be marked, and for keys such as Shift-Enter to be told from plain ones.
 pub const PROMPT_MODES: &str = "\x1b[?2004h\x1b[>4;1m";
 pub const LEAVE_PROMPT_MODES: &str = "\x1b[?2004l\x1b[>4;0m";
+
+/// Undoes every mode that a program or a view may have set.
+fn reset() -> String {
+    ["\x1b[?2026l\x1b[<99u", alternate::leave(), RESET_MODES].concat()
+}
 
 pub fn is_interactive() -> bool {
     stdin().is_terminal() && stdout().is_terminal()
@@ -142,7 +148,7 @@ fn handle_signals(original: &Termios) -> Result<&'static UnixStream> {
             let _ = (signal == SIGCONT).then(|| resume(&writer));
         }
         let _ = (
-            nix::unistd::write(stdout(), RESET.as_bytes()),
+            nix::unistd::write(stdout(), reset().as_bytes()),
             termios::tcsetattr(stdin(), SetArg::TCSANOW, &original),
         );
         std::process::exit(128 + signal);
@@ -199,6 +205,7 @@ impl Raw {
     /// For a whole screen, which begins with `modes`.
     pub fn enter(modes: &str) -> Result<Self> {
         let raw = Self::new(Purpose::Screen, modes)?;
+        alternate::Watcher::default().note(modes.as_bytes());
         write(modes)?;
         Ok(raw)
     }
@@ -239,7 +246,7 @@ impl Drop for Raw {
         layers().pop();
         // If these fail, the terminal has gone.
         let _ = write(&if self.purpose == Purpose::Screen {
-            RESET.to_owned()
+            reset()
         } else {
             [LEAVE_PROMPT_MODES, RESTORE_TITLE].concat()
         });
